@@ -1,0 +1,180 @@
+// Command gen writes the AVX2 assembly of package simd. It is a module of its
+// own so that avo stays out of users' builds.
+package main
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	. "github.com/mmcloughlin/avo/build"
+	. "github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+)
+
+type (
+	vector = reg.VecVirtual
+	scalar = reg.GPVirtual
+)
+
+var masks Mem
+
+func main() {
+	masks = GLOBL("masks", RODATA|NOPTR)
+	for i := range 16 {
+		DATA(4*i, I32(i/8-1))
+	}
+	for rows := 1; rows <= 6; rows++ {
+		tile(rows, 1)
+		tile(rows, 2)
+	}
+	copyRows()
+	transposeStrip()
+	pixels()
+	sum()
+	maps()
+	updates()
+	constants()
+	Generate()
+}
+
+func function(name, signature string) {
+	TEXT(name, NOSPLIT, signature)
+	Pragma("noescape")
+}
+
+func finish() {
+	VZEROUPPER()
+	RET()
+}
+
+func param(name string) scalar {
+	r := GP64()
+	Load(Param(name), r)
+	return r
+}
+
+// stride loads a parameter that counts values, as bytes.
+func stride(name string) scalar {
+	r := param(name)
+	SHLQ(Imm(2), r)
+	return r
+}
+
+func base(slice string) scalar {
+	r := GP64()
+	Load(Param(slice).Base(), r)
+	return r
+}
+
+func length(slice string) scalar {
+	r := GP64()
+	Load(Param(slice).Len(), r)
+	return r
+}
+
+// maskOf returns a mask of the first n-less lanes, which is 0 to 8.
+func maskOf(n scalar, less int) vector {
+	table, back, mask := GP64(), GP64(), YMM()
+	LEAQ(masks, table)
+	MOVQ(n, back)
+	NEGQ(back)
+	VMOVUPS(Mem{Base: table, Index: back, Scale: 4, Disp: 32 + 4*less}, mask)
+	return mask
+}
+
+// load and store take a nil mask for all eight lanes.
+func load(from Mem, mask, to vector) vector {
+	if mask == nil {
+		VMOVUPS(from, to)
+	} else {
+		VMASKMOVPS(from, mask, to)
+	}
+	return to
+}
+
+func store(from, mask vector, to Mem) {
+	if mask == nil {
+		VMOVUPS(from, to)
+	} else {
+		VMASKMOVPS(from, mask, to)
+	}
+}
+
+// sweep emits body for each whole vector of n values, then once with a mask for
+// the rest. One body serves both, so the tail rounds like the loop.
+func sweep(n scalar, body func(mask vector), advance func()) {
+	Label("loop")
+	CMPQ(n, Imm(8))
+	JL(LabelRef("tail"))
+	body(nil)
+	advance()
+	SUBQ(Imm(8), n)
+	JMP(LabelRef("loop"))
+	Label("tail")
+	TESTQ(n, n)
+	JZ(LabelRef("done"))
+	body(maskOf(n, 0))
+	Label("done")
+}
+
+var pool []uint32
+
+// bits returns the address of a vector with the pattern in every lane.
+func bits(pattern uint32) Mem {
+	if !slices.Contains(pool, pattern) {
+		pool = append(pool, pattern)
+	}
+	return NewDataAddr(NewStaticSymbol(constantName(pattern)), 0)
+}
+
+func constant(v float32) Mem { return bits(math.Float32bits(v)) }
+
+func constantName(pattern uint32) string { return fmt.Sprintf("splat%08x", pattern) }
+
+func constants() {
+	for _, pattern := range pool {
+		GLOBL(constantName(pattern), RODATA|NOPTR)
+		for i := range 4 {
+			DATA(8*i, U64(uint64(pattern)<<32|uint64(pattern)))
+		}
+	}
+}
+
+// apply emits a three-operand instruction for a (op) b into a new register.
+func apply(instruction func(...Op), a vector, b Op) vector {
+	out := YMM()
+	instruction(b, a, out)
+	return out
+}
+
+func add(a vector, b Op) vector { return apply(VADDPS, a, b) }
+func sub(a vector, b Op) vector { return apply(VSUBPS, a, b) }
+func mul(a vector, b Op) vector { return apply(VMULPS, a, b) }
+func div(a vector, b Op) vector { return apply(VDIVPS, a, b) }
+func and(a vector, b Op) vector { return apply(VANDPS, a, b) }
+
+func splat(v float32) vector { return load(constant(v), nil, YMM()) }
+
+func zero() vector {
+	out := YMM()
+	VXORPS(out, out, out)
+	return out
+}
+
+// VMAXPS and VMINPS return their second operand if either is NaN, so these two
+// keep a NaN in x.
+func atLeast(limit float32, x vector) vector { return apply(VMAXPS, splat(limit), x) }
+func atMost(limit float32, x vector) vector  { return apply(VMINPS, splat(limit), x) }
+
+// Predicates of VCMPPS.
+const (
+	unordered = 0x03
+	greater   = 0x1e
+)
+
+func compare(a vector, predicate uint64, b Op) vector {
+	out := YMM()
+	VCMPPS(Imm(predicate), b, a, out)
+	return out
+}

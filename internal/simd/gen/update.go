@@ -1,0 +1,70 @@
+package main
+
+import (
+	. "github.com/mmcloughlin/avo/build"
+	. "github.com/mmcloughlin/avo/operand"
+)
+
+// The fields of plan.Coefficients, in order.
+const (
+	scale = iota
+	l2
+	keep
+	rate
+	beta1
+	rest1
+	beta2
+	rest2
+	unbias
+	epsilon
+)
+
+func updates() {
+	for moments, name := range []string{"descend", "momentum", "adam"} {
+		update(name, moments)
+	}
+}
+
+// update follows the lines of plan.Coefficients exactly, with no fused multiply-add.
+func update(name string, moments int) {
+	function(name+"AVX2", "func(out, w, grad, m, v []float32, c *float32) bool")
+	c, offset, check := param("c"), GP64(), zero()
+	XORQ(offset, offset)
+	at := map[string]Mem{}
+	for _, slice := range []string{"out", "w", "grad", "m", "v"}[:3+moments] {
+		at[slice] = Mem{Base: base(slice), Index: offset, Scale: 1}
+	}
+	field := func(index int) vector {
+		out := YMM()
+		VBROADCASTSS(Mem{Base: c, Disp: 4 * index}, out)
+		return out
+	}
+	// x-x is 0 for a finite x and otherwise NaN.
+	watch := func(x vector) { VORPS(sub(x, x), check, check) }
+	sweep(length("out"), func(mask vector) {
+		get := func(slice string) vector { return load(at[slice], mask, YMM()) }
+		w := get("w")
+		d := add(mul(get("grad"), field(scale)), mul(field(l2), w))
+		switch moments {
+		case 1:
+			d = add(mul(field(beta1), get("m")), d)
+			store(d, mask, at["m"])
+		case 2:
+			m := add(mul(field(beta1), get("m")), mul(field(rest1), d))
+			v := add(mul(field(beta2), get("v")), mul(field(rest2), mul(d, d)))
+			store(m, mask, at["m"])
+			store(v, mask, at["v"])
+			watch(v)
+			VSQRTPS(v, v)
+			d = div(m, add(mul(v, field(unbias)), field(epsilon)))
+		}
+		w = sub(mul(w, field(keep)), mul(field(rate), d))
+		store(w, mask, at["out"])
+		watch(w)
+	}, func() { ADDQ(Imm(32), offset) })
+	finite := GP8()
+	VPTEST(check, check)
+	SETEQ(finite)
+	Store(finite, ReturnIndex(0))
+	finish()
+}

@@ -1,0 +1,91 @@
+// Package datasets supplies examples to the engine: from IDX files, from
+// tensors, or from a Source of your own. The engine shuffles and batches them.
+package datasets
+
+import (
+	"fmt"
+	"slices"
+
+	"gorgonia.org/tensor"
+
+	"github.com/trainer/trainer/internal/dense"
+)
+
+// A Shape describes one example, without a batch dimension.
+type Shape struct {
+	Input, Target []int
+	// OneHot says that Target is [classes], with a 1 at the example's class.
+	// Such data is scored by accuracy, and other data by mean squared error.
+	OneHot bool
+}
+
+// A Source is a numbered set of examples. Example i must be the same on every
+// call and on every node of a cluster.
+type Source interface {
+	Len() int
+	Shape() Shape
+	// Example writes example i, row-major, into input and target, which hold zeros.
+	Example(i int, input, target []float32) error
+}
+
+// Data is what a job trains on and, unless Test is nil, is scored on.
+type Data struct{ Train, Test Source }
+
+// FromTensors returns a Source over float32 tensors whose first dimension counts
+// the examples. Do not change them while it is in use.
+func FromTensors(inputs, targets *tensor.Dense) (Source, error) {
+	s, err := newTensors(inputs, targets.Shape())
+	if err != nil {
+		return nil, err
+	}
+	s.shape.Target = slices.Clone(targets.Shape()[1:])
+	if s.targets, err = dense.Float32s(targets); err != nil {
+		return nil, fmt.Errorf("the targets: %w", err)
+	}
+	return s, nil
+}
+
+// FromLabels is like FromTensors, for classes numbered from 0.
+func FromLabels(inputs *tensor.Dense, labels []int, classes int) (Source, error) {
+	s, err := newTensors(inputs, []int{len(labels)})
+	if err != nil {
+		return nil, err
+	}
+	if i := slices.IndexFunc(labels, func(l int) bool { return l < 0 || l >= classes }); i >= 0 {
+		return nil, fmt.Errorf("example %d has label %d, but there are %d classes", i, labels[i], classes)
+	}
+	s.labels, s.shape.Target, s.shape.OneHot = labels, []int{classes}, true
+	return s, nil
+}
+
+type tensors struct {
+	n               int
+	shape           Shape
+	inputs, targets []float32
+	labels          []int
+}
+
+func newTensors(inputs *tensor.Dense, targets []int) (*tensors, error) {
+	shape := []int(inputs.Shape())
+	if len(shape) == 0 || len(targets) == 0 || shape[0] != targets[0] {
+		return nil, fmt.Errorf("inputs of shape %v and targets of shape %v do not count the same examples", shape, targets)
+	}
+	values, err := dense.Float32s(inputs)
+	if err != nil {
+		return nil, fmt.Errorf("the inputs: %w", err)
+	}
+	return &tensors{n: shape[0], shape: Shape{Input: slices.Clone(shape[1:])}, inputs: values}, nil
+}
+
+func (t *tensors) Len() int     { return t.n }
+func (t *tensors) Shape() Shape { return t.shape }
+
+func (t *tensors) Example(i int, input, target []float32) error {
+	copy(input, t.inputs[i*len(input):])
+	if t.shape.OneHot {
+		target[t.labels[i]] = 1
+	} else {
+		copy(target, t.targets[i*len(target):])
+	}
+	return nil
+}

@@ -1,0 +1,48 @@
+// Package sampler numbers batches. The epochs' permutations are laid end to end
+// and cut into batches, so a batch's examples are a pure function of the seed and
+// its number. Checkpoints rely on that function never changing.
+package sampler
+
+import "math/bits"
+
+// A Sampler orders Len examples.
+type Sampler struct {
+	Seed uint64
+	Len  int
+}
+
+// Rows fills rows with the examples of a batch of that size.
+func (s Sampler) Rows(batch int64, rows []int32) {
+	n, first := uint64(s.Len), uint64(batch)*uint64(len(rows))
+	for i := range rows {
+		at := first + uint64(i)
+		rows[i] = int32(permute(at%n, n, mix(mix(s.Seed)+at/n)))
+	}
+}
+
+// Noise is the key of a batch's random masks.
+func (s Sampler) Noise(batch int64) uint64 { return mix(mix(^s.Seed) + uint64(batch)) }
+
+// permute is a Feistel network over the next power of four, repeated until the
+// result is below n. It needs no table, so a worker can start at any batch.
+func permute(i, n, key uint64) uint64 {
+	half := max(2, (bits.Len64(n-1)+1)/2)
+	mask := uint64(1)<<half - 1
+	for {
+		left, right := i>>half, i&mask
+		for round := range uint64(6) {
+			left, right = right, (left+mix(key+round<<32+right))&mask
+		}
+		if i = left<<half | right; i < n {
+			return i
+		}
+	}
+}
+
+// mix is one step of SplitMix64.
+func mix(x uint64) uint64 {
+	x += 0x9e3779b97f4a7c15
+	x = (x ^ x>>30) * 0xbf58476d1ce4e5b9
+	x = (x ^ x>>27) * 0x94d049bb133111eb
+	return x ^ x>>31
+}

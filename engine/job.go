@@ -1,0 +1,131 @@
+// Package engine trains a Gorgonia model on a CPU or a GPU, and uses the result.
+//
+// A [Model] builds a graph, gorgonia.Grad derives its backward pass, and the
+// engine compiles both once into a list of kernels. [Train] runs a [Job] in this
+// process, and package dist runs the same Job on a cluster.
+package engine
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math"
+	"slices"
+	"time"
+
+	"gorgonia.org/gorgonia"
+
+	"github.com/trainer/trainer/datasets"
+	"github.com/trainer/trainer/engine/internal/trace"
+	"github.com/trainer/trainer/engine/nn"
+	"github.com/trainer/trainer/engine/optim"
+	"github.com/trainer/trainer/internal/job"
+	"github.com/trainer/trainer/kernels"
+)
+
+// A Model builds the graph of a batch x and its targets y, whose shapes are the
+// data's with the batch size in front, and returns its output and scalar loss.
+//
+// It may use the layers of net, stock Gorgonia ops, or both. Every other variable
+// that the loss depends on is a weight, and needs a name and a starting value.
+// The engine calls it more than once, with different batch sizes. It must not
+// itself call the engine.
+type Model func(net *nn.Net, x, y *gorgonia.Node) (output, loss *gorgonia.Node, err error)
+
+// A Job is a model to train, and how. Model, Data.Train, BatchSize, the learning
+// rate and one of Steps and Epochs are required.
+type Job struct {
+	Model     Model
+	Data      datasets.Data
+	Optimizer optim.Optimizer
+	BatchSize int
+	// Steps is the last global step. A step is one update of the weights.
+	Steps int64
+	// Epochs gives the length in passes over the data instead, rounded up to a step.
+	Epochs float64
+	// Seed decides the starting weights, the order of examples and dropout.
+	Seed uint64
+
+	// Sync makes each step the average of Replicas batches, in a fixed order, so
+	// that one process and any cluster end with the same bits.
+	Sync bool
+	// Replicas, if set, implies Sync. It defaults to the checkpoint's, else to the
+	// number of trainers that a cluster lists, else to 1.
+	Replicas int
+
+	// Device defaults to the CPU, on every core.
+	Device kernels.Device
+	// Init and Save name safetensors files for the starting and final weights.
+	Init, Save  string
+	Checkpoints Checkpoints
+	// Hooks run in order, after the engine's own.
+	Hooks []Hook
+	// Logger defaults to slog.Default.
+	Logger *slog.Logger
+
+	// Cluster is set by package dist. Leave it nil.
+	Cluster job.Cluster
+}
+
+// Checkpoints says where and when the chief saves a run's state. With a Dir it
+// always does at the start, at the end and when its context ends, and the same
+// Job resumes from the newest.
+type Checkpoints struct {
+	Dir      string
+	Steps    int64         // also at each multiple of this step, unless zero
+	Interval time.Duration // also this long after the last, unless zero
+}
+
+func (j *Job) check() error {
+	switch {
+	case j.Model == nil || j.Data.Train == nil:
+		return errors.New("a job needs a Model and Data.Train")
+	case j.Data.Train.Len() < 1 || j.Data.Train.Len() > math.MaxInt32:
+		return fmt.Errorf("the training data must have 1 to %d examples, not %d", math.MaxInt32, j.Data.Train.Len())
+	case j.BatchSize < 1:
+		return fmt.Errorf("the batch size must be at least 1, not %d", j.BatchSize)
+	case j.Steps < 0 || !(j.Epochs >= 0) || (j.Steps > 0) == (j.Epochs > 0):
+		return fmt.Errorf("exactly one of Steps and Epochs must be above 0, but they are %d and %g", j.Steps, j.Epochs)
+	case j.Checkpoints.Steps < 0 || j.Checkpoints.Interval < 0:
+		return errors.New("a checkpoint interval cannot be negative")
+	}
+	train := j.Data.Train.Shape()
+	if train.OneHot && len(train.Target) != 1 {
+		return fmt.Errorf("one-hot targets must have shape [classes], not %v", train.Target)
+	}
+	if test := j.Data.Test; test != nil {
+		if s := test.Shape(); !slices.Equal(s.Input, train.Input) || !slices.Equal(s.Target, train.Target) || test.Len() < 1 {
+			return fmt.Errorf("the test data has %d examples of shape %v, but the training data's shape is %v", test.Len(), s, train)
+		}
+	}
+	return j.Optimizer.Check()
+}
+
+func (j *Job) trace(batch int) (*trace.Traced, error) {
+	shape := j.Data.Train.Shape()
+	return trace.Run(func(b *trace.Builder, x, y *gorgonia.Node) (*gorgonia.Node, *gorgonia.Node, error) {
+		return j.Model((*nn.Net)(b), x, y)
+	}, append([]int{batch}, shape.Input...), append([]int{batch}, shape.Target...))
+}
+
+func (j *Job) spec(model *trace.Traced) (job.Spec, error) {
+	data, err := describeData(j.Data.Train)
+	if err != nil {
+		return job.Spec{}, err
+	}
+	o := j.Optimizer
+	spec := job.Spec{
+		// The model's description depends on the data and the batch size, so it follows them.
+		Settings: []job.Setting{
+			{Name: "data", Value: data}, {Name: "seed", Value: fmt.Sprint(j.Seed)},
+			{Name: "batch size", Value: fmt.Sprint(j.BatchSize)},
+			{Name: "model", Value: describeGraph(model.Output)}, {Name: "loss", Value: describeLoss(model)},
+		},
+		Weights: model.Layout.Len(), Rule: cmp.Or(o.Rule, optim.SGD), Schedule: cmp.Or(o.Schedule, optim.Constant),
+		LearningRate: o.LearningRate, Momentum: o.Momentum, WeightDecay: o.WeightDecay,
+		Sync: j.Sync || j.Replicas != 0, Replicas: j.Replicas, Steps: j.Steps,
+		Batches: int64(min(math.Ceil(j.Epochs*float64(j.Data.Train.Len())/float64(j.BatchSize)), 2*job.MaxSteps)),
+	}
+	return spec, spec.Check()
+}

@@ -1,0 +1,76 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"math"
+
+	"github.com/trainer/trainer/engine/internal/replica"
+	"github.com/trainer/trainer/internal/job"
+)
+
+// local is the job.Updater of a lone process. Weights stay on the device.
+type local struct {
+	task    *job.Task
+	replica *replica.Replica
+	run     string
+	step    int64
+	batch   int64 // the next to compute
+	stop    int64
+	save    func(*job.State) error
+	every   int64
+}
+
+func (l *local) Join(context.Context) (job.Spec, int64, error) {
+	state, err := l.task.Start(l.task.Spec, rand.Text(), false)
+	if err != nil {
+		return job.Spec{}, 0, err
+	}
+	l.run, l.step, l.batch, l.stop = state.Run, state.Step, state.Step*int64(state.Spec.Replicas), math.MaxInt64
+	return state.Spec, state.Step, l.replica.SetValues(state.Values)
+}
+
+func (l *local) Next(ctx context.Context) (int64, bool, error) {
+	if l.step >= l.stop {
+		return 0, false, nil
+	}
+	if ctx.Err() != nil {
+		return 0, false, cmp.Or(l.Checkpoint(), context.Cause(ctx))
+	}
+	return l.batch, true, nil
+}
+
+func (l *local) Apply(context.Context) (int64, error) {
+	updated, err := l.replica.Apply(l.batch)
+	l.batch++
+	if err != nil || !updated {
+		return 0, err
+	}
+	if l.step++; l.every > 0 && l.step%l.every == 0 {
+		err = l.Checkpoint()
+	}
+	return l.step, err
+}
+
+func (l *local) StopAt(step int64) { l.stop = min(l.stop, step) }
+
+func (l *local) SaveWith(save func(*job.State) error, every int64) { l.save, l.every = save, every }
+
+func (l *local) Checkpoint() error {
+	if l.save == nil {
+		return nil
+	}
+	state, err := l.Final()
+	if err != nil {
+		return err
+	}
+	return l.save(state)
+}
+
+func (l *local) Final() (*job.State, error) {
+	values, err := l.replica.Values()
+	return &job.State{Run: l.run, Spec: l.task.Spec, Step: l.step, Values: values}, err
+}
+
+func (l *local) Close(_ context.Context, err error) error { return err }

@@ -1,0 +1,84 @@
+// Package optim describes how gradients change weights. The formulas are
+// PyTorch's, and give the same bits on a CPU, a GPU and a parameter server.
+package optim
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+)
+
+// A Rule is an update rule.
+type Rule string
+
+// Adam and AdamW use betas of 0.9 and 0.999, and an epsilon of 1e-8.
+const (
+	SGD   Rule = "sgd"
+	Adam  Rule = "adam"
+	AdamW Rule = "adamw"
+)
+
+// A Schedule changes the learning rate over a job.
+type Schedule string
+
+const (
+	Constant Schedule = "constant"
+	// Cosine falls from the rate towards zero, like CosineAnnealingLR.
+	Cosine Schedule = "cosine"
+	// OneCycle rises from a 25th of the rate to the rate over 30% of the job,
+	// then falls to a 250,000th, like OneCycleLR with cycle_momentum off.
+	OneCycle Schedule = "one-cycle"
+)
+
+// An Optimizer is a rule and its settings.
+type Optimizer struct {
+	Rule         Rule // SGD if empty
+	LearningRate float64
+	Momentum     float64 // for SGD only
+	// WeightDecay is added to the gradient, times the weight. AdamW instead
+	// shrinks the weight directly.
+	WeightDecay float64
+	Schedule    Schedule // Constant if empty
+}
+
+// Check says what is wrong with the settings, if anything.
+func (o Optimizer) Check() error {
+	rule, schedule := cmp.Or(o.Rule, SGD), cmp.Or(o.Schedule, Constant)
+	switch {
+	case rule != SGD && rule != Adam && rule != AdamW:
+		return fmt.Errorf("unknown optimizer %q: use sgd, adam or adamw", o.Rule)
+	case schedule != Constant && schedule != Cosine && schedule != OneCycle:
+		return fmt.Errorf("unknown schedule %q: use constant, cosine or one-cycle", o.Schedule)
+	case !(o.LearningRate > 0 && o.LearningRate <= math.MaxFloat32):
+		return fmt.Errorf("the learning rate must be a finite number above 0, not %g", o.LearningRate)
+	case !(o.Momentum >= 0 && o.Momentum < 1):
+		return fmt.Errorf("momentum must be at least 0 and below 1, not %g", o.Momentum)
+	case o.Momentum != 0 && rule != SGD:
+		return errors.New("momentum applies only to the sgd optimizer")
+	case !(o.WeightDecay >= 0 && o.WeightDecay <= math.MaxFloat32):
+		return fmt.Errorf("weight decay must be a finite number of at least 0, not %g", o.WeightDecay)
+	}
+	return nil
+}
+
+// RateAt returns the learning rate of the update that follows done updates, in a
+// job of total updates.
+func (o Optimizer) RateAt(done, total int64) float64 {
+	t, end := float64(done), float64(total)
+	switch o.Schedule {
+	case Cosine:
+		return anneal(o.LearningRate, 0, t/end)
+	case OneCycle:
+		start, peak := o.LearningRate/25, float64(0.3*end)-1
+		if t < peak {
+			return anneal(start, o.LearningRate, t/peak)
+		}
+		return anneal(o.LearningRate, start/1e4, (t-peak)/(end-1-peak))
+	}
+	return o.LearningRate
+}
+
+func anneal(from, to, progress float64) float64 {
+	return to + float64((from-to)/2*(math.Cos(math.Pi*progress)+1))
+}

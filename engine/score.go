@@ -1,0 +1,90 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/trainer/trainer/datasets"
+	"github.com/trainer/trainer/engine/internal/replica"
+	"github.com/trainer/trainer/internal/graph"
+)
+
+// A Score says how well a model's outputs match the targets.
+type Score struct {
+	Examples int
+	// Accuracy, from 0 to 1, is set for one-hot targets: how often the largest
+	// output is the right class.
+	Accuracy float64
+	// MeanSquaredError is set for other targets.
+	MeanSquaredError float64
+}
+
+func canScore(output []int, data datasets.Shape) error {
+	if graph.Size(output) != graph.Size(data.Target) {
+		return fmt.Errorf("cannot score outputs of shape %v against targets of shape %v", output, data.Target)
+	}
+	return nil
+}
+
+// Evaluate scores the model on every example of data.
+func (t *Trained) Evaluate(ctx context.Context, data datasets.Source) (Score, error) {
+	if data == nil || data.Len() < 1 {
+		return Score{}, errors.New("there are no examples to score")
+	}
+	shape, n, width := data.Shape(), data.Len(), graph.Size(t.output)
+	if !t.accepts(shape.Input) {
+		return Score{}, fmt.Errorf("the examples have shape %v, but the model needs %v", shape.Input, t.input)
+	}
+	if err := canScore(t.output, shape); err != nil {
+		return Score{}, err
+	}
+	var rows []int32
+	var targets []float32
+	var right, squares float64
+	err := t.forward(ctx, n, func(first int, inputs []float32) error {
+		rows = rows[:0]
+		for i := range len(inputs) / graph.Size(t.input) {
+			rows = append(rows, int32(first+i))
+		}
+		targets = slices.Grow(targets[:0], len(rows)*width)[:len(rows)*width]
+		return replica.Fill(data, rows, inputs, targets)
+	}, func(_ int, outputs []float32) {
+		for at := 0; at < len(outputs); at += width {
+			output, target := outputs[at:at+width], targets[at:at+width]
+			if guess := slices.Index(output, slices.Max(output)); guess >= 0 && guess == slices.Index(target, slices.Max(target)) {
+				right++
+			}
+			for i := range output {
+				miss := float64(output[i]) - float64(target[i])
+				squares += miss * miss
+			}
+		}
+	})
+	if shape.OneHot {
+		return Score{Examples: n, Accuracy: right / float64(n)}, err
+	}
+	return Score{Examples: n, MeanSquaredError: squares / float64(n*width)}, err
+}
+
+// score evaluates a model on the job's test data, and logs the result.
+func (s *setup) score(ctx context.Context, model *Trained, step int64) (Score, error) {
+	score, err := model.Evaluate(ctx, s.Data.Test)
+	if err = cmp.Or(err, model.Close()); err != nil {
+		return score, fmt.Errorf("scoring the model: %w", err)
+	}
+	if s.Data.Test.Shape().OneHot {
+		s.Logger.Info("scored", "global_step", step, "test_accuracy", score.Accuracy)
+	} else {
+		s.Logger.Info("scored", "global_step", step, "test_mean_squared_error", score.MeanSquaredError)
+	}
+	return score, nil
+}
+
+// scoreLive is job.Task.Score.
+func (s *setup) scoreLive(step int64, weights []float32) error {
+	_, err := s.score(context.Background(), newTrained(s.forward, weights, s.Device), step)
+	return err
+}

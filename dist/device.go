@@ -1,0 +1,44 @@
+package dist
+
+import (
+	"fmt"
+	"regexp"
+
+	"github.com/trainer/trainer/internal/flags"
+	"github.com/trainer/trainer/kernels"
+	"github.com/trainer/trainer/kernels/cpu"
+	"github.com/trainer/trainer/kernels/cuda"
+)
+
+var gpuChoice = regexp.MustCompile(`^(|-1|[0-9]+|(GPU|MIG)-[^,]+)$`)
+
+// A fallback is the CPU, taken because no GPU could be had.
+type fallback struct {
+	kernels.Device
+	why error
+}
+
+func whyCPU(device kernels.Device) []any {
+	if f, ok := device.(fallback); ok {
+		return []any{"no_gpu", f.why}
+	}
+	return nil
+}
+
+func openDevice(r *flags.Reader) (kernels.Device, error) {
+	choice, threads := r.String("cuda"), int(r.Int("threads", 1, 1024))
+	if !gpuChoice.MatchString(choice) {
+		r.Fail("--cuda must be -1, a GPU's index or its UUID, not %q", choice)
+	}
+	if r.Err != nil || choice == "-1" {
+		return cpu.Open(threads), r.Err
+	}
+	gpu, err := cuda.Open(choice)
+	switch {
+	case err == nil:
+		return gpu, nil
+	case choice == "":
+		return fallback{cpu.Open(threads), err}, nil
+	}
+	return nil, fmt.Errorf("--cuda %s: %w", choice, err)
+}

@@ -1,0 +1,118 @@
+package dist
+
+import (
+	"math"
+	"os"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/trainer/trainer/engine"
+	"github.com/trainer/trainer/engine/optim"
+	"github.com/trainer/trainer/internal/flags"
+	"github.com/trainer/trainer/internal/job"
+)
+
+// placeFlags say which node this is. launch sets them itself.
+func placeFlags() []cli.Flag {
+	const c = "Cluster"
+	return []cli.Flag{
+		flags.New(c, "job job_name", "", "this node's `ROLE`: ps, worker, chief or evaluator; without it, train in this process"),
+		flags.New(c, "index task_index", "0", "this node is number `N` of its role"),
+		flags.New(c, "ps-hosts ps_host ps_hosts", "localhost:22333", "the parameter servers, as a comma-separated `LIST` of host:port"),
+		flags.New(c, "worker-hosts worker_host worker_hosts", "", "an optional `LIST` of the workers"),
+		flags.New(c, "chief-host", "", "declare a separate chief on `HOST`; give it to every node"),
+		flags.New(c, "listen", "", "the `ADDRESS` that a ps binds, if not its own entry"),
+		flags.New(c, "eval-secs", "5", "`SECONDS` between an evaluator's scores"),
+	}
+}
+
+func sharedFlags() []cli.Flag {
+	const c, t, d, o = "Cluster", "Training", "Device", "Files and output"
+	return []cli.Flag{
+		flags.New(c, "timeout", "5m", "`TIME` to wait for an absent peer; unless given, a ps waits for its first chief for ever"),
+		flags.New(c, "stop-grace", "30s", "`TIME` that a ps waits to tell workers of the end"),
+		flags.New(c, "tls-cert", "", "this node's certificate `FILE`, for mutual TLS"),
+		flags.New(c, "tls-key", "", "the `FILE` of its private key"),
+		flags.New(c, "tls-ca", "", "the `FILE` of the authority that signed every node's certificate"),
+		&cli.BoolFlag{Category: c, Name: "sync", Usage: "average --replicas batches into each step, with the same result on any cluster"},
+		flags.New(c, "replicas", "", "`K` batches a step; implies --sync (default: the checkpoint's, else the listed trainers)"),
+
+		flags.New(t, "steps train_step", "1000", "the last global `STEP`"),
+		flags.New(t, "epochs", "", "train for `N` passes over the data instead"),
+		flags.New(t, "batch-size batch_size", "128", "`N` examples in each worker's batch"),
+		flags.New(t, "learning-rate learning_rate", "0.01", "the `RATE`, or a schedule's peak"),
+		flags.New(t, "optimizer", "sgd", "`NAME`: sgd, adam or adamw"),
+		flags.New(t, "momentum", "0", "`M`, for sgd"),
+		flags.New(t, "weight-decay", "0", "the `DECAY`"),
+		flags.New(t, "schedule", "constant", "`NAME`: constant, cosine or one-cycle"),
+		flags.New(t, "seed", "1", "`N` decides the starting weights and the order of examples"),
+
+		flags.New(d, "cuda", "", "the `GPU`'s index or UUID, or -1 for the CPU (default: the first GPU, else the CPU)"),
+		flags.New(d, "threads", "", "`N` CPU threads (default: the usable cores)"),
+
+		flags.New(o, "init", "", "start from the weights in a safetensors `FILE`"),
+		flags.New(o, "save", "", "write the final weights to a safetensors `FILE`"),
+		flags.New(o, "checkpoint-dir checkpoint_dir", "", "keep checkpoints in `DIR`, and resume from it"),
+		flags.New(o, "checkpoint-steps", "0", "checkpoint every `N` steps"),
+		flags.New(o, "checkpoint-secs", "30", "checkpoint every so many `SECONDS`"),
+		flags.New(o, "log-every", "100", "`N` local steps between progress lines"),
+		flags.New(o, "report", "", "write the result to `FILE` as JSON"),
+	}
+}
+
+func readNode(r *flags.Reader) (Node, error) {
+	node := Node{
+		Cluster: Cluster{PS: r.List("ps-hosts"), Workers: r.List("worker-hosts"), Chief: r.String("chief-host")},
+		Role:    Role(r.String("job")), Index: int(r.Int("index", 0, maxNodes-1)), Listen: r.String("listen"),
+		Timeout: r.Duration("timeout"), StopGrace: r.Duration("stop-grace"), ScoreEvery: r.Duration("eval-secs"),
+	}
+	if r.Given("timeout") {
+		node.FirstChiefTimeout = node.Timeout
+	}
+	if err := node.check(); err != nil {
+		r.Fail("%v", err)
+	}
+	cert, key, ca := r.String("tls-cert"), r.String("tls-key"), r.String("tls-ca")
+	if (cert == "") != (key == "") || (cert == "") != (ca == "") {
+		r.Fail("--tls-cert, --tls-key and --tls-ca must be given together")
+	}
+	if r.Err != nil || cert == "" {
+		return node, r.Err
+	}
+	var err error
+	node.TLS, err = MutualTLS(cert, key, ca)
+	return node, err
+}
+
+// readJob reads all of a job but its model, data and device.
+func readJob(r *flags.Reader) engine.Job {
+	j := engine.Job{
+		Optimizer: optim.Optimizer{
+			Rule: optim.Rule(r.String("optimizer")), Schedule: optim.Schedule(r.String("schedule")),
+			LearningRate: r.Float("learning-rate"), Momentum: r.Float("momentum"), WeightDecay: r.Float("weight-decay"),
+		},
+		BatchSize: int(r.Int("batch-size", 1, math.MaxInt32)), Steps: r.Int("steps", 1, job.MaxSteps),
+		Seed: uint64(r.Int("seed", 0, math.MaxInt64)),
+		Sync: r.Context.Bool("sync"), Replicas: int(r.Int("replicas", 1, job.MaxReplicas)),
+		Init: r.String("init"), Save: r.String("save"),
+		Checkpoints: engine.Checkpoints{
+			Dir: r.String("checkpoint-dir"), Steps: r.Int("checkpoint-steps", 0, job.MaxSteps), Interval: r.Duration("checkpoint-secs"),
+		},
+		Hooks: []engine.Hook{engine.LogProgress(os.Stdout, r.Int("log-every", 0, job.MaxSteps))},
+	}
+	if r.Given("epochs") {
+		if j.Steps, j.Epochs = 0, r.Float("epochs"); j.Epochs == 0 {
+			r.Fail("--epochs must be above 0")
+		}
+		if r.Given("steps") {
+			r.Fail("give --steps or --epochs, not both")
+		}
+	}
+	if j.Checkpoints.Dir == "" && j.Checkpoints.Steps > 0 {
+		r.Fail("--checkpoint-steps needs --checkpoint-dir")
+	}
+	if err := j.Optimizer.Check(); err != nil {
+		r.Fail("%v", err)
+	}
+	return j
+}

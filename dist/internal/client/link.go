@@ -1,0 +1,108 @@
+package client
+
+import (
+	"context"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"google.golang.org/grpc/status"
+
+	"github.com/trainer/trainer/dist/internal/pb"
+	"github.com/trainer/trainer/dist/internal/protocol"
+	"github.com/trainer/trainer/dist/internal/transport"
+)
+
+// Attempts to reach a shard start quickly, and settle at a rate that brings a
+// node back well within the second that a shard allows for it.
+const (
+	firstRetry = 10 * time.Millisecond
+	lastRetry  = 200 * time.Millisecond
+)
+
+// A link is the attempts to open one session, and then that session.
+type link struct {
+	shard  int
+	outbox *transport.Outbox
+	cancel context.CancelFunc
+	heard  atomic.Bool
+	ended  chan struct{}
+}
+
+// An event is news from a link.
+type event struct {
+	link    *link
+	opened  bool
+	message protocol.Message
+	err     error // of an attempt, or if broken is set of the session
+	broken  bool
+}
+
+// dial replaces the shard's link. After a first session it pauses, so that a
+// peer that accepts sessions and drops them is not hammered.
+func (c *Client) dial(shard int) {
+	pause := time.Duration(0)
+	if old := c.links[shard]; old != nil {
+		old.cancel()
+		pause = 5 * firstRetry
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	l := &link{shard: shard, outbox: transport.NewOutbox(), cancel: cancel, ended: make(chan struct{})}
+	c.links[shard] = l
+	go func() {
+		defer close(l.ended)
+		for {
+			select {
+			case <-time.After(pause):
+			case <-ctx.Done():
+				return
+			}
+			if c.attempt(ctx, l) {
+				return
+			}
+			pause = min(max(2*pause, firstRetry), lastRetry)
+		}
+	}()
+}
+
+// attempt reports whether it had a session, which has then ended.
+func (c *Client) attempt(linkCtx context.Context, l *link) bool {
+	post := func(e event) {
+		e.link = l
+		select {
+		case c.events <- e:
+		case <-linkCtx.Done():
+			e.message.Free()
+		case <-c.closing:
+			e.message.Free()
+		}
+	}
+	ctx, cancel := context.WithCancel(linkCtx)
+	defer cancel()
+	stream, err := transport.Dial(ctx, c.config.Servers[l.shard], c.config.TLS)
+	if err != nil {
+		post(event{err: err})
+		return false
+	}
+	go l.outbox.Drain(ctx, stream)
+	post(event{opened: true})
+	admit := func(f *pb.Frame) bool { return c.node.Admit(l.shard, f) }
+	for {
+		m, err := transport.Receive(stream, c.node.Pool(l.shard), admit, func() { l.heard.Store(true) })
+		if err != nil {
+			post(event{err: err, broken: true})
+			return true
+		}
+		post(event{message: m})
+	}
+}
+
+// cause returns the part of a gRPC error that a person needs. gRPC gives
+// connection errors only as text.
+func cause(err error) string {
+	text := strings.Trim(strings.TrimPrefix(status.Convert(err).Message(), "connection error: desc = "), `"`)
+	return strings.TrimPrefix(strings.TrimPrefix(text, "transport: "), "Error while dialing: ")
+}
+
+// untrusted reports whether one side rejected the other's TLS, which waiting cannot cure.
+func untrusted(cause string) bool { return strings.Contains(cause, " tls: ") }

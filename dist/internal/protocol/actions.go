@@ -1,0 +1,63 @@
+package protocol
+
+import "github.com/trainer/trainer/internal/job"
+
+// An Action is something that a Node asks of its driver: one of the types below.
+type Action any
+
+type (
+	// Dial asks for a new session with a shard, in place of any it has. The driver
+	// tries until it can call Opened, and passes on nothing more from the old one.
+	Dial struct{ Shard int }
+
+	// Send asks for a message to be sent on the shard's session.
+	Send struct {
+		Shard int
+		Message
+	}
+
+	// Start asks for job.Task.Start, and a call of Started or Leave.
+	Start struct {
+		Spec job.Spec
+		Run  string // empty if no survivor has one
+		Lost bool
+	}
+
+	// Joined says that the run has weights. It comes once, before Begin is due.
+	Joined struct {
+		Spec       job.Spec
+		Step       int64
+		Arithmetic string // the chief's
+	}
+
+	// Compute answers Want, and asks for a call of Push. Weights has a vector for
+	// each shard, to release, or is nil if those of the last Compute still hold.
+	Compute struct {
+		Batch   int64
+		Weights []*Vector
+	}
+
+	// Applied answers Push with the global step to report, or zero.
+	Applied struct{ Step int64 }
+
+	// Save asks for a checkpoint, and then a call of Saved.
+	Save struct{ State *job.State }
+
+	// Score gives an evaluator the live weights.
+	Score struct {
+		Step    int64
+		Weights []float32
+	}
+
+	// Finished says that the run has ended. The driver writes its outputs and calls Leave.
+	Finished struct{ State *job.State }
+
+	// Waiting asks for a line about an absent shard, or if Shard is TheChief the chief.
+	Waiting struct{ Shard int }
+
+	// Exit is the last action.
+	Exit struct{ Err error }
+)
+
+// TheChief stands in for a shard's index.
+const TheChief = -1

@@ -1,0 +1,67 @@
+package transport
+
+import (
+	"context"
+	"crypto/tls"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/keepalive"
+
+	"github.com/trainer/trainer/dist/internal/pb"
+)
+
+const (
+	maxMessage = chunkBytes + 1<<10
+	// window is fixed, because gRPC's estimator costs a round trip of pings. It
+	// also bounds what a peer can make us buffer.
+	window   = 8 << 20
+	ioBuffer = 512 << 10
+
+	// gRPC pings no more often than every 10 s.
+	pingEvery   = 10 * time.Second
+	pingTimeout = 10 * time.Second
+	dialTimeout = 5 * time.Second
+)
+
+func security(config *tls.Config) credentials.TransportCredentials {
+	if config == nil {
+		return insecure.NewCredentials()
+	}
+	return credentials.NewTLS(config)
+}
+
+// NewServer returns a gRPC server for sessions. A nil config means no TLS.
+func NewServer(config *tls.Config) *grpc.Server {
+	return grpc.NewServer(
+		grpc.Creds(security(config)), grpc.ForceServerCodecV2(chunkCodec),
+		grpc.MaxRecvMsgSize(maxMessage), grpc.MaxConcurrentStreams(16), grpc.MaxHeaderListSize(16<<10),
+		grpc.ConnectionTimeout(dialTimeout),
+		grpc.StaticStreamWindowSize(window), grpc.StaticConnWindowSize(window),
+		grpc.ReadBufferSize(ioBuffer), grpc.WriteBufferSize(ioBuffer),
+		grpc.KeepaliveParams(keepalive.ServerParameters{Time: pingEvery, Timeout: pingTimeout}),
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: pingEvery / 2, PermitWithoutStream: true}),
+	)
+}
+
+// Dial makes one attempt to open a session, which lasts until ctx ends. Each has
+// its own connection, so neither gRPC's backoff nor its cache of names delays a
+// node's return. Proxy variables are ignored.
+func Dial(ctx context.Context, address string, config *tls.Config) (grpc.ClientStream, error) {
+	conn, err := grpc.NewClient("passthrough:///"+address,
+		grpc.WithTransportCredentials(security(config)), grpc.WithNoProxy(), grpc.WithDisableRetry(),
+		grpc.WithDefaultCallOptions(grpc.ForceCodecV2(chunkCodec), grpc.MaxCallRecvMsgSize(maxMessage)),
+		grpc.WithStaticStreamWindowSize(window), grpc.WithStaticConnWindowSize(window),
+		grpc.WithReadBufferSize(ioBuffer), grpc.WithWriteBufferSize(ioBuffer),
+		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingEvery, Timeout: pingTimeout}),
+		grpc.WithConnectParams(grpc.ConnectParams{Backoff: backoff.DefaultConfig, MinConnectTimeout: dialTimeout}),
+	)
+	if err != nil {
+		return nil, err
+	}
+	context.AfterFunc(ctx, func() { _ = conn.Close() })
+	return pb.NewParameterServerClient(conn).Session(ctx)
+}

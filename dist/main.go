@@ -1,0 +1,111 @@
+package dist
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"log/slog"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"syscall"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/trainer/trainer/dist/internal/launch"
+	"github.com/trainer/trainer/engine"
+	"github.com/trainer/trainer/internal/atomicfile"
+	"github.com/trainer/trainer/internal/flags"
+	"github.com/trainer/trainer/kernels"
+)
+
+// A Program is a command that trains a model.
+type Program struct {
+	Usage string     // one line, for --help
+	Flags []cli.Flag // the program's own
+	// Setup gives the job its Model and Data, and may change what the standard
+	// flags put in it. It is not called on a parameter server.
+	Setup func(c *cli.Context, job *engine.Job) error
+}
+
+// Main is the whole of a main function: it gives the program trainer's flags for
+// nodes, training and devices, and its launch command, and then exits. The status
+// is 0 for done, 1 for failed, 2 for bad usage and 128+n after signal n.
+func Main(p Program) {
+	log.SetFlags(0)
+	name := filepath.Base(os.Args[0])
+	badUsage := func(_ *cli.Context, err error, _ bool) error { return flags.Usage("%v; see %s --help", err, name) }
+	app := &cli.App{
+		Name: name, Usage: p.Usage, HideHelpCommand: true,
+		Flags: slices.Concat(placeFlags(), sharedFlags(), p.Flags), Action: p.run,
+		Commands: []*cli.Command{{
+			Name: "launch", Usage: "run a whole cluster on this machine", HideHelpCommand: true,
+			Flags: slices.Concat(launchFlags(), sharedFlags(), p.Flags), Action: launchCluster, OnUsageError: badUsage,
+		}},
+		OnUsageError: badUsage, ExitErrHandler: func(*cli.Context, error) {},
+	}
+	err := app.RunContext(untilSignal(), os.Args)
+	if err == nil {
+		os.Exit(0)
+	}
+	fmt.Fprintf(os.Stderr, "%s: %v\n", name, err)
+	if coded, ok := errors.AsType[cli.ExitCoder](err); ok {
+		os.Exit(coded.ExitCode())
+	}
+	os.Exit(1)
+}
+
+// untilSignal returns a context that ends at the first SIGINT or SIGTERM. A
+// second one kills the process.
+func untilSignal() context.Context {
+	ctx, cancel := context.WithCancelCause(context.Background())
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	go func() {
+		s := (<-signals).(syscall.Signal)
+		signal.Stop(signals)
+		cancel(launch.Signalled{Signal: s})
+	}()
+	return ctx
+}
+
+func (p Program) run(c *cli.Context) (err error) {
+	r := &flags.Reader{Context: c}
+	if c.Args().Present() {
+		return flags.Usage("unknown command %q; see %s --help", c.Args().First(), c.App.Name)
+	}
+	var node Node
+	if r.Given("job") {
+		if node, err = readNode(r); err != nil {
+			return err
+		}
+	} else if r.Given("index") || r.Given("ps-hosts") {
+		return flags.Usage("--index and --ps-hosts need --job: ps, worker, chief or evaluator")
+	}
+	if node.Role == PS {
+		return Serve(c.Context, node, nil)
+	}
+	j := readJob(r)
+	if j.Device, err = openDevice(r); err != nil {
+		return err
+	}
+	defer func(device kernels.Device) { err = errors.Join(err, device.Close()) }(j.Device)
+	if err := p.Setup(c, &j); err != nil {
+		return err
+	}
+	if path := r.String("report"); path != "" {
+		if err := atomicfile.Check(path); err != nil {
+			return err
+		}
+		j.Hooks = append(j.Hooks, reportHook(path, &j))
+	}
+	slog.Info("using "+j.Device.Name(), whyCPU(j.Device)...)
+	if node.Role == "" {
+		_, err = engine.Train(c.Context, j)
+	} else {
+		_, err = Train(c.Context, node, j)
+	}
+	return err
+}

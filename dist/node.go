@@ -1,0 +1,166 @@
+// Package dist runs an engine.Job on a cluster of parameter servers and workers.
+//
+// Every node is one process. A parameter server calls [Serve]; the others call
+// [Train] with the same Job. [Main] does either from the command line.
+package dist
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/trainer/trainer/dist/internal/client"
+	"github.com/trainer/trainer/dist/internal/protocol"
+	"github.com/trainer/trainer/dist/internal/ps"
+	"github.com/trainer/trainer/engine"
+	"github.com/trainer/trainer/internal/job"
+)
+
+// A Role is what a node does.
+type Role string
+
+const (
+	// PS holds a share of the weights and applies gradients to it.
+	PS Role = "ps"
+	// Worker computes gradients. Worker 0 is also the chief, unless the cluster names one.
+	Worker Role = "worker"
+	// Chief trains too, and starts the run, saves it and scores the result.
+	Chief Role = "chief"
+	// Evaluator scores the live weights at intervals, and the final ones.
+	Evaluator Role = "evaluator"
+)
+
+// A Cluster is the same on every node. Only parameter servers listen, so only
+// their addresses are ever dialled.
+type Cluster struct {
+	PS []string // host:port of each parameter server
+	// Workers is optional. It bounds a worker's index, gives sync mode its default
+	// replicas, and lets a finished ps wait for a worker that is late.
+	Workers []string
+	Chief   string // if set, a separate node is the chief
+}
+
+// A Node is one process of a Cluster. A zero duration turns its feature off.
+type Node struct {
+	Cluster
+	Role  Role
+	Index int
+	// Listen is where a ps binds. It defaults to its own entry if that is
+	// localhost or an IP address, and otherwise to that port on every interface.
+	Listen string
+	// TLS secures every connection; see MutualTLS. Nil means none.
+	TLS *tls.Config
+
+	// Timeout is how long to wait for an absent peer.
+	Timeout time.Duration
+	// FirstChiefTimeout takes its place while a ps has never seen a chief.
+	FirstChiefTimeout time.Duration
+	// StopGrace is how long a ps waits to tell workers that the job has ended.
+	StopGrace time.Duration
+	// ScoreEvery is how often an evaluator scores the live weights.
+	ScoreEvery time.Duration
+}
+
+func (n Node) check() error {
+	if len(n.PS) == 0 {
+		return errors.New("the cluster has no ps")
+	}
+	for i, address := range n.PS {
+		_, port, err := net.SplitHostPort(address)
+		if number, _ := strconv.ParseUint(port, 10, 16); err != nil || number == 0 || strconv.FormatUint(number, 10) != port {
+			return fmt.Errorf("ps address %q is not host:port", address)
+		}
+		if slices.Index(n.PS, address) != i {
+			return fmt.Errorf("ps address %q is listed twice", address)
+		}
+	}
+	count, known := map[Role]int{PS: len(n.PS), Worker: cmp.Or(len(n.Workers), maxNodes), Chief: 1, Evaluator: maxNodes}[n.Role]
+	switch {
+	case !known:
+		return fmt.Errorf("unknown job %q: use ps, worker, chief or evaluator", n.Role)
+	case n.Index < 0 || n.Index >= count:
+		return fmt.Errorf("index %d is out of range: job %s has indexes 0 to %d", n.Index, n.Role, count-1)
+	case n.Role == Chief && n.Chief == "":
+		return errors.New("a separate chief must be declared to every node, with --chief-host")
+	}
+	return nil
+}
+
+const maxNodes = 1 << 20
+
+// Serve runs a parameter server until its job ends. It needs no Job: the chief
+// brings one. A nil logger is slog.Default.
+func Serve(ctx context.Context, node Node, logger *slog.Logger) error {
+	if err := node.check(); err != nil {
+		return err
+	}
+	if node.Role != PS {
+		return fmt.Errorf("a %s trains; only a ps serves", node.Role)
+	}
+	logger = cmp.Or(logger, slog.Default())
+	address := cmp.Or(node.Listen, bindAddress(node.PS[node.Index]))
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
+	if err != nil {
+		return fmt.Errorf("ps %d cannot listen: %w", node.Index, err)
+	}
+	logger.Info("listening", "ps", node.Index, "address", listener.Addr(), "tls", node.TLS != nil)
+	if node.TLS == nil && !listener.Addr().(*net.TCPAddr).IP.IsLoopback() {
+		logger.Warn("listening beyond loopback without TLS: anyone who can connect can read and change the weights")
+	}
+	stats, err := ps.Serve(ctx, listener, protocol.ShardConfig{
+		Index: node.Index, Count: len(node.PS), Workers: len(node.Workers),
+		Timeout: node.Timeout, FirstTimeout: node.FirstChiefTimeout, StopGrace: node.StopGrace,
+	}, node.TLS, logger)
+	if err == nil {
+		logger.Info("finished", "global_step", stats.Step, "batches_applied", stats.Applied, "duplicates_dropped", stats.Duplicates)
+	}
+	return err
+}
+
+// bindAddress avoids binding a host's own name, which often resolves to 127.0.1.1.
+func bindAddress(entry string) string {
+	host, port, _ := net.SplitHostPort(entry)
+	if host == "localhost" || net.ParseIP(host) != nil {
+		return entry
+	}
+	return ":" + port
+}
+
+// Train runs a worker, chief or evaluator until the job ends. If ctx ends first
+// the node leaves, after a checkpoint if it is the chief, and the job goes on.
+func Train(ctx context.Context, node Node, j engine.Job) (*engine.Result, error) {
+	if err := node.check(); err != nil {
+		return nil, err
+	}
+	config := client.Config{Servers: node.PS, TLS: node.TLS, Chief: "the chief, worker 0", Node: protocol.NodeConfig{
+		Role: job.Worker, Worker: -1, Replicas: len(node.Workers), Started: time.Now().UnixNano(),
+		Timeout: node.Timeout, StopGrace: node.StopGrace, ScoreEvery: node.ScoreEvery,
+	}}
+	if node.Chief != "" {
+		config.Chief = "the chief, " + node.Chief
+		config.Node.Replicas++
+	}
+	if node.Role == Worker {
+		config.Node.Worker = node.Index
+	}
+	switch {
+	case node.Role == PS:
+		return nil, errors.New("a ps serves; it does not train")
+	case node.Role == Evaluator:
+		config.Node.Role = job.Evaluator
+	case node.Role == Chief, node.Chief == "" && node.Index == 0:
+		config.Node.Role = job.Chief
+		if j.Checkpoints.Dir == "" {
+			cmp.Or(j.Logger, slog.Default()).Info("no checkpoint folder: the job will fail if a ps restarts")
+		}
+	}
+	j.Cluster = config
+	return engine.Train(ctx, j)
+}

@@ -1,0 +1,32 @@
+package dist
+
+import (
+	"encoding/json"
+	"io"
+
+	"github.com/trainer/trainer/engine"
+	"github.com/trainer/trainer/internal/atomicfile"
+)
+
+// reportHook writes the report before the chief lets the cluster go.
+func reportHook(path string, j *engine.Job) engine.Hook {
+	return engine.Hook{Name: "report", End: func(_ *engine.Run, r *engine.Result) error {
+		report := map[string]any{
+			"global_step": r.GlobalStep, "local_steps": r.LocalSteps, "loss": nil, "test_accuracy": nil,
+			"train_seconds": r.Duration.Seconds(), "steps_per_second": r.StepsPerSecond, "device": r.Device,
+		}
+		if r.LocalSteps > 0 {
+			report["loss"] = r.Loss
+		}
+		if r.Test != nil && j.Data.Test.Shape().OneHot {
+			report["test_accuracy"] = r.Test.Accuracy
+		} else if r.Test != nil {
+			report["test_mean_squared_error"] = r.Test.MeanSquaredError
+		}
+		return atomicfile.Write(path, func(w io.Writer) error {
+			encoder := json.NewEncoder(w)
+			encoder.SetIndent("", "  ")
+			return encoder.Encode(report)
+		})
+	}}
+}

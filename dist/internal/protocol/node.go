@@ -169,7 +169,7 @@ func (n *Node) Receive(shard int, m Message) {
 			return
 		}
 	}
-	if n.generation != 0 && !n.ending.finished && !n.ending.leaving {
+	if n.training() {
 		n.receiveWork(shard, m)
 		n.receiveDuties(shard, m)
 	}
@@ -221,6 +221,11 @@ func (n *Node) Tick(elapsed time.Duration) {
 	}
 }
 
+// training reports whether the node has joined a generation and may take part in it.
+func (n *Node) training() bool {
+	return n.begun && n.generation != 0 && !n.ending.finished && !n.ending.leaving
+}
+
 // Begin lets the node take batches, once its hooks have run.
 func (n *Node) Begin() {
 	n.begun = true
@@ -228,7 +233,7 @@ func (n *Node) Begin() {
 }
 
 func (n *Node) ready() {
-	if !n.begun || n.generation == 0 || n.config.Role == job.Evaluator {
+	if !n.training() || n.config.Role == job.Evaluator {
 		return
 	}
 	f := &pb.Frame{Ready: true, Stop: &pb.At{Step: n.stop}}
@@ -241,7 +246,7 @@ func (n *Node) ready() {
 // StopAt asks ps 0 to end the job at that step.
 func (n *Node) StopAt(step int64) {
 	n.stop = min(n.stop, max(step, 0))
-	if n.begun && n.generation != 0 {
+	if n.training() {
 		n.send(0, &pb.Frame{Stop: &pb.At{Step: n.stop}})
 	}
 }
@@ -251,8 +256,10 @@ func (n *Node) advance() {
 		n.join()
 	}
 	n.advanceEnding()
-	if !n.ending.leaving && !n.ending.finished && n.generation != 0 && n.begun {
+	if n.training() {
 		n.advanceDuties()
+	}
+	if n.training() { // still
 		n.advanceWork()
 	}
 }

@@ -106,7 +106,7 @@ func (n *Node) Checkpoint() {
 	}
 	d.cutWanted = true
 	// During a cut the next one is asked for when the shards have copied.
-	if n.begun && n.generation != 0 && d.held == none && (d.fetch == nil || d.fetch.copying == 0) {
+	if n.training() && d.held == none && (d.fetch == nil || d.fetch.copying == 0) {
 		n.send(0, &pb.Frame{Cut: n.nextCut()})
 	}
 }

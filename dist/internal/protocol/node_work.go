@@ -53,7 +53,7 @@ func (n *Node) Want() { n.work.wanted = true }
 // Push sends the gradient that Compute asked for, unless the node has dropped that work.
 func (n *Node) Push(gradient []float32) {
 	w := &n.work
-	if !w.computing || n.ending.leaving || n.ending.finished {
+	if !w.computing {
 		n.emit(Applied{})
 		return
 	}

@@ -1,0 +1,36 @@
+package cuda
+
+import (
+	"fmt"
+	"os"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+func TestAChoiceNeverWidensTheVisibleList(t *testing.T) {
+	const unset, refused = "unset", ""
+	for _, c := range []struct{ visible, choice, want string }{
+		{unset, "", "0"}, {unset, "3", "3"}, {unset, "GPU-ab12", "GPU-ab12"}, {unset, "-2", refused}, {unset, "0,1", refused},
+		{"2,5", "", "2"}, {"2,5", "1", "5"}, {"2,5", "2", refused}, {"2,5", "GPU-ab12", refused},
+		{"", "0", refused}, {"-1", "", refused}, {"1,-1,2", "1", refused},
+		{"GPU-ab12,MIG-7", "1", "MIG-7"}, {"GPU-ab12", "GPU-ab", "GPU-ab12"}, {"GPU-ab", "GPU-ab12", "GPU-ab"}, {"GPU-ab12", "GPU-cd", refused},
+	} {
+		t.Setenv(visibleVariable, c.visible)
+		if c.visible == unset {
+			require.NoError(t, os.Unsetenv(visibleVariable))
+		}
+		got, err := narrow(c.choice)
+		require.Equal(t, c.want, got, "%+v", c)
+		require.Equal(t, c.want == refused, err != nil, "%+v", c)
+	}
+}
+
+func ExampleOpen() {
+	device, err := Open("0")
+	if err != nil {
+		fmt.Println("training on the CPU:", err)
+		return
+	}
+	fmt.Println(device.Name(), device.Close())
+}

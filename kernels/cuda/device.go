@@ -1,0 +1,116 @@
+//go:build gpu
+
+package cuda
+
+import (
+	"cmp"
+	_ "embed"
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"sync"
+
+	"gorgonia.org/cu"
+
+	"github.com/trainer/trainer/kernels"
+)
+
+//go:embed kernels.fatbin
+var fatbin string
+
+// oldestDriver is CUDA 12.0, as the driver reports it. The fatbin is built with CUDA 12.
+const oldestDriver = 12000
+
+// chosen is the process's one GPU. The driver reads CUDA_VISIBLE_DEVICES only once.
+var chosen struct {
+	sync.Mutex
+	choice string
+	err    error
+}
+
+func choose(choice string) error {
+	chosen.Lock()
+	defer chosen.Unlock()
+	choice = cmp.Or(choice, "0")
+	if chosen.choice == "" {
+		entry, err := narrow(choice)
+		if err != nil {
+			return err
+		}
+		if err := os.Setenv(visibleVariable, entry); err != nil {
+			return err
+		}
+		if chosen.choice, chosen.err = choice, start(); errors.Is(chosen.err, errNoDevice) {
+			chosen.err = fmt.Errorf("%w: the driver has no GPU %s", errNoDevice, entry)
+		}
+	}
+	if chosen.choice != choice {
+		return fmt.Errorf("this process has already chosen GPU %s", chosen.choice)
+	}
+	return chosen.err
+}
+
+type device struct {
+	gpu     cu.Device
+	name    string
+	context cu.CUContext
+	module  cu.Module
+}
+
+func open(choice string) (kernels.Device, error) {
+	if err := choose(choice); err != nil {
+		return nil, err
+	}
+	if version := cu.Version(); version < oldestDriver {
+		return nil, fmt.Errorf("the NVIDIA driver supports CUDA %d.%d, and 12.0 or later is needed", version/1000, version%1000/10)
+	}
+	d := new(device)
+	var err error
+	if d.gpu, err = cu.GetDevice(0); err != nil {
+		return nil, failed("opening the GPU", err)
+	}
+	if d.name, err = d.gpu.Name(); err != nil {
+		return nil, failed("naming the GPU", err)
+	}
+	if d.context, err = d.gpu.RetainPrimaryCtx(); err != nil {
+		return nil, failed("creating a context on "+d.name, err)
+	}
+	if err := d.within(func() (err error) {
+		d.module, err = cu.LoadData(fatbin)
+		return failed("loading the kernels on "+d.name, err)
+	}); err != nil {
+		return nil, errors.Join(err, d.gpu.ReleasePrimaryCtx())
+	}
+	return d, nil
+}
+
+func failed(doing string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("CUDA, %s: %w", doing, err)
+}
+
+// within makes driver calls. A context is current on a thread, and a goroutine
+// may have changed threads since its last call.
+func (d *device) within(calls func() error) error {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	if err := cu.SetCurrentContext(d.context); err != nil {
+		return failed("setting the context", err)
+	}
+	return calls()
+}
+
+func (d *device) Name() string { return "cuda (" + d.name + ")" }
+
+// Arithmetic includes the GPU's model, because expf and its kin use hardware
+// approximations that may differ between generations.
+func (d *device) Arithmetic() string { return "cuda/" + d.name }
+
+func (d *device) Close() error {
+	return d.within(func() error {
+		return failed("closing the GPU", errors.Join(d.module.Unload(), d.gpu.ReleasePrimaryCtx()))
+	})
+}

@@ -1,0 +1,70 @@
+//go:build gpu
+
+package cuda
+
+// gorgonia.org/cu links the driver, and calls cuInit from its init, exiting if that
+// fails. A ps host has no driver, and CUDA_VISIBLE_DEVICES must be set first. So
+// -lcuda finds an empty file, that early cuInit is replaced, and the driver's
+// symbols stay unresolved until start loads it. This relies on lazy binding.
+
+/*
+#cgo LDFLAGS: -L${SRCDIR}/nolib -ldl -Wl,--wrap=cuInit -Wl,--export-dynamic -Wl,--unresolved-symbols=ignore-in-object-files
+#include <cuda.h>
+#include <dlfcn.h>
+
+CUresult __wrap_cuInit(unsigned int flags) { return CUDA_SUCCESS; }
+
+// Returns cuInit's result, or -1 and why the driver could not be loaded.
+static int start_driver(const char **why) {
+	void *driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_GLOBAL);
+	CUresult (*init)(unsigned int) = driver ? (CUresult (*)(unsigned int))dlsym(driver, "cuInit") : NULL;
+	if (!init) {
+		*why = dlerror();
+		return -1;
+	}
+	return init(0);
+}
+
+static CUresult alloc_pinned(void **p, size_t bytes) { return cuMemAllocHost(p, bytes); }
+
+static const char *result_name(int result) {
+	const char *name = NULL;
+	return cuGetErrorName(result, &name) == CUDA_SUCCESS ? name : "an unknown error";
+}
+*/
+import "C"
+
+import (
+	"errors"
+	"fmt"
+	"runtime"
+	"unsafe"
+)
+
+// start loads and initialises the driver.
+func start() error {
+	runtime.LockOSThread() // dlerror's text belongs to the thread
+	defer runtime.UnlockOSThread()
+	var why *C.char
+	switch result := C.start_driver(&why); result {
+	case C.CUDA_SUCCESS:
+		return nil
+	case -1:
+		return fmt.Errorf("no NVIDIA driver: %s", C.GoString(why))
+	case C.CUDA_ERROR_NO_DEVICE, C.CUDA_ERROR_INVALID_DEVICE:
+		return errNoDevice
+	default:
+		return fmt.Errorf("the NVIDIA driver did not start: %s", C.GoString(C.result_name(result)))
+	}
+}
+
+var errNoDevice = errors.New("no such device")
+
+// allocPinned returns page-locked host memory, which gorgonia.org/cu can free but not allocate.
+func allocPinned(bytes int) (unsafe.Pointer, error) {
+	var p unsafe.Pointer
+	if result := C.alloc_pinned(&p, C.size_t(bytes)); result != C.CUDA_SUCCESS {
+		return nil, errors.New(C.GoString(C.result_name(C.int(result))))
+	}
+	return p, nil
+}

@@ -1,0 +1,145 @@
+//go:build gpu
+
+package cuda
+
+import (
+	"fmt"
+	"math"
+	"math/bits"
+	"slices"
+	"unsafe"
+
+	"gorgonia.org/cu"
+
+	"github.com/trainer/trainer/internal/plan"
+)
+
+const (
+	maxThreads = 256 // kThreads in kernels.cu
+	warp       = 32
+)
+
+// A launch is an op bound to its kernel and arguments.
+type launch struct {
+	kernel          string
+	function        cu.Function
+	blocks, threads int
+	slots           []uint64 // gorgonia.org/cu copies 8 bytes of every argument
+	pointers        []unsafe.Pointer
+	before          func(*plan.Args) error // if the op reads them
+}
+
+func (p *program) launch(kernel string, blocks, threads int, args ...any) *launch {
+	l := &launch{kernel: kernel, blocks: blocks, threads: threads, slots: make([]uint64, len(args))}
+	for i, arg := range args {
+		switch v := arg.(type) {
+		case plan.Buffer:
+			l.slots[i] = uint64(p.address(v))
+		case cu.DevicePtr:
+			l.slots[i] = uint64(v)
+		case float32:
+			l.slots[i] = uint64(math.Float32bits(v))
+		case bool:
+			if v {
+				l.slots[i] = 1
+			}
+		default:
+			l.slots[i] = uint64(v.(int))
+		}
+		l.pointers = append(l.pointers, unsafe.Pointer(&l.slots[i]))
+	}
+	return l
+}
+
+// each launches a thread for each of n elements.
+func (p *program) each(kernel string, n int, args ...any) *launch {
+	return p.launch(kernel, ceilDiv(n, maxThreads), maxThreads, args...)
+}
+
+// threadsFor returns the size of a block that shares n values: a power of two.
+func threadsFor(n int) int { return min(maxThreads, max(warp, 1<<bits.Len(uint(n-1)))) }
+
+func ceilDiv(a, b int) int { return (a + b - 1) / b }
+
+func (p *program) bind(op plan.Op) (*launch, error) {
+	switch o := op.(type) {
+	case plan.Gather:
+		return p.gather(o)
+	case plan.MatMul:
+		return p.matMul(o), nil
+	case plan.Map:
+		args := []any{o.Out, o.A, o.B, o.Out.Len}
+		for _, axis := range slices.Backward(append(slices.Repeat([]plan.Axis{{Size: 1}}, plan.MaxRank-len(o.Axes)), o.Axes...)) {
+			args = append(args, axis.Size, axis.StrideA, axis.StrideB)
+		}
+		return p.each("map_"+string(o.Func), o.Out.Len, args...), nil
+	case plan.Reduce:
+		width := min(warp, 1<<bits.Len(uint(o.Inner-1)))
+		return p.launch("reduce_"+string(o.Func), ceilDiv(o.Out.Len, width), threadsFor(o.N*width),
+			o.Out, o.X, o.Out.Len, o.N, o.Inner, width, o.Scale), nil
+	case plan.CrossEntropy:
+		return p.launch("cross_entropy", o.Rows, threadsFor(o.Classes),
+			o.Losses, o.Grad, o.Logits, o.Targets, o.Classes, o.LogFloor, o.Scale), nil
+	case plan.Update:
+		return p.update(o), nil
+	}
+	return nil, fmt.Errorf("cuda: no kernel for %T", op)
+}
+
+func (p *program) gather(o plan.Gather) (*launch, error) {
+	pixels, err := place(p, o.Table.Pixels)
+	if err != nil {
+		return nil, err
+	}
+	labels, err := place(p, o.Table.Labels)
+	if err != nil {
+		return nil, err
+	}
+	onDevice, err := p.alloc("the batch", 4*o.Rows)
+	if err != nil {
+		return nil, err
+	}
+	rows, err := p.mirror(onDevice, 4*o.Rows)
+	if err != nil {
+		return nil, err
+	}
+	l := p.launch("gather", o.Rows, threadsFor(o.Table.Width), o.X, o.Y, pixels, labels, onDevice, o.Table.Width, o.Table.Classes)
+	l.before = func(args *plan.Args) error {
+		if err := p.reclaim(rows); err != nil {
+			return err
+		}
+		copy(unsafe.Slice((*int32)(rows.host), o.Rows), args.Rows)
+		return p.upload(rows)
+	}
+	return l, nil
+}
+
+// epilogues has the numbers that matmul.cuh gives to activations and gates.
+var epilogues = map[plan.Func]int{
+	plan.ReLU: 1, plan.Tanh: 2, plan.Sigmoid: 3,
+	plan.ReLUGrad: 1, plan.TanhGrad: 2, plan.SigmoidGrad: 3,
+}
+
+func (p *program) matMul(o plan.MatMul) *launch {
+	blocks := func(tile int) int { return ceilDiv(o.M, tile) * ceilDiv(o.N, tile) }
+	// Large tiles read less, but a small product has too few to occupy a GPU.
+	tile := 64
+	if blocks(tile) < 64 {
+		tile = 16
+	}
+	return p.launch(fmt.Sprint("matmul_", tile), blocks(tile), maxThreads,
+		o.C, o.A, o.B, o.Bias, o.GateBy, o.M, o.N, o.K, o.TransA, o.TransB, epilogues[o.Activation], epilogues[o.Gate])
+}
+
+func (p *program) update(o plan.Update) *launch {
+	fixed := []any{o.Weights, o.Grad, o.State, o.Overflow, o.Weights.Len, int(o.Rule)}
+	l := p.each("update", o.Weights.Len, append(fixed, slices.Repeat([]any{0}, 10)...)...)
+	l.before = func(args *plan.Args) error {
+		c := &args.Update
+		for i, v := range [...]float32{c.Scale, c.L2, c.Keep, c.Rate, c.Beta1, c.Rest1, c.Beta2, c.Rest2, c.Unbias, c.Epsilon} {
+			l.slots[len(fixed)+i] = uint64(math.Float32bits(v))
+		}
+		return nil
+	}
+	return l
+}

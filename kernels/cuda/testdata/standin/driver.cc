@@ -1,0 +1,291 @@
+// The driver calls that the product makes, stricter than the real ones:
+//
+//  - new memory holds NaN, lies between guards, and cannot be touched by the host;
+//  - stream work waits for a synchronising call, so a missing wait reads stale data;
+//  - a context that is released with memory still allocated is an error.
+//
+// It has two devices, with the UUIDs GPU-aaaa0000 and GPU-bbbb1111. STANDIN_MEMORY
+// sets their size in bytes, and STANDIN_VERSION the driver's version.
+#include <cuda.h>
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <map>
+#include <mutex>
+#include <set>
+#include <string>
+
+#include "standin.h"
+
+struct CUstream_st {
+  std::vector<std::function<CUresult()>> queue;
+};
+
+namespace {
+
+constexpr size_t kPage = 4096;
+constexpr unsigned char kPoison = 0xff;
+
+std::mutex lock;
+bool started;
+int visible = -1;  // the device that is number 0
+int retained;
+CUresult sticky;  // a fault spoils the context for good
+char context_object, module_object;
+thread_local bool current;
+
+using Ranges = std::map<const char*, size_t>;
+Ranges device_memory, pinned_memory;
+size_t used;
+std::set<CUstream> streams;
+
+size_t setting(const char* name, size_t fallback) { return getenv(name) ? strtoull(getenv(name), nullptr, 10) : fallback; }
+size_t capacity() { return setting("STANDIN_MEMORY", size_t{2} << 30); }
+
+CUresult refuse(CUresult result, const char* why) {
+  fprintf(stderr, "stand-in driver: %s\n", why);
+  return result;
+}
+
+bool within(const Ranges& ranges, const void* start, size_t bytes) {
+  auto p = static_cast<const char*>(start);
+  auto after = ranges.upper_bound(p);
+  return after != ranges.begin() && p + bytes <= std::prev(after)->first + std::prev(after)->second;
+}
+
+// An allocation has a page of guard bytes before it and at least one after, and
+// beyond each a page that faults.
+size_t guarded(size_t bytes) { return (bytes + kPage - 1) / kPage * kPage + 2 * kPage; }
+
+void protect(int access) {
+  for (auto [start, bytes] : device_memory) mprotect(const_cast<char*>(start) - kPage, guarded(bytes), access);
+}
+
+bool guards_intact() {
+  auto poisoned = [](const char* from, const char* to) {
+    return std::all_of(from, to, [](unsigned char c) { return c == kPoison; });
+  };
+  return std::all_of(device_memory.begin(), device_memory.end(), [&](auto a) {
+    return poisoned(a.first - kPage, a.first) && poisoned(a.first + a.second, a.first - kPage + guarded(a.second));
+  });
+}
+
+CUresult drain(CUstream stream) {
+  protect(PROT_READ | PROT_WRITE);
+  for (auto& work : stream->queue) {
+    if (!sticky) sticky = work();
+  }
+  if (!sticky && !guards_intact()) sticky = refuse(CUDA_ERROR_ILLEGAL_ADDRESS, "a kernel wrote outside an allocation");
+  protect(PROT_NONE);
+  stream->queue.clear();
+  return sticky;
+}
+
+int device_named(const std::string& entry) {
+  const std::string uuids[] = {"GPU-aaaa0000", "GPU-bbbb1111"};
+  for (int i = 0; i < 2; i++) {
+    if (entry == std::to_string(i) || (entry.size() > 4 && uuids[i].rfind(entry, 0) == 0)) return i;
+  }
+  return -1;
+}
+
+}  // namespace
+
+#define STARTED                  \
+  std::lock_guard holding(lock); \
+  if (!started) return refuse(CUDA_ERROR_NOT_INITIALIZED, "cuInit has not succeeded")
+#define IN_CONTEXT                                                                                  \
+  STARTED;                                                                                          \
+  if (!current || !retained) return refuse(CUDA_ERROR_INVALID_CONTEXT, "no context on this thread"); \
+  if (sticky) return sticky
+#define REQUIRE(condition) \
+  if (!(condition)) return refuse(CUDA_ERROR_INVALID_VALUE, "required: " #condition)
+
+CUresult cuInit(unsigned flags) {
+  std::lock_guard holding(lock);
+  REQUIRE(flags == 0);
+  std::string list = getenv("CUDA_VISIBLE_DEVICES") ? getenv("CUDA_VISIBLE_DEVICES") : "0";
+  visible = device_named(list.substr(0, list.find(',')));
+  started = visible >= 0;
+  return started ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE;
+}
+
+CUresult cuDriverGetVersion(int* version) {
+  *version = setting("STANDIN_VERSION", CUDA_VERSION);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGetErrorName(CUresult, const char** name) {
+  *name = "a stand-in error";
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGet(CUdevice* device, int ordinal) {
+  STARTED;
+  *device = 0;
+  return ordinal == 0 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
+}
+
+CUresult cuDeviceGetName(char* name, int length, CUdevice) {
+  STARTED;
+  snprintf(name, length, "stand-in %d, not a GPU", visible);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice) {
+  STARTED;
+  retained++;
+  *context = reinterpret_cast<CUcontext>(&context_object);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDevicePrimaryCtxRelease(CUdevice) {
+  STARTED;
+  REQUIRE(retained > 0);
+  if (--retained > 0) return CUDA_SUCCESS;
+  REQUIRE(device_memory.empty() && pinned_memory.empty() && streams.empty());
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxSetCurrent(CUcontext context) {
+  STARTED;
+  REQUIRE(!context || context == reinterpret_cast<CUcontext>(&context_object));
+  current = context;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuModuleLoadData(CUmodule* module, const void* image) {
+  IN_CONTEXT;
+  if (memcmp(image, "\x50\xed\x55\xba", 4) != 0) return refuse(CUDA_ERROR_INVALID_IMAGE, "not a fatbin");
+  *module = reinterpret_cast<CUmodule>(&module_object);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuModuleUnload(CUmodule module) {
+  IN_CONTEXT;
+  REQUIRE(module == reinterpret_cast<CUmodule>(&module_object));
+  return CUDA_SUCCESS;
+}
+
+CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* name) {
+  IN_CONTEXT;
+  REQUIRE(module == reinterpret_cast<CUmodule>(&module_object));
+  *function = reinterpret_cast<CUfunction>(find_kernel(name));
+  return *function ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
+}
+
+CUresult cuMemGetInfo(size_t* free, size_t* total) {
+  IN_CONTEXT;
+  *total = capacity();
+  *free = capacity() - used;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemAlloc(CUdeviceptr* pointer, size_t bytes) {
+  IN_CONTEXT;
+  REQUIRE(bytes > 0);
+  if (bytes > capacity() - used) return CUDA_ERROR_OUT_OF_MEMORY;
+  void* mapped = mmap(nullptr, guarded(bytes) + 2 * kPage, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapped == MAP_FAILED) return CUDA_ERROR_OUT_OF_MEMORY;
+  char* guard = static_cast<char*>(mapped) + kPage;
+  mprotect(guard, guarded(bytes), PROT_WRITE);
+  memset(guard, kPoison, guarded(bytes));
+  mprotect(guard, guarded(bytes), PROT_NONE);
+  device_memory[guard + kPage] = bytes;
+  used += bytes;
+  *pointer = reinterpret_cast<CUdeviceptr>(guard + kPage);
+  return CUDA_SUCCESS;
+}
+
+// Queued work that uses freed memory fails when it runs.
+CUresult cuMemFree(CUdeviceptr pointer) {
+  IN_CONTEXT;
+  auto start = reinterpret_cast<char*>(pointer);
+  REQUIRE(device_memory.count(start));
+  used -= device_memory[start];
+  munmap(start - 2 * kPage, guarded(device_memory[start]) + 2 * kPage);
+  device_memory.erase(start);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemAllocHost(void** pointer, size_t bytes) {
+  IN_CONTEXT;
+  REQUIRE(bytes > 0);
+  if (!(*pointer = malloc(bytes))) return CUDA_ERROR_OUT_OF_MEMORY;
+  pinned_memory[static_cast<char*>(memset(*pointer, kPoison, bytes))] = bytes;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemFreeHost(void* pointer) {
+  IN_CONTEXT;
+  REQUIRE(pinned_memory.erase(static_cast<char*>(pointer)));
+  free(pointer);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamCreate(CUstream* stream, unsigned) {
+  IN_CONTEXT;
+  streams.insert(*stream = new CUstream_st);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamSynchronize(CUstream stream) {
+  IN_CONTEXT;
+  REQUIRE(streams.count(stream));
+  return drain(stream);
+}
+
+CUresult cuStreamDestroy(CUstream stream) {
+  IN_CONTEXT;
+  REQUIRE(streams.count(stream) && stream->queue.empty());
+  streams.erase(stream);
+  delete stream;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemcpyHtoDAsync(CUdeviceptr pointer, const void* from, size_t bytes, CUstream stream) {
+  IN_CONTEXT;
+  auto to = reinterpret_cast<void*>(pointer);
+  REQUIRE(streams.count(stream) && within(device_memory, to, bytes));
+  // Pinned memory is read when the copy runs, and other memory at once.
+  bool pinned = within(pinned_memory, from, bytes);
+  std::string staged = pinned ? "" : std::string(static_cast<const char*>(from), bytes);
+  stream->queue.push_back([=, staged = std::move(staged)] {
+    REQUIRE(within(device_memory, to, bytes) && (!pinned || within(pinned_memory, from, bytes)));
+    memcpy(to, pinned ? from : staged.data(), bytes);
+    return CUDA_SUCCESS;
+  });
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemcpyDtoHAsync(void* to, CUdeviceptr pointer, size_t bytes, CUstream stream) {
+  IN_CONTEXT;
+  auto from = reinterpret_cast<void*>(pointer);
+  REQUIRE(streams.count(stream) && within(device_memory, from, bytes) && within(pinned_memory, to, bytes));
+  stream->queue.push_back([=] {
+    REQUIRE(within(device_memory, from, bytes) && within(pinned_memory, to, bytes));
+    memcpy(to, from, bytes);
+    return CUDA_SUCCESS;
+  });
+  return CUDA_SUCCESS;
+}
+
+CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
+                        unsigned block_y, unsigned block_z, unsigned shared_bytes, CUstream stream, void** arguments,
+                        void** extra) {
+  IN_CONTEXT;
+  REQUIRE(function && arguments && !extra && streams.count(stream));
+  REQUIRE(grid_x >= 1 && grid_x <= 0x7fffffff && block_x >= 1 && block_x <= kMaxThreads);
+  REQUIRE(grid_y == 1 && grid_z == 1 && block_y == 1 && block_z == 1 && shared_bytes == 0);  // no kernel uses these
+  Call call = reinterpret_cast<Binder>(function)(arguments);
+  stream->queue.push_back([=] {
+    for (const void* p : call.pointers) {
+      if (p && !within(device_memory, p, 1)) return refuse(CUDA_ERROR_ILLEGAL_ADDRESS, "an argument is not device memory");
+    }
+    return run_grid(call, grid_x, block_x) ? CUDA_SUCCESS : refuse(CUDA_ERROR_LAUNCH_FAILED, "threads skipped a barrier");
+  });
+  return CUDA_SUCCESS;
+}

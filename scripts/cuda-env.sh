@@ -1,0 +1,22 @@
+# shellcheck shell=bash
+# Sourced by the GPU scripts. Finds the headers of CUDA 12 or 13, under CUDA_HOME,
+# beside nvcc or in /usr/local/cuda, and sets what `go build -tags gpu` needs.
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+
+if [ -z "${CUDA_HOME:-}" ] && command -v nvcc >/dev/null; then
+  CUDA_HOME=$(dirname "$(dirname "$(command -v nvcc)")")
+fi
+CUDA_HOME=${CUDA_HOME:-/usr/local/cuda}
+
+cuda_include=
+for dir in "$CUDA_HOME"/include "$CUDA_HOME"/targets/*/include; do
+  if [ -f "$dir/cuda.h" ]; then cuda_include=$dir; fi
+done
+if [ -z "$cuda_include" ]; then
+  echo "no cuda.h under $CUDA_HOME: install the CUDA 12 or 13 toolkit, and set CUDA_HOME to it" >&2
+  exit 1
+fi
+
+# A #cgo line of ours would not reach gorgonia.org/cu, which needs both folders.
+export CGO_ENABLED=1
+export CGO_CFLAGS="-O2 -Wno-deprecated-declarations '-I$root/kernels/cuda/include' '-I$cuda_include'"

@@ -145,8 +145,11 @@ func simulate(seed uint64, harm map[string]int) error {
 		default:
 			moves[w.IntN(len(moves))]()
 		}
-		// A node that is away when the cluster disperses can only time out.
-		untidyEnd = untidyEnd || w.output != nil && slices.ContainsFunc(w.processes(), func(p *process) bool { return !p.exited && !p.running() })
+		// A node that is away when the cluster disperses can only time out, and so can
+		// an evaluator that has yet to join, since no ps knows to wait for it.
+		untidyEnd = untidyEnd || w.output != nil &&
+			(slices.ContainsFunc(w.processes(), func(p *process) bool { return !p.exited && !p.running() }) ||
+				slices.ContainsFunc(w.trainers, func(t *trainer) bool { return t.config.Role == job.Evaluator && !t.node.announced }))
 	}
 
 	chief := w.trainers[0]

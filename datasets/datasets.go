@@ -3,6 +3,7 @@
 package datasets
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -34,6 +35,9 @@ type Data struct{ Train, Test Source }
 // FromTensors returns a Source over float32 tensors whose first dimension counts
 // the examples. Do not change them while it is in use.
 func FromTensors(inputs, targets *tensor.Dense) (Source, error) {
+	if targets == nil {
+		return nil, errors.New("the targets are nil")
+	}
 	s, err := newTensors(inputs, targets.Shape())
 	if err != nil {
 		return nil, err
@@ -66,6 +70,9 @@ type tensors struct {
 }
 
 func newTensors(inputs *tensor.Dense, targets []int) (*tensors, error) {
+	if inputs == nil {
+		return nil, errors.New("the inputs are nil")
+	}
 	shape := []int(inputs.Shape())
 	if len(shape) == 0 || len(targets) == 0 || shape[0] != targets[0] {
 		return nil, fmt.Errorf("inputs of shape %v and targets of shape %v do not count the same examples", shape, targets)

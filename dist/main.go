@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"syscall"
 
@@ -35,6 +36,11 @@ type Program struct {
 // is 0 for done, 1 for failed, 2 for bad usage and 128+n after signal n.
 func Main(p Program) {
 	log.SetFlags(0)
+	// The heap is mostly data and weights, which cost the collector nothing to scan.
+	// Go's default would let a trickle of garbage double it.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(10)
+	}
 	name := filepath.Base(os.Args[0])
 	badUsage := func(_ *cli.Context, err error, _ bool) error { return flags.Usage("%v; see %s --help", err, name) }
 	app := &cli.App{

@@ -29,7 +29,7 @@ func memoryOf(p *process, field string) float64 {
 	return kib / 1024
 }
 
-func TestASoakOfAHundredKills(t *testing.T) {
+func TestLongASoakOfAHundredKills(t *testing.T) {
 	needsLong(t)
 	const kills, stepsPerKill, steps = 100, 200, 30_000
 	data, calm, stormy := scratch(t, "data"), scratch(t, "calm"), scratch(t, "stormy")
@@ -71,7 +71,7 @@ func TestASoakOfAHundredKills(t *testing.T) {
 	}
 }
 
-func TestSixtyFourWorkersOnOnePS(t *testing.T) {
+func TestLongSixtyFourWorkersOnOnePS(t *testing.T) {
 	needsLong(t)
 	p := start(t, "launch --workers 64", small(), "--steps 40000").exits(0).says("global_step=40000 batches_applied=40000 ")
 	for i := range 64 {
@@ -79,7 +79,7 @@ func TestSixtyFourWorkersOnOnePS(t *testing.T) {
 	}
 }
 
-func TestAHundredMillionWeightsOnTwoPS(t *testing.T) {
+func TestLongAHundredMillionWeightsOnTwoPS(t *testing.T) {
 	needsLong(t)
 	const weights = 784*9700 + 9700*9700 + 9700*10 + 2*9700 + 10
 	const shardMiB = 4 * weights / 2 / (1 << 20)

@@ -50,7 +50,7 @@ func hosts(t *testing.T, name string) (on func(host int, args ...string) *proces
 	}
 }
 
-func TestAPartitionHeals(t *testing.T) {
+func TestLongAPartitionHeals(t *testing.T) {
 	// Through a short one the connections live on. A long one outlasts the keepalives.
 	for _, length := range []time.Duration{3 * time.Second, 25 * time.Second} {
 		t.Run(length.String(), func(t *testing.T) {
@@ -73,7 +73,7 @@ func TestAPartitionHeals(t *testing.T) {
 	}
 }
 
-func TestAPartitionThatLastsEndsAtTheTimeout(t *testing.T) {
+func TestLongAPartitionThatLastsEndsAtTheTimeout(t *testing.T) {
 	t.Parallel()
 	on, partition := hosts(t, "lasting")
 	job := small() + " --steps 100000000 --timeout 3s --stop-grace 1s --ps-hosts 192.0.2.1:2222"
@@ -85,7 +85,7 @@ func TestAPartitionThatLastsEndsAtTheTimeout(t *testing.T) {
 
 // Go exempts loopback addresses from proxies, so this takes two hosts. Nothing
 // listens at the proxy's address.
-func TestProxyVariablesAreIgnored(t *testing.T) {
+func TestLongProxyVariablesAreIgnored(t *testing.T) {
 	on, _ := hosts(t, "proxy")
 	for _, name := range []string{"HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"} {
 		t.Setenv(name, "http://127.0.0.1:3128")
@@ -96,7 +96,7 @@ func TestProxyVariablesAreIgnored(t *testing.T) {
 	ps.exits(0)
 }
 
-func TestAPSListedByNameBindsEveryInterfaceAndWarnsOnce(t *testing.T) {
+func TestLongAPSListedByNameBindsEveryInterfaceAndWarnsOnce(t *testing.T) {
 	on, _ := hosts(t, "name")
 	ps := on(0, "--job ps --ps-hosts ps0.invalid:2222")
 	on(1, small(), "--job worker --steps 5 --ps-hosts 192.0.2.1:2222").exits(0)

@@ -1,0 +1,229 @@
+package engine
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"gorgonia.org/gorgonia"
+
+	"github.com/trainer/trainer/datasets/mnist"
+	"github.com/trainer/trainer/engine/internal/weights"
+	"github.com/trainer/trainer/engine/nn"
+	"github.com/trainer/trainer/engine/optim"
+	"github.com/trainer/trainer/internal/graph"
+	"github.com/trainer/trainer/kernels"
+	"github.com/trainer/trainer/kernels/cpu"
+)
+
+func referenceJob(t testing.TB) Job {
+	data, err := mnist.Load()
+	require.NoError(t, err)
+	data.Test = nil
+	return Job{Model: mlp("relu", "", 100), Data: data, BatchSize: 128, Steps: 1000, Seed: 1, Optimizer: optim.Optimizer{LearningRate: 0.01}}
+}
+
+func TestAStepAllocatesNothing(t *testing.T) {
+	// Counts are process-wide, and the runtime allocates now and then as it starts
+	// threads, so this asks for fewer allocations than a tenth of the steps.
+	j := referenceJob(t)
+	var before, after runtime.MemStats
+	j.Steps, j.Device, j.Replicas = 400, cpu.Open(2), 2
+	j.Hooks = []Hook{LogProgress(io.Discard, 0), {AfterStep: func(_ *Run, s Step) error {
+		switch s.Global {
+		case 100:
+			runtime.ReadMemStats(&before)
+		case 400:
+			runtime.ReadMemStats(&after)
+		}
+		return nil
+	}}}
+	train(t, j)
+	require.Less(t, after.Mallocs-before.Mallocs, uint64(30))
+}
+
+func BenchmarkStep(b *testing.B) {
+	for name, hidden := range map[string][]int{"reference": {100}, "wide": {1024, 1024}} {
+		b.Run(name, func(b *testing.B) {
+			j := referenceJob(b)
+			j.Model, j.BatchSize, j.Steps = mlp("relu", "", hidden...), 128*len(hidden), int64(b.N)
+			j.Hooks = []Hook{{Begin: func(*Run) error { b.ResetTimer(); return nil }}}
+			_, err := Train(b.Context(), j)
+			require.NoError(b, err)
+		})
+	}
+}
+
+func TestInitialWeightsAreTruncatedNormal(t *testing.T) {
+	j := referenceJob(t)
+	j.Hooks = []Hook{StopAtStep(0)}
+	initial := train(t, j).Model.Weights()
+	w, squares := initial["layers.0.weight"].Float32s(), 0.0
+	for _, v := range w {
+		squares += float64(v * v)
+	}
+	require.InEpsilon(t, 0.8796/28, math.Sqrt(squares/float64(len(w))), 0.01) // the deviation that is left after truncation
+	require.InEpsilon(t, 2.0/28, slices.Max(w), 0.001)
+	require.Equal(t, make([]float32, 100), initial["layers.0.bias"].Float32s())
+}
+
+func TestReplicasAverageLikeOneLargerBatch(t *testing.T) {
+	onEachDevice(t, func(t *testing.T, device kernels.Device) {
+		split, whole := smallJob(t), smallJob(t)
+		split.Device, split.BatchSize, split.Replicas = device, 3, 3
+		requireClose(t, train(t, whole).Model.weights, train(t, split).Model.weights, 1e-5, "weights")
+	})
+}
+
+func TestEpochsAreRoundedUpToAStep(t *testing.T) {
+	j := smallJob(t)
+	j.Steps, j.Epochs, j.Replicas = 0, 2.5, 3
+	require.EqualValues(t, 10, train(t, j).GlobalStep) // 250 examples, 27 a step
+}
+
+func TestEvaluationCountsALastPartialBatch(t *testing.T) {
+	onEachDevice(t, func(t *testing.T, device kernels.Device) {
+		inputs, labels, test := points(t, 2*maxPredictBatch+5)
+		j := smallJob(t)
+		j.Device, j.Data.Test, j.Steps = device, test, 200
+		result := train(t, j)
+		right := 0.0
+		for i, label := range labels {
+			one, err := result.Model.Predict(t.Context(), tensorOf(inputs.Float32s()[5*i:][:5], 1, 5))
+			require.NoError(t, err)
+			if logits := one.Float32s(); slices.Max(logits) == logits[label] {
+				right++
+			}
+		}
+		require.NoError(t, result.Model.Close())
+		require.Equal(t, Score{Examples: len(labels), Accuracy: right / float64(len(labels))}, *result.Test)
+		require.Greater(t, result.Test.Accuracy, 0.6)
+	})
+}
+
+func TestALoadedModelPredictsFromManyGoroutines(t *testing.T) {
+	onEachDevice(t, func(t *testing.T, device kernels.Device) {
+		j := smallJob(t)
+		j.Device, j.Save = device, filepath.Join(t.TempDir(), "weights")
+		trained := train(t, j).Model
+		inputs, _, _ := points(t, 200)
+		want, err := trained.Predict(t.Context(), inputs)
+		require.NoError(t, err)
+		loaded, err := Load(j.Save, device)
+		require.NoError(t, err)
+		var wg sync.WaitGroup
+		for n := 1; n < 200; n += 13 {
+			wg.Go(func() {
+				got, err := loaded.Predict(t.Context(), tensorOf(inputs.Float32s()[:5*n], n, 5))
+				if assert.NoError(t, err) {
+					assert.Equal(t, want.Float32s()[:3*n], got.Float32s())
+				}
+			})
+		}
+		wg.Wait()
+		_, err = loaded.Predict(t.Context(), tensorOf(make([]float32, 8), 2, 4))
+		require.ErrorContains(t, err, "the model needs the number of examples and then [5]")
+		require.NoError(t, errors.Join(trained.Close(), loaded.Close()))
+	})
+}
+
+func TestHooksRunInOrderAndCanStopTheJob(t *testing.T) {
+	var calls []string
+	var progress bytes.Buffer
+	j := smallJob(t)
+	j.Hooks = []Hook{LogProgress(&progress, 2), {
+		ChiefOnly: true,
+		Begin:     func(r *Run) error { calls = append(calls, fmt.Sprint("begin ", r.LastStep())); return nil },
+		AfterStep: func(r *Run, s Step) error {
+			if calls = append(calls, fmt.Sprint(s.Global)); s.Global == 5 {
+				r.RequestStop()
+			}
+			return nil
+		},
+		End: func(_ *Run, r *Result) error { calls = append(calls, fmt.Sprint("end ", r.GlobalStep)); return nil },
+	}}
+	train(t, j)
+	require.Equal(t, []string{"begin 20", "1", "2", "3", "4", "5", "end 5"}, calls)
+	require.Regexp(t, `^step: 1, .*\nstep: 2, .*\nstep: 4, .*\nstep: 5, cross_entropy: \d\.\d{6}, global_step:5\ntime costing: .*\n$`, progress.String())
+
+	j.Hooks = []Hook{{Name: "plot", AfterStep: func(*Run, Step) error { return io.ErrShortWrite }}}
+	_, err := Train(t.Context(), j)
+	require.EqualError(t, err, "plot hook: short write")
+}
+
+func TestAnEndedContextStopsTraining(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	j := smallJob(t)
+	j.Steps, j.Hooks = 1<<40, []Hook{{AfterStep: func(*Run, Step) error { cancel(); return nil }}}
+	_, err := Train(ctx, j)
+	require.ErrorIs(t, err, context.Canceled)
+}
+
+func TestAMistakeInAModelIsAnError(t *testing.T) {
+	type node = *gorgonia.Node
+	for message, model := range map[string]func(net *nn.Net, x, y node) (node, node){
+		`cross_entropy of shapes \[\[9 4\] \[9 3\]\]`: func(net *nn.Net, x, y node) (node, node) {
+			x = net.Dense(4)(x)
+			return x, net.CrossEntropy(x, y)
+		},
+		"layers.0.weight: shape .5 0. has a size below 1": func(net *nn.Net, x, _ node) (node, node) {
+			return x, gorgonia.Must(gorgonia.Sum(net.ReLU(net.Dense(0)(x))))
+		},
+		"inner sizes 3 and 5 differ": func(net *nn.Net, x, _ node) (node, node) {
+			layer := net.Dense(3)
+			return layer(layer(x)), nil
+		},
+		"the loss must be one number": func(net *nn.Net, x, _ node) (node, node) {
+			x = net.Dense(3)(x)
+			return x, x
+		},
+		"depends on no weight":     func(net *nn.Net, x, y node) (node, node) { return x, net.CrossEntropy(y, y) },
+		"building the graph: oops": func(*nn.Net, node, node) (node, node) { panic("oops") },
+	} {
+		j := smallJob(t)
+		j.Model = func(net *nn.Net, x, y node) (node, node, error) {
+			output, loss := model(net, x, y)
+			return output, loss, nil
+		}
+		_, err := Train(t.Context(), j)
+		require.Error(t, err, message)
+		require.Regexp(t, message, err.Error())
+	}
+}
+
+func TestInitMatchesPyTorchsOwnNamesByShape(t *testing.T) {
+	j := smallJob(t)
+	j.Model = mlp("relu", "", 5, 5)
+	trained := train(t, j).Model
+	startFrom := func(modules ...string) (*Result, error) {
+		file := weights.Contents{Tensors: map[string]weights.Tensor{}}
+		for i, module := range modules {
+			for _, suffix := range []string{".weight", ".bias"} {
+				w := trained.Weights()[fmt.Sprint("layers.", i, suffix)]
+				file.Tensors[module+suffix] = weights.Tensor{Weight: graph.Weight{Shape: w.Shape()}, Values: w.Float32s()}
+			}
+		}
+		j.Init, j.Hooks = filepath.Join(t.TempDir(), "init"), []Hook{StopAtStep(0)}
+		require.NoError(t, file.Write(j.Init))
+		return Train(t.Context(), j)
+	}
+	for _, modules := range [][]string{{"8", "10", "12"}, {"fc1", "fc2", "classifier"}} {
+		result, err := startFrom(modules...)
+		require.NoError(t, err)
+		require.Equal(t, trained.weights, result.Model.weights)
+	}
+	_, err := startFrom("encoder", "decoder", "head")
+	require.ErrorContains(t, err, "cannot tell whether")
+	_, err = startFrom("0", "2")
+	require.ErrorContains(t, err, "it holds 4 tensors, but the model has 6")
+}

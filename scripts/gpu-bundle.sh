@@ -1,0 +1,27 @@
+#!/usr/bin/env bash
+# Builds an archive that checks the CUDA path on a GPU host with no Go and no network.
+# usage: scripts/gpu-bundle.sh [OUTPUT]
+# On that host: tar xf gpu-bundle.tar.gz && gpu-bundle/check.sh
+set -euo pipefail
+# shellcheck source=scripts/cuda-env.sh
+. "$(dirname "$0")/cuda-env.sh"
+
+output=$(realpath -m "${1:-$root/build/gpu-bundle.tar.gz}")
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+bundle=$work/gpu-bundle
+
+cd "$root"
+scripts/build-gpu.sh "$bundle/trainer" >/dev/null
+go test -c -tags gpu -ldflags=-s -o "$bundle/" ./kernels/cuda ./engine
+cp -r engine/testdata LICENSE datasets/mnist/NOTICE "$bundle/"
+cp scripts/gpu-check.sh "$bundle/check.sh"
+mkdir -p "$(dirname "$output")"
+tar -C "$work" -czf "$output" gpu-bundle
+
+mib=$((($(stat -c %s "$output") + 1048575) / 1048576))
+echo "built $output, $mib MiB"
+if [ "$mib" -ge 40 ]; then
+  echo "the bundle must stay under 40 MiB" >&2
+  exit 1
+fi

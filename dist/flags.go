@@ -34,7 +34,7 @@ func sharedFlags() []cli.Flag {
 		flags.New(c, "tls-cert", "", "this node's certificate `FILE`, for mutual TLS"),
 		flags.New(c, "tls-key", "", "the `FILE` of its private key"),
 		flags.New(c, "tls-ca", "", "the `FILE` of the authority that signed every node's certificate"),
-		&cli.BoolFlag{Category: c, Name: "sync", Usage: "average --replicas batches into each step, with the same result on any cluster"},
+		flags.Switch(c, "sync", "average --replicas batches into each step, with the same result on any cluster"),
 		flags.New(c, "replicas", "", "`K` batches a step; implies --sync (default: the checkpoint's, else the listed trainers)"),
 
 		flags.New(t, "steps train_step", "1000", "the last global `STEP`"),
@@ -93,7 +93,7 @@ func readJob(r *flags.Reader) engine.Job {
 		},
 		BatchSize: int(r.Int("batch-size", 1, math.MaxInt32)), Steps: r.Int("steps", 1, job.MaxSteps),
 		Seed: uint64(r.Int("seed", 0, math.MaxInt64)),
-		Sync: r.Context.Bool("sync"), Replicas: int(r.Int("replicas", 1, job.MaxReplicas)),
+		Sync: r.On("sync"), Replicas: int(r.Int("replicas", 1, job.MaxReplicas)),
 		Init: r.String("init"), Save: r.String("save"),
 		Checkpoints: engine.Checkpoints{
 			Dir: r.String("checkpoint-dir"), Steps: r.Int("checkpoint-steps", 0, job.MaxSteps), Interval: r.Duration("checkpoint-secs"),

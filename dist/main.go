@@ -24,8 +24,9 @@ import (
 
 // A Program is a command that trains a model.
 type Program struct {
-	Usage string     // one line, for --help
-	Flags []cli.Flag // the program's own
+	Usage    string         // one line, for --help
+	Flags    []cli.Flag     // the program's own
+	Commands []*cli.Command // its own, besides launch
 	// Setup gives the job its Model and Data, and may change what the standard
 	// flags put in it. It is not called on a parameter server.
 	Setup func(c *cli.Context, job *engine.Job) error
@@ -52,6 +53,11 @@ func Main(p Program) {
 		}},
 		OnUsageError: badUsage, ExitErrHandler: func(*cli.Context, error) {},
 	}
+	for _, command := range p.Commands {
+		if app.Commands = append(app.Commands, command); command.OnUsageError == nil {
+			command.OnUsageError = badUsage
+		}
+	}
 	err := app.RunContext(untilSignal(), os.Args)
 	if err == nil {
 		os.Exit(0)
@@ -77,6 +83,8 @@ func untilSignal() context.Context {
 	return ctx
 }
 
+var nodeOnly = []string{"index", "ps-hosts", "worker-hosts", "chief-host", "listen", "tls-cert", "tls-key", "tls-ca"}
+
 func (p Program) run(c *cli.Context) (err error) {
 	r := &flags.Reader{Context: c}
 	if c.Args().Present() {
@@ -87,8 +95,8 @@ func (p Program) run(c *cli.Context) (err error) {
 		if node, err = readNode(r); err != nil {
 			return err
 		}
-	} else if r.Given("index") || r.Given("ps-hosts") {
-		return flags.Usage("--index and --ps-hosts need --job: ps, worker, chief or evaluator")
+	} else if i := slices.IndexFunc(nodeOnly, r.Given); i >= 0 {
+		return flags.Usage("--%s needs --job: ps, worker, chief or evaluator", nodeOnly[i])
 	}
 	if node.Role == PS {
 		return Serve(c.Context, node, nil)
@@ -102,6 +110,9 @@ func (p Program) run(c *cli.Context) (err error) {
 		return err
 	}
 	if path := r.String("report"); path != "" {
+		if dir := j.Checkpoints.Dir; dir != "" && filepath.Dir(path) == filepath.Clean(dir) {
+			_ = os.MkdirAll(dir, 0o777) // the engine is about to; Check reports a failure
+		}
 		if err := atomicfile.Check(path); err != nil {
 			return err
 		}

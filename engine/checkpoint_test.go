@@ -109,6 +109,15 @@ func TestAConstantRateLetsAFinishedRunGrowButNotShrink(t *testing.T) {
 	require.ErrorContains(t, err, "past this job's last step")
 }
 
+func TestTheLastCheckpointIsWrittenEvenIfSavingFails(t *testing.T) {
+	j, gone := smallJob(t), t.TempDir()
+	j.Checkpoints.Dir, j.Save = t.TempDir(), filepath.Join(gone, "weights")
+	j.Hooks = []Hook{{Begin: func(*Run) error { return os.Remove(gone) }}}
+	_, err := Train(t.Context(), j)
+	require.ErrorContains(t, err, "cannot write")
+	require.Contains(t, contents(t, j.Checkpoints.Dir), "step-0000000000020.safetensors")
+}
+
 var writeFixtures = flag.String("write-fixtures", "", "write the stored files of a new format to this folder under testdata/formats")
 
 // Each folder holds a checkpoint at step 10 and the weights at step 20, as a

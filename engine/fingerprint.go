@@ -56,7 +56,7 @@ func describeGraph(root *graph.Node) string {
 	if len(words) > shown {
 		words = append(words[:shown], "...")
 	}
-	steps, _ := json.Marshal(graph.Flatten(root)) // steps always marshal
+	steps, _ := json.Marshal(graph.Flatten(root, true)) // steps always marshal
 	return fmt.Sprintf("%s #%08x", strings.Join(words, " "), crc32.Checksum(steps, castagnoli))
 }
 

@@ -22,6 +22,10 @@ type Hook struct {
 	AfterStep func(*Run, Step) error
 	// End runs when the job has reached its last step or was asked to stop.
 	End func(*Run, *Result) error
+
+	// afterBatch also runs when another node got there first, as it always does
+	// for a chief that is much slower than the workers.
+	afterBatch func(*Run) error
 }
 
 // A Step is one update, as one node saw it.
@@ -31,12 +35,13 @@ type Step struct {
 	Loss   float32 // of one of the step's batches, before the update
 }
 
-func (r *Run) begin() error {
+func (r *Run) begin(ctx context.Context) error {
 	s := r.setup
 	r.hooks = []Hook{StopAtStep(r.spec.Steps)}
 	if s.folder != nil {
 		r.hooks = append(r.hooks, checkpointHook(s))
 	}
+	r.hooks = append(r.hooks, outputHook(ctx, s)) // after the last checkpoint, since it may fail
 	r.hooks = slices.DeleteFunc(append(r.hooks, s.Hooks...), func(h Hook) bool { return h.ChiefOnly && s.role != job.Chief })
 	for _, h := range r.hooks {
 		if h.Begin != nil {
@@ -48,33 +53,23 @@ func (r *Run) begin() error {
 	return nil
 }
 
-func (r *Run) afterStep() error {
+// afterBatch is told whether the batch made a step of this node's.
+func (r *Run) afterBatch(stepped bool) error {
 	for _, h := range r.hooks {
-		if h.AfterStep != nil {
-			if err := h.AfterStep(r, r.last); err != nil {
-				return h.failed(err)
-			}
+		var err error
+		if h.afterBatch != nil {
+			err = h.afterBatch(r)
+		} else if stepped && h.AfterStep != nil {
+			err = h.AfterStep(r, r.last)
+		}
+		if err != nil {
+			return h.failed(err)
 		}
 	}
 	return nil
 }
 
-// end saves and scores the model, so that every End hook finds the result whole.
-func (r *Run) end(ctx context.Context, result *Result) error {
-	s := r.setup
-	if s.role == job.Chief && s.Save != "" {
-		if err := result.Model.Save(s.Save); err != nil {
-			return err
-		}
-	}
-	if result.Model != nil && s.Data.Test != nil {
-		// The run is over, so an interruption must not cost it its last checkpoint.
-		score, err := s.score(context.WithoutCancel(ctx), result.Model, result.GlobalStep)
-		if err != nil {
-			return err
-		}
-		result.Test = &score
-	}
+func (r *Run) end(result *Result) error {
 	for _, h := range r.hooks {
 		if h.End != nil {
 			if err := h.End(r, result); err != nil {
@@ -103,9 +98,12 @@ func checkpointHook(s *setup) Hook {
 		Begin: func(r *Run) error {
 			last = time.Now()
 			r.updater.SaveWith(s.folder.Save, s.Checkpoints.Steps)
+			if s.folder.Empty() { // a new chief has joined a run that is under way
+				return r.updater.Checkpoint()
+			}
 			return nil
 		},
-		AfterStep: func(r *Run, _ Step) error {
+		afterBatch: func(r *Run) error {
 			if s.Checkpoints.Interval == 0 || time.Since(last) < s.Checkpoints.Interval {
 				return nil
 			}
@@ -114,6 +112,24 @@ func checkpointHook(s *setup) Hook {
 		},
 		End: func(r *Run, _ *Result) error { return s.folder.Save(r.final) },
 	}
+}
+
+// outputHook saves and scores the model, so that later hooks find the result whole.
+func outputHook(ctx context.Context, s *setup) Hook {
+	return Hook{Name: "output", End: func(_ *Run, result *Result) error {
+		if s.role == job.Chief && s.Save != "" {
+			if err := result.Model.Save(s.Save); err != nil {
+				return err
+			}
+		}
+		if result.Model == nil || s.Data.Test == nil {
+			return nil
+		}
+		// The run is over, and an interruption now must not fail it.
+		score, err := s.score(context.WithoutCancel(ctx), result.Model, result.GlobalStep)
+		result.Test = &score
+		return err
+	}}
 }
 
 // LogProgress prints the lines that users of TensorFlow 1's script parse:

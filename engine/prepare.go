@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"reflect"
 
 	"github.com/trainer/trainer/engine/internal/checkpoint"
 	"github.com/trainer/trainer/engine/internal/replica"
@@ -65,17 +66,23 @@ func (s *setup) prepare() (err error) {
 	return s.loadReplica()
 }
 
-// forwardPass returns the model for predictions. It works at any batch size if a
-// second trace shows how the graph depends on it.
+// forwardPass returns the model for predictions. It works at any batch size if two
+// traces show how the graph depends on it. A batch of 1 shows nothing, since it
+// needs no broadcasting.
 func (s *setup) forwardPass() (*graph.Model, error) {
-	model := &graph.Model{Weights: s.traced.Layout, Steps: graph.Flatten(s.traced.Output), Batch: s.BatchSize}
+	model := &graph.Model{Weights: s.traced.Layout, Steps: graph.Flatten(s.traced.Output, false), Batch: s.BatchSize}
 	if _, _, err := model.Build(s.BatchSize); err != nil {
 		return nil, err
 	}
-	if other, err := s.trace(s.BatchSize + 1); err == nil {
-		if steps, ok := graph.Generalize(model.Steps, s.BatchSize, graph.Flatten(other.Output), s.BatchSize+1); ok {
-			model.Steps, model.Batch = steps, 0
+	stepsAt := func(batch int) []graph.Step {
+		if other, err := s.trace(batch); err == nil && reflect.DeepEqual(other.Layout, model.Weights) {
+			return graph.Flatten(other.Output, false)
 		}
+		return nil
+	}
+	batch := max(s.BatchSize, 2)
+	if steps, ok := graph.Generalize(stepsAt(batch), batch, stepsAt(batch+1), batch+1); ok && steps != nil {
+		model.Steps, model.Batch = steps, 0
 	}
 	if s.Data.Test != nil {
 		return model, canScore(s.traced.Output.Shape[1:], s.Data.Test.Shape())

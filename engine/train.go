@@ -70,7 +70,7 @@ func (r *Run) train(ctx context.Context) (*Result, error) {
 	if r.spec, first, err = r.updater.Join(ctx); err != nil {
 		return nil, err
 	}
-	if err := r.begin(); err != nil {
+	if err := r.begin(ctx); err != nil {
 		return nil, err
 	}
 	started := time.Now()
@@ -96,7 +96,7 @@ func (r *Run) train(ctx context.Context) (*Result, error) {
 	if r.final.Values != nil {
 		result.Model = newTrained(r.setup.forward, r.final.Weights(), r.setup.Device)
 	}
-	return result, r.end(ctx, result)
+	return result, r.end(result)
 }
 
 func (r *Run) step(ctx context.Context, batch int64) error {
@@ -108,9 +108,11 @@ func (r *Run) step(ctx context.Context, batch int64) error {
 		return fmt.Errorf("%w: the loss is %v at step %d; try a lower learning rate", job.ErrDiverged, loss, batch/int64(r.spec.Replicas)+1)
 	}
 	global, err := r.updater.Apply(ctx)
-	if err != nil || global == 0 {
+	if err != nil {
 		return err
 	}
-	r.last = Step{Global: global, Local: r.last.Local + 1, Loss: loss}
-	return r.afterStep()
+	if global > 0 {
+		r.last = Step{Global: global, Local: r.last.Local + 1, Loss: loss}
+	}
+	return r.afterBatch(global > 0)
 }

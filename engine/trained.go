@@ -1,22 +1,21 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"math/bits"
+	"io"
 	"runtime"
 	"slices"
 	"sync"
 
 	"gorgonia.org/tensor"
 
+	"github.com/trainer/trainer/engine/internal/onnx"
 	"github.com/trainer/trainer/engine/internal/weights"
-	"github.com/trainer/trainer/internal/compile"
+	"github.com/trainer/trainer/internal/atomicfile"
 	"github.com/trainer/trainer/internal/dense"
 	"github.com/trainer/trainer/internal/graph"
-	"github.com/trainer/trainer/internal/plan"
 	"github.com/trainer/trainer/kernels"
 	"github.com/trainer/trainer/kernels/cpu"
 )
@@ -71,6 +70,20 @@ func Load(path string, device kernels.Device) (t *Trained, err error) {
 // Save writes the weights as safetensors, with a description of the model.
 func (t *Trained) Save(path string) error { return weights.Describe(t.model, t.weights).Write(path) }
 
+// ExportONNX writes the model for other runtimes, at opset 17. Its input is called
+// "input" and its output "output". Their first dimension is dynamic, unless the
+// Model worked at only one batch size.
+func (t *Trained) ExportONNX(path string) error {
+	encoded, err := onnx.Encode(t.model, t.weights)
+	if err != nil {
+		return fmt.Errorf("cannot export %s: %w", path, err)
+	}
+	return atomicfile.Write(path, func(w io.Writer) error {
+		_, err := w.Write(encoded)
+		return err
+	})
+}
+
 // Weights returns a copy of each weight, by name, shaped as in a saved file.
 func (t *Trained) Weights() map[string]*tensor.Dense {
 	all := map[string]*tensor.Dense{}
@@ -120,90 +133,4 @@ func (t *Trained) Close() (err error) {
 	}
 	t.idle = nil
 	return err
-}
-
-// A predictor is the forward pass loaded at one batch size.
-type predictor struct {
-	batch         int
-	program       plan.Program
-	input, output plan.Buffer
-}
-
-// maxPredictBatch is large enough for full speed, and keeps activations small.
-const maxPredictBatch = 128
-
-// forward passes n examples through the model, a batch at a time. A last partial
-// batch is padded with zeros, which fill and use never see.
-func (t *Trained) forward(ctx context.Context, n int, fill func(first int, inputs []float32) error, use func(first int, outputs []float32)) error {
-	select {
-	case t.slots <- struct{}{}:
-		defer func() { <-t.slots }()
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-	p, err := t.take(cmp.Or(t.model.Batch, min(maxPredictBatch, 1<<bits.Len(uint(n-1)))))
-	if err != nil {
-		return err
-	}
-	defer t.put(p)
-	for first := 0; first < n; first += p.batch {
-		rows := min(p.batch, n-first)
-		inputs, err := p.program.Host(p.input)
-		if err = cmp.Or(err, context.Cause(ctx)); err != nil {
-			return err
-		}
-		clear(inputs[rows*graph.Size(t.input):])
-		if err := fill(first, inputs[:rows*graph.Size(t.input)]); err != nil {
-			return err
-		}
-		if err := cmp.Or(p.program.Upload(p.input), p.program.Run(0, &plan.Args{})); err != nil {
-			return err
-		}
-		outputs, err := p.program.Download(p.output)
-		if err != nil {
-			return err
-		}
-		use(first, outputs[:rows*graph.Size(t.output)])
-	}
-	return nil
-}
-
-func (t *Trained) take(batch int) (*predictor, error) {
-	t.mu.Lock()
-	if i := slices.IndexFunc(t.idle, func(p *predictor) bool { return p.batch == batch }); i >= 0 {
-		defer t.mu.Unlock()
-		p := t.idle[i]
-		t.idle = slices.Delete(t.idle, i, i+1)
-		return p, nil
-	}
-	t.mu.Unlock()
-	input, output, err := t.model.Build(batch)
-	if err != nil {
-		return nil, err
-	}
-	u := compile.New(t.model.Weights)
-	p := &predictor{batch: batch, input: u.Reserve(input.Len()), output: u.Reserve(output.Len())}
-	u.Input = p.input
-	ops, err := u.Ops([]*graph.Node{output}, []plan.Buffer{p.output})
-	if err != nil {
-		return nil, err
-	}
-	u.Stage(ops...)
-	if p.program, err = u.Load(t.device.Load); err != nil {
-		return nil, err
-	}
-	if err := plan.Write(p.program, u.Weights, t.weights); err != nil {
-		return nil, errors.Join(err, p.program.Close())
-	}
-	return p, nil
-}
-
-// put keeps p for another call, and drops the longest unused if there are many.
-func (t *Trained) put(p *predictor) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.idle = append(t.idle, p); len(t.idle) > 2*cap(t.slots) {
-		_ = t.idle[0].program.Close() // a broken device will fail the next call
-		t.idle = slices.Delete(t.idle, 0, 1)
-	}
 }

@@ -8,13 +8,11 @@ import (
 	"os"
 
 	"github.com/urfave/cli/v2"
-	"gorgonia.org/gorgonia"
 
 	"github.com/trainer/trainer/datasets"
 	"github.com/trainer/trainer/datasets/mnist"
 	"github.com/trainer/trainer/dist"
 	"github.com/trainer/trainer/engine"
-	"github.com/trainer/trainer/engine/nn"
 	"github.com/trainer/trainer/internal/flags"
 )
 
@@ -25,10 +23,19 @@ func main() {
 		Flags: []cli.Flag{
 			flags.New(c, "data-dir data_dir", "", "read IDX files from `DIR` (default: the built-in MNIST)"),
 			flags.New(c, "image-size image_size", "", "check that the images are `N` by N"),
+			flags.New(c, "model", "mlp", "`NAME`: mlp or lenet5"),
+			flags.New(c, "dropout", "0", "the `PROBABILITY` of dropping a hidden dense unit in training"),
 			flags.New(c, "hidden hid_num", "100", "the hidden layers' `WIDTHS`, comma-separated"),
 			flags.New(c, "activation", "relu", "`NAME`: relu, tanh, sigmoid or gelu"),
 			flags.New(c, "loss", "cross-entropy", "`NAME`: cross-entropy, or clipped as in the TensorFlow script"),
 		},
+		Commands: []*cli.Command{{
+			Name: "export", Usage: "write a trained model as ONNX", HideHelpCommand: true, Action: export,
+			Flags: []cli.Flag{
+				flags.New("", "weights", "", "the `FILE` that --save wrote, or a checkpoint"),
+				flags.New("", "onnx", "", "the `FILE` to write"),
+			},
+		}},
 		Setup: setup,
 	})
 }
@@ -63,24 +70,18 @@ func readData(dir string) (datasets.Data, error) {
 	return data, err
 }
 
-func readModel(r *flags.Reader) engine.Model {
-	var widths []int
-	for _, width := range r.List("hidden") {
-		widths = append(widths, int(r.ParseInt("hidden", width, 1, math.MaxInt32)))
+func export(c *cli.Context) error {
+	weights, onnx := c.String("weights"), c.String("onnx")
+	if weights == "" || onnx == "" || c.Args().Present() {
+		return flags.Usage("export takes --weights FILE and --onnx FILE")
 	}
-	activation := r.OneOf("activation", "relu", "tanh", "sigmoid", "gelu")
-	clipped := r.OneOf("loss", "cross-entropy", "clipped") == "clipped"
-
-	return func(net *nn.Net, x, y *gorgonia.Node) (logits, loss *gorgonia.Node, err error) {
-		activate := map[string]nn.Layer{"relu": net.ReLU, "tanh": net.Tanh, "sigmoid": net.Sigmoid, "gelu": net.GELU}[activation]
-		x = net.Flatten(x)
-		for _, width := range widths {
-			x = activate(net.Dense(width)(x))
-		}
-		logits = net.Dense(y.Shape()[1])(x)
-		if clipped {
-			return logits, net.ClippedCrossEntropy(logits, y), nil
-		}
-		return logits, net.CrossEntropy(logits, y), nil
+	from, _ := os.Stat(weights)
+	if to, err := os.Stat(onnx); err == nil && os.SameFile(from, to) {
+		return flags.Usage("--onnx would overwrite the weights")
 	}
+	model, err := engine.Load(weights, nil)
+	if err != nil {
+		return err
+	}
+	return model.ExportONNX(onnx)
 }

@@ -9,6 +9,7 @@ package nn
 
 import (
 	"fmt"
+	"slices"
 
 	"gorgonia.org/gorgonia"
 
@@ -67,6 +68,62 @@ func (n *Net) Dense(outputs int) Layer {
 	return n.affine(graph.Op{Kind: graph.MatMul}, 2, func(in []int) (graph.Weight, trace.Initializer, int) {
 		return graph.Weight{Shape: []int{in[1], outputs}, Transposed: true}, trace.TruncatedNormal(in[1]), outputs
 	})
+}
+
+// LayerNorm returns a layer that gives the last dimension mean 0 and variance 1,
+// with an epsilon of 1e-5, and then scales it by a weight that starts at 1 and adds a bias.
+func (n *Net) LayerNorm() Layer {
+	b := n.builder()
+	name := b.NextLayer()
+	var weight, bias *gorgonia.Node
+	return func(x *gorgonia.Node) *gorgonia.Node {
+		if !b.Usable(x) {
+			return nil
+		}
+		shape := []int(x.Shape())
+		last := len(shape) - 1
+		if weight == nil {
+			weight = b.Weight(x, graph.Weight{Name: name + ".weight", Shape: shape[last:]}, trace.Filled(1))
+			bias = b.Weight(x, graph.Weight{Name: name + ".bias", Shape: shape[last:]}, trace.Filled(0))
+		}
+		mean := func(v *gorgonia.Node) *gorgonia.Node {
+			sum := b.Apply(graph.Op{Kind: graph.Reduce, Func: plan.Add, Axis: last}, v)
+			return b.Map(plan.Div, b.Reshape(sum, graph.Kept(shape, last)...), trace.Constant(float32(shape[last])))
+		}
+		centred := b.Map(plan.Sub, x, mean(x))
+		deviation := b.Map(plan.Sqrt, b.Map(plan.Add, mean(b.Map(plan.Mul, centred, centred)), trace.Constant(1e-5)))
+		return b.Map(plan.Add, b.Map(plan.Mul, b.Map(plan.Div, centred, deviation), weight), bias)
+	}
+}
+
+// Dropout returns a layer that in training zeroes each value with that probability,
+// and scales the others to match. Its masks follow from the seed and the batch's
+// number. In predictions and scores it does nothing.
+func (n *Net) Dropout(probability float64) Layer {
+	return func(x *gorgonia.Node) *gorgonia.Node { return n.builder().Dropout(x, float32(probability)) }
+}
+
+// Residual returns the layer that adds its input to the output of a Sequence.
+func (n *Net) Residual(layers ...Layer) Layer {
+	return func(x *gorgonia.Node) *gorgonia.Node {
+		y := Sequence(layers...)(x)
+		n.requireSameShape("a residual sum", x, y)
+		return n.builder().Map(plan.Add, x, y)
+	}
+}
+
+// requireSameShape stops a mistake from being broadcast into a result.
+func (n *Net) requireSameShape(what string, x, y *gorgonia.Node) {
+	if b := n.builder(); b.Usable(x, y) && !slices.Equal(x.Shape(), y.Shape()) {
+		b.Fail(fmt.Errorf("%s needs two equal shapes, but got %v and %v", what, []int(x.Shape()), []int(y.Shape())))
+	}
+}
+
+// Use is for a model that makes its own Gorgonia graph. It names the nodes that
+// take the batch and its targets, which need the sizes of x and y but not their
+// shapes. If weights are given, the graph's other variables keep their values.
+func (n *Net) Use(input, target *gorgonia.Node, weights ...*gorgonia.Node) {
+	n.builder().Use(input, target, weights)
 }
 
 // Flatten is a Layer that merges every dimension after the batch.

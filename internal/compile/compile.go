@@ -81,23 +81,23 @@ func (u *Unit) Ops(roots []*graph.Node, into []plan.Buffer) ([]plan.Op, error) {
 	}
 	e := &emitter{Unit: u, at: map[*graph.Node]plan.Buffer{}, wanted: map[*graph.Node]plan.Buffer{}}
 	for i, root := range roots {
-		e.wanted[storage(root)] = into[i]
+		e.wanted[root.Storage()] = into[i]
 	}
 	tasks := fuse(roots)
 
 	readers := map[*graph.Node]int{}
 	for _, root := range roots {
-		readers[storage(root)]++
+		readers[root.Storage()]++
 	}
 	for _, t := range tasks {
 		for _, in := range t.reads {
-			readers[storage(in)]++
+			readers[in.Storage()]++
 		}
 	}
 	for _, t := range tasks {
 		e.emit(t)
 		for _, in := range t.reads {
-			if readers[storage(in)]--; readers[storage(in)] == 0 {
+			if readers[in.Storage()]--; readers[in.Storage()] == 0 {
 				u.arena.release(e.buffer(in))
 			}
 		}
@@ -108,12 +108,4 @@ func (u *Unit) Ops(roots []*graph.Node, into []plan.Buffer) ([]plan.Op, error) {
 		}
 	}
 	return e.ops, nil
-}
-
-// storage returns the node whose memory n shares.
-func storage(n *graph.Node) *graph.Node {
-	for n.Kind == graph.Reshape {
-		n = n.In[0]
-	}
-	return n
 }

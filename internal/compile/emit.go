@@ -7,9 +7,6 @@ import (
 	"github.com/trainer/trainer/internal/plan"
 )
 
-// clipFloor is the least probability that the clipped loss believes.
-const clipFloor = 1e-4
-
 // An emitter gives tasks their memory and turns them into ops.
 type emitter struct {
 	*Unit
@@ -24,7 +21,7 @@ func (e *emitter) buffer(n *graph.Node) plan.Buffer {
 	if n == nil {
 		return plan.Buffer{}
 	}
-	return e.at[storage(n)]
+	return e.at[n.Storage()]
 }
 
 // output finds room for n, or if n is nil for that many values that nobody wants.
@@ -54,6 +51,8 @@ func (e *emitter) emit(t *task) {
 		e.constants[e.at[n]] = n.Values
 	case graph.CrossEntropy, graph.CrossEntropyGrad:
 		e.crossEntropy(t)
+	case graph.ConvFilterGrad:
+		e.filterGrad(n)
 	default:
 		e.ops = append(e.ops, e.single(t, e.output(t.result, t.result.Len())))
 	}
@@ -86,8 +85,34 @@ func (e *emitter) single(t *task, out plan.Buffer) plan.Op {
 			TransA: n.TransA, TransB: n.TransB,
 			Bias: e.buffer(t.bias), Activation: t.activation, Gate: t.gate, GateBy: e.buffer(t.gateBy),
 		}
+	case graph.Dropout:
+		return plan.Dropout{Out: out, X: in(0), Rate: n.Rate, Site: n.Site}
+	case graph.Conv:
+		return plan.Conv{Geometry: over(n, n.In[0]), X: in(0), Filters: in(1), Y: out, F: n.Shape[1], Bias: e.buffer(t.bias), Activation: t.activation}
+	case graph.ConvInputGrad:
+		return plan.Conv{Geometry: over(n, n), Pass: plan.InputGrad, X: out, Filters: in(1), Y: in(0), F: n.In[1].Shape[0]}
+	case graph.MaxPool, graph.AveragePool:
+		return plan.Pool{Geometry: over(n, n.In[0]), X: in(0), Y: out, Average: n.Kind == graph.AveragePool}
+	case graph.MaxPoolGrad, graph.AveragePoolGrad:
+		return plan.Pool{Geometry: over(n, n), X: in(0), Y: in(1), Grad: out, Average: n.Kind == graph.AveragePoolGrad}
 	}
 	panic("compile: no op for " + n.Kind)
+}
+
+// over returns n's window over the images.
+func over(n, images *graph.Node) plan.Geometry {
+	s := images.Shape
+	return plan.Geometry{Window: n.Window, N: s[0], C: s[1], H: s[2], W: s[3]}
+}
+
+// filterGrad sums groups of images apart, and then the groups. Their number depends
+// only on shapes, and is lower for large filters, to bound the memory.
+func (e *emitter) filterGrad(n *graph.Node) {
+	groups := max(1, min(n.In[0].Shape[0], 32, 1<<22/n.Len()))
+	parts := e.output(nil, groups*n.Len())
+	e.ops = append(e.ops,
+		plan.Conv{Geometry: over(n, n.In[0]), Pass: plan.FilterGrad, X: e.buffer(n.In[0]), Filters: parts, Y: e.buffer(n.In[1]), F: n.Shape[0], Groups: groups},
+		plan.Reduce{Out: e.output(n, n.Len()), X: parts, Outer: 1, N: groups, Inner: n.Len(), Func: plan.Add, Scale: 1})
 }
 
 // around returns the number of values before, along and after an axis.
@@ -104,7 +129,7 @@ func (e *emitter) crossEntropy(t *task) {
 		LogFloor: float32(math.Inf(-1)), Scale: 1 / float32(rows),
 	}
 	if n.Clipped {
-		op.LogFloor, op.Scale = float32(math.Log(clipFloor)), 1/float32(rows*classes)
+		op.LogFloor, op.Scale = graph.ClipLogFloor, 1/float32(rows*classes)
 	}
 	mean := plan.Reduce{Out: e.output(t.result, 1), X: op.Losses, Outer: 1, N: rows, Inner: 1, Func: plan.Add, Scale: op.Scale}
 	e.ops = append(e.ops, op, mean)

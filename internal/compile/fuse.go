@@ -15,7 +15,7 @@ type task struct {
 
 	views []view // of a Map's inputs
 
-	// What follows a matrix product.
+	// What follows a product.
 	bias, gateBy     *graph.Node
 	activation, gate plan.Func
 
@@ -47,7 +47,7 @@ type fuser struct {
 
 // need schedules the task that stores n, after those that it reads.
 func (f *fuser) need(n *graph.Node) {
-	if n = storage(n); f.made[n] {
+	if n = n.Storage(); f.made[n] {
 		return
 	}
 	t := f.taskFor(n)
@@ -95,6 +95,7 @@ func (f *fuser) sibling(n *graph.Node, kind graph.Kind) *graph.Node {
 }
 
 // product matches gate(activation(a x b + bias)), with any of the three absent.
+// A convolution has no gate.
 func (f *fuser) product(n *graph.Node) *task {
 	t, at := &task{result: n}, n
 	// An input can be fused away if nothing else uses it.
@@ -107,7 +108,7 @@ func (f *fuser) product(n *graph.Node) *task {
 	if at.Func.IsEpilogue() && private(0) {
 		t.activation, at = at.Func, at.In[0]
 	}
-	if at.Kind != graph.MatMul {
+	if at.Kind != graph.MatMul && (at.Kind != graph.Conv || t.gate != "") {
 		return nil
 	}
 	if len(at.In) == 3 {

@@ -50,6 +50,12 @@ func (s *simplifier) rewrite(n *graph.Node) *graph.Node {
 		return s.rewriteReshape(n)
 	case graph.Map:
 		return s.rewriteMap(n)
+	case graph.Reduce, graph.Broadcast:
+		if n.In[0].Len() == n.Len() {
+			return s.reshape(n.In[0], n.Shape)
+		}
+	case graph.Softmax, graph.LogSoftmax:
+		return s.expandSoftmax(n)
 	}
 	return n
 }
@@ -69,9 +75,13 @@ func (s *simplifier) rewriteReshape(n *graph.Node) *graph.Node {
 }
 
 func (s *simplifier) rewriteMap(n *graph.Node) *graph.Node {
+	if a, b := n.In[0].Storage(), n.In[len(n.In)-1].Storage(); n.Len() == 1 && a.Kind == graph.Const && b.Kind == graph.Const {
+		value := n.Func.Exact()(float64(a.Values[0]), float64(b.Values[0]))
+		return s.node(graph.Op{Kind: graph.Const, Dims: n.Shape, Values: graph.Values{float32(value)}})
+	}
 	if n.Func == plan.Mul {
 		for i, x := range n.In {
-			if is(n.In[1-i], 1) {
+			if n.In[1-i].Is(1) {
 				return s.reshape(x, n.Shape)
 			}
 		}
@@ -79,8 +89,18 @@ func (s *simplifier) rewriteMap(n *graph.Node) *graph.Node {
 	return n
 }
 
-// is reports whether n is that one constant.
-func is(n *graph.Node, value float32) bool {
-	n = storage(n)
-	return n.Kind == graph.Const && n.Len() == 1 && n.Values[0] == value
+// expandSoftmax subtracts each row's own maximum, so that no exponential overflows.
+func (s *simplifier) expandSoftmax(n *graph.Node) *graph.Node {
+	apply := func(f plan.Func, in ...*graph.Node) *graph.Node {
+		return s.node(graph.Op{Kind: graph.Map, Func: f}, in...)
+	}
+	fold := func(f plan.Func, x *graph.Node) *graph.Node {
+		return s.reshape(s.node(graph.Op{Kind: graph.Reduce, Func: f, Axis: n.Axis}, x), graph.Kept(n.Shape, n.Axis))
+	}
+	shifted := apply(plan.Sub, n.In[0], fold(plan.Max, n.In[0]))
+	powers := apply(plan.Exp, shifted)
+	if n.Kind == graph.LogSoftmax {
+		return apply(plan.Sub, shifted, apply(plan.Log, fold(plan.Add, powers)))
+	}
+	return apply(plan.Div, powers, fold(plan.Add, powers))
 }

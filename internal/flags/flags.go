@@ -4,6 +4,7 @@ package flags
 
 import (
 	"cmp"
+	"flag"
 	"fmt"
 	"math"
 	"slices"
@@ -28,6 +29,25 @@ func New(category, names, fallback, usage string) cli.Flag {
 	return &cli.StringFlag{Category: category, Name: all[0], Aliases: all[1:], Value: fallback, DefaultText: fallback, Usage: usage}
 }
 
+// Switch declares a flag that needs no value.
+func Switch(category, name, usage string) cli.Flag {
+	return switchFlag{&cli.BoolFlag{Category: category, Name: name, Usage: usage}}
+}
+
+// A switchFlag looks like a BoolFlag in help, but is kept as text too.
+type switchFlag struct{ *cli.BoolFlag }
+
+func (f switchFlag) Apply(set *flag.FlagSet) error {
+	set.Var(new(toggle), f.Name, f.Usage)
+	return nil
+}
+
+type toggle string
+
+func (t *toggle) Set(text string) error { *t = toggle(text); return nil }
+func (t *toggle) String() string        { return string(*t) }
+func (t *toggle) IsBoolFlag() bool      { return true }
+
 // A Reader parses flags and keeps the first error.
 type Reader struct {
 	Context *cli.Context
@@ -47,12 +67,21 @@ func (r *Reader) String(name string) string {
 	if value := r.Context.String(name); value != "" {
 		return value
 	}
-	for _, flag := range r.Context.Command.Flags {
-		if text, ok := flag.(*cli.StringFlag); ok && text.Name == name {
+	for _, declared := range r.Context.Command.Flags {
+		if text, ok := declared.(*cli.StringFlag); ok && text.Name == name {
 			return text.DefaultText
 		}
 	}
 	return ""
+}
+
+// On returns the state of a Switch.
+func (r *Reader) On(name string) bool {
+	on, err := strconv.ParseBool(cmp.Or(r.String(name), "false"))
+	if err != nil {
+		r.Fail("--%s must be true or false, not %q", name, r.String(name))
+	}
+	return on
 }
 
 // OneOf returns a value that is among the choices, or empty.

@@ -5,6 +5,7 @@ package graph
 
 import (
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/trainer/trainer/internal/plan"
@@ -26,22 +27,40 @@ const (
 	Reduce    Kind = "reduce"    // (x) folded by Func along Axis, which is dropped
 	MatMul    Kind = "matmul"    // (a, b[, bias]), with TransA and TransB
 
+	Softmax    Kind = "softmax"     // (x) along Axis
+	LogSoftmax Kind = "log_softmax" // (x) along Axis
+	Dropout    Kind = "dropout"     // (x) at Rate, with the masks of Site; only in training
+
+	Conv            Kind = "conv"              // (x, filters[, bias]) over Window
+	ConvInputGrad   Kind = "conv_input_grad"   // (gradient, filters), of shape Dims
+	ConvFilterGrad  Kind = "conv_filter_grad"  // (x, gradient), of shape Dims
+	MaxPool         Kind = "max_pool"          // (x) over Window
+	MaxPoolGrad     Kind = "max_pool_grad"     // (x, gradient)
+	AveragePool     Kind = "average_pool"      // (x) over Window
+	AveragePoolGrad Kind = "average_pool_grad" // (x, gradient)
+
 	CrossEntropy     Kind = "cross_entropy"      // (logits, targets): the mean loss, perhaps Clipped
 	CrossEntropyGrad Kind = "cross_entropy_grad" // (logits, targets): its derivative by the logits
 )
 
+// ClipLogFloor is the logarithm of 1e-4, the least probability that a Clipped loss believes.
+const ClipLogFloor = -4 * math.Ln10
+
 // An Op is a Kind with its attributes.
 type Op struct {
-	Kind    Kind      `json:"op"`
-	Name    string    `json:"name,omitempty"`
-	Func    plan.Func `json:"func,omitempty"`
-	Dims    []int     `json:"dims,omitempty"`
-	Order   []int     `json:"order,omitempty"`
-	Axis    int       `json:"axis,omitempty"`
-	TransA  bool      `json:"trans_a,omitempty"`
-	TransB  bool      `json:"trans_b,omitempty"`
-	Clipped bool      `json:"clipped,omitempty"`
-	Values  Values    `json:"values,omitempty"`
+	Kind    Kind        `json:"op"`
+	Name    string      `json:"name,omitempty"`
+	Func    plan.Func   `json:"func,omitempty"`
+	Dims    []int       `json:"dims,omitempty"`
+	Order   []int       `json:"order,omitempty"`
+	Axis    int         `json:"axis,omitempty"`
+	TransA  bool        `json:"trans_a,omitempty"`
+	TransB  bool        `json:"trans_b,omitempty"`
+	Clipped bool        `json:"clipped,omitempty"`
+	Rate    float32     `json:"rate,omitempty"`
+	Site    int         `json:"site,omitempty"`
+	Window  plan.Window `json:"window,omitzero"`
+	Values  Values      `json:"values,omitempty"`
 }
 
 // A Node is an op applied to other nodes. It never changes.
@@ -66,6 +85,20 @@ func New(op Op, in ...*Node) (*Node, error) {
 
 // Len is the number of values in the node.
 func (n *Node) Len() int { return Size(n.Shape) }
+
+// Is reports whether the node is that one constant.
+func (n *Node) Is(value float32) bool {
+	n = n.Storage()
+	return n.Kind == Const && n.Len() == 1 && n.Values[0] == value
+}
+
+// Storage returns the node whose memory n shares.
+func (n *Node) Storage() *Node {
+	for n.Kind == Reshape {
+		n = n.In[0]
+	}
+	return n
+}
 
 // Size is the number of values in a shape that has been checked.
 func Size(shape []int) int {
@@ -138,10 +171,10 @@ func (b *Builder) Map(f plan.Func, in ...*Node) *Node { return b.Node(Op{Kind: M
 
 // Reshape gives x the shape, adding a node only if it must.
 func (b *Builder) Reshape(x *Node, shape ...int) *Node {
-	if x.Kind == Reshape {
-		x = x.In[0]
-	}
 	if slices.Equal(x.Shape, shape) {
+		return x
+	}
+	if x = x.Storage(); slices.Equal(x.Shape, shape) {
 		return x
 	}
 	return b.Node(Op{Kind: Reshape, Dims: slices.Clone(shape)}, x)

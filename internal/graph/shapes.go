@@ -29,6 +29,8 @@ func (op Op) String() string {
 var arity = map[Kind][2]int{
 	Input: {0, 0}, Target: {0, 0}, Param: {0, 0}, Const: {0, 0},
 	Reshape: {1, 1}, Broadcast: {1, 1}, Transpose: {1, 1}, Map: {1, 2}, Reduce: {1, 1}, MatMul: {2, 3},
+	Softmax: {1, 1}, LogSoftmax: {1, 1}, Dropout: {1, 1}, Conv: {2, 3}, ConvInputGrad: {2, 2}, ConvFilterGrad: {2, 2},
+	MaxPool: {1, 1}, MaxPoolGrad: {2, 2}, AveragePool: {1, 1}, AveragePoolGrad: {2, 2},
 	CrossEntropy: {2, 2}, CrossEntropyGrad: {2, 2},
 }
 
@@ -65,6 +67,14 @@ func (op Op) infer(in [][]int) ([]int, error) {
 		return slices.Concat(in[0][:op.Axis], in[0][op.Axis+1:]), nil
 	case MatMul:
 		return op.product(in)
+	case Softmax, LogSoftmax:
+		return in[0], expect(op.Axis >= 0 && op.Axis < len(in[0]), "there is no axis %d", op.Axis)
+	case Dropout:
+		return in[0], expect(op.Rate >= 0 && op.Rate < 1, "the rate must be at least 0 and below 1, not %g", op.Rate)
+	case Conv, MaxPool, AveragePool:
+		return op.slide(in)
+	case MaxPoolGrad, AveragePoolGrad:
+		return in[0], nil
 	case CrossEntropy, CrossEntropyGrad:
 		err := expect(len(in[0]) == 2 && slices.Equal(in[0], in[1]), "logits and targets must both be [batch classes]")
 		if op.Kind == CrossEntropy {
@@ -85,6 +95,13 @@ func expect(ok bool, format string, args ...any) error {
 // Padded returns shape with leading ones, up to the rank.
 func Padded(shape []int, rank int) []int {
 	return slices.Concat(slices.Repeat([]int{1}, max(0, rank-len(shape))), shape)
+}
+
+// Kept returns shape with size 1 along an axis.
+func Kept(shape []int, axis int) []int {
+	shape = slices.Clone(shape)
+	shape[axis] = 1
+	return shape
 }
 
 func broadcast(a, b []int) ([]int, error) {
@@ -123,4 +140,35 @@ func (op Op) product(in [][]int) ([]int, error) {
 		return nil, fmt.Errorf("the bias must be [%d]", n)
 	}
 	return []int{m, n}, expect(k == depth, "inner sizes %d and %d differ", k, depth)
+}
+
+// maxWindow bounds each number of a window, so that no index overflows.
+const maxWindow = 1 << 14
+
+func (op Op) slide(in [][]int) ([]int, error) {
+	x, w := in[0], op.Window
+	if len(x) != 4 {
+		return nil, errors.New("the input must be [batch channels height width]")
+	}
+	out := []int{x[0], x[1], 0, 0}
+	for axis := range 2 {
+		steps, pads := []int{w.Size[axis], w.Stride[axis], w.Dilation[axis]}, []int{w.Pad[axis], w.PadEnd[axis]}
+		if slices.Min(steps) < 1 || slices.Min(pads) < 0 || slices.Max(append(steps, pads...)) > maxWindow {
+			return nil, fmt.Errorf("size and stride must be 1 to %d, and padding 0 to that, not %+v", maxWindow, w)
+		}
+		if op.Kind != Conv && (slices.Max(pads) >= w.Size[axis] || w.Dilation[axis] != 1) {
+			return nil, errors.New("pooling needs less padding than the window's size, and no dilation")
+		}
+		if out[2+axis] = w.Out(axis, x[2+axis]); out[2+axis] < 1 {
+			return nil, fmt.Errorf("a window of size %v does not fit", w.Size)
+		}
+	}
+	if op.Kind == Conv {
+		if len(in[1]) != 4 || !slices.Equal(in[1][1:], []int{x[1], w.Size[0], w.Size[1]}) || len(in) == 3 && !slices.Equal(in[2], in[1][:1]) {
+			return nil, fmt.Errorf("the filters must be [n %d %d %d], and a bias [n]", x[1], w.Size[0], w.Size[1])
+		}
+		out[1] = in[1][0]
+	}
+	// The CPU kernels hold every patch of one image.
+	return out, CheckShape([]int{x[1], w.Taps(), out[2], out[3]})
 }

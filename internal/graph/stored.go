@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/trainer/trainer/internal/floats"
 )
@@ -40,17 +41,20 @@ type Model struct {
 	Batch int    `json:"batch,omitempty"`
 }
 
-// Flatten lists the steps that compute root.
-func Flatten(root *Node) []Step {
+// Flatten lists the steps that compute root. Dropout is kept only for training.
+func Flatten(root *Node, training bool) []Step {
 	var steps []Step
 	index := map[*Node]int{}
-	for i, n := range Sorted(root) {
-		index[n] = i
+	for _, n := range Sorted(root) {
+		if n.Kind == Dropout && !training {
+			index[n] = index[n.In[0]]
+			continue
+		}
 		step := Step{Op: n.Op}
 		for _, in := range n.In {
 			step.In = append(step.In, index[in])
 		}
-		steps = append(steps, step)
+		index[n], steps = len(steps), append(steps, step)
 	}
 	return steps
 }
@@ -109,6 +113,8 @@ func (m *Model) Build(batch int) (input, output *Node, err error) {
 			return nil, nil, fmt.Errorf("weight %q of shape %v is not listed", step.Name, step.Dims)
 		case step.Kind == Target, step.Kind == Input && input != nil:
 			return nil, nil, errors.New("the output depends on the targets, or on a second input")
+		case !step.Kind.forward():
+			return nil, nil, fmt.Errorf("a forward pass cannot have the op %s", step.Kind)
 		case step.Kind == Input:
 			input = output
 		}
@@ -122,3 +128,5 @@ func (m *Model) Build(batch int) (input, output *Node, err error) {
 	}
 	return input, output, nil
 }
+
+func (k Kind) forward() bool { return k != Dropout && !strings.HasSuffix(string(k), "_grad") }

@@ -85,20 +85,24 @@ func (s Spec) facts() []Setting {
 	if s.Sync {
 		mode = "sync"
 	}
-	return slices.Concat(s.Settings, []Setting{
+	return []Setting{
 		{"number of weights", fmt.Sprint(s.Weights)}, {"optimizer", string(s.Rule)},
 		{"learning rate", fmt.Sprint(s.LearningRate)}, {"momentum", fmt.Sprint(s.Momentum)},
 		{"weight decay", fmt.Sprint(s.WeightDecay)}, {"schedule", string(s.Schedule)},
 		{"mode", mode}, {"number of replicas", fmt.Sprint(s.Replicas)}, {"last step", fmt.Sprint(s.Steps)},
-	})
+	}
 }
 
 // Differs names the first way in which s is not the job that other describes.
 // It skips a setting that one side lacks, so that later versions can add some.
 func (s Spec) Differs(other Spec, where string) error {
 	replicas := cmp.Or(other.Replicas, s.Replicas)
-	theirs := other.Resolve(replicas).facts()
-	for _, mine := range s.Resolve(replicas).facts() {
+	// The two lists are compared apart, so that no setting can stand in for a fact.
+	return cmp.Or(differs(s.Settings, other.Settings, where), differs(s.Resolve(replicas).facts(), other.Resolve(replicas).facts(), where))
+}
+
+func differs(ours, theirs []Setting, where string) error {
+	for _, mine := range ours {
 		i := slices.IndexFunc(theirs, func(f Setting) bool { return f.Name == mine.Name })
 		if i >= 0 && theirs[i].Value != mine.Value {
 			return fmt.Errorf("the %s differs: %q here, but %q in %s", mine.Name, mine.Value, theirs[i].Value, where)

@@ -10,37 +10,56 @@ import (
 // is part of a CUDA kernel's name.
 type Func string
 
-// The functions that the compiler and devices treat specially. The table below
-// has all of them.
+// The unary functions, then the binary ones.
 const (
-	Copy    Func = "copy"
-	Exp     Func = "exp"
-	Tanh    Func = "tanh"
-	Sigmoid Func = "sigmoid"
-	ReLU    Func = "relu"
-	GELU    Func = "gelu"
+	Copy     Func = "copy"
+	Exp      Func = "exp"
+	Expm1    Func = "expm1"
+	Log      Func = "log"
+	Log1p    Func = "log1p"
+	Sqrt     Func = "sqrt"
+	Sin      Func = "sin"
+	Cos      Func = "cos"
+	Floor    Func = "floor"
+	Tanh     Func = "tanh"
+	Sigmoid  Func = "sigmoid"
+	Softplus Func = "softplus"
+	ReLU     Func = "relu"
+	GELU     Func = "gelu"
+	// Rectify is Gorgonia's ReLU, whose gradient at zero is 1. It turns a negative
+	// input into -0, so that the output is still enough for the gradient.
+	Rectify Func = "rectify"
 
 	Add Func = "add"
 	Sub Func = "sub"
 	Mul Func = "mul"
 	Div Func = "div"
 	Max Func = "max"
+	Pow Func = "pow"
+	// A comparison is 1 or 0.
+	Greater Func = "greater"
+	AtLeast Func = "at_least"
+	Equal   Func = "equal"
 
 	// A gradient takes the upstream gradient and the function's output, or for
 	// GELU its input.
 	ReLUGrad    Func = "relu_grad"
+	RectifyGrad Func = "rectify_grad"
 	TanhGrad    Func = "tanh_grad"
 	SigmoidGrad Func = "sigmoid_grad"
 	GELUGrad    Func = "gelu_grad"
 )
 
 var unary = map[Func]func(a float64) float64{
-	Copy:    func(a float64) float64 { return a },
-	Exp:     math.Exp,
-	Tanh:    math.Tanh,
-	Sigmoid: func(a float64) float64 { return 1 / (1 + math.Exp(-a)) },
-	ReLU:    func(a float64) float64 { return max(a, 0) },
-	GELU:    func(a float64) float64 { return a * normalCDF(a) },
+	Exp: math.Exp, Expm1: math.Expm1, Log: math.Log, Log1p: math.Log1p, Sqrt: math.Sqrt,
+	Sin: math.Sin, Cos: math.Cos, Floor: math.Floor, Tanh: math.Tanh,
+
+	Copy:     func(a float64) float64 { return a },
+	Sigmoid:  func(a float64) float64 { return 1 / (1 + math.Exp(-a)) },
+	Softplus: func(a float64) float64 { return max(a, 0) + math.Log1p(math.Exp(-math.Abs(a))) },
+	ReLU:     func(a float64) float64 { return max(a, 0) },
+	GELU:     func(a float64) float64 { return a * normalCDF(a) },
+	Rectify:  func(a float64) float64 { return math.Copysign(max(a, 0), when(a < 0, -1)) },
 }
 
 var binary = map[Func]func(a, b float64) float64{
@@ -49,7 +68,12 @@ var binary = map[Func]func(a, b float64) float64{
 	Mul:         func(a, b float64) float64 { return a * b },
 	Div:         func(a, b float64) float64 { return a / b },
 	Max:         func(a, b float64) float64 { return max(a, b) },
+	Pow:         math.Pow,
+	Greater:     func(a, b float64) float64 { return when(a > b, 1) },
+	AtLeast:     func(a, b float64) float64 { return when(a >= b, 1) },
+	Equal:       func(a, b float64) float64 { return when(a == b, 1) },
 	ReLUGrad:    func(g, y float64) float64 { return when(y > 0, g) },
+	RectifyGrad: func(g, y float64) float64 { return when(!math.Signbit(y), g) },
 	TanhGrad:    func(g, y float64) float64 { return g * (1 - y*y) },
 	SigmoidGrad: func(g, y float64) float64 { return g * y * (1 - y) },
 	GELUGrad: func(g, x float64) float64 {
@@ -90,8 +114,15 @@ func (f Func) Exact() func(a, b float64) float64 {
 	return binary[f]
 }
 
-// IsEpilogue reports whether MatMul can apply f to its result.
-func (f Func) IsEpilogue() bool { return f == ReLU || f == Tanh || f == Sigmoid }
+// Epilogues are the activations that a product can apply to its result, and Gates
+// their gradients, in the same order. The CUDA kernels number them from 1.
+var (
+	Epilogues = []Func{ReLU, Tanh, Sigmoid, Rectify}
+	Gates     = []Func{ReLUGrad, TanhGrad, SigmoidGrad, RectifyGrad}
+)
 
-// IsGate reports whether MatMul can apply f to its result and a second tensor.
-func (f Func) IsGate() bool { return f == ReLUGrad || f == TanhGrad || f == SigmoidGrad }
+// IsEpilogue reports whether f is one of Epilogues.
+func (f Func) IsEpilogue() bool { return slices.Contains(Epilogues, f) }
+
+// IsGate reports whether f is one of Gates.
+func (f Func) IsGate() bool { return slices.Contains(Gates, f) }

@@ -23,6 +23,12 @@ func Run(ops []plan.Op, arena []float32, args *plan.Args) {
 			reduce(o, arena)
 		case plan.CrossEntropy:
 			crossEntropy(o, arena)
+		case plan.Conv:
+			conv(o, arena)
+		case plan.Pool:
+			pool(o, arena)
+		case plan.Dropout:
+			dropout(o, arena, args.Noise)
 		case plan.Update:
 			update(o, arena, &args.Update)
 		default:
@@ -97,6 +103,15 @@ func reduce(o plan.Reduce, arena []float32) {
 			total = f(total, float64(x[first+k*o.Inner]))
 		}
 		out[i] = float32(total * float64(o.Scale))
+	}
+}
+
+func dropout(o plan.Dropout, arena []float32, noise uint64) {
+	mask, out := o.Mask(noise), o.Out.In(arena)
+	for i, x := range o.X.In(arena) {
+		if out[i] = 0; mask.Keeps(i) {
+			out[i] = x * mask.Scale
+		}
 	}
 }
 

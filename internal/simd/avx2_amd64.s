@@ -2410,6 +2410,141 @@ two:
 	VZEROUPPER
 	RET
 
+// func addRowsAVX2(dst *float32, dstStride int, src *float32, srcStride int, rows int, cols int)
+// Requires: AVX
+TEXT ·addRowsAVX2(SB), NOSPLIT, $0-48
+	MOVQ    dst+0(FP), AX
+	MOVQ    dstStride+8(FP), CX
+	SHLQ    $0x02, CX
+	MOVQ    src+16(FP), DX
+	MOVQ    srcStride+24(FP), BX
+	SHLQ    $0x02, BX
+	MOVQ    rows+32(FP), SI
+	MOVQ    cols+40(FP), DI
+	CMPQ    DI, $0x08
+	JG      wide
+	LEAQ    masks<>+0(SB), R8
+	NEGQ    DI
+	VMOVUPS 32(R8)(DI*4), Y0
+
+one:
+	VMASKMOVPS (DX), Y0, Y1
+	VADDPS     (AX), Y1, Y1
+	VMOVUPS    Y1, (AX)
+	ADDQ       BX, DX
+	ADDQ       CX, AX
+	DECQ       SI
+	JNZ        one
+	VZEROUPPER
+	RET
+
+wide:
+	LEAQ    masks<>+0(SB), R8
+	NEGQ    DI
+	VMOVUPS 64(R8)(DI*4), Y0
+
+two:
+	VMOVUPS    (DX), Y1
+	VADDPS     (AX), Y1, Y1
+	VMOVUPS    Y1, (AX)
+	VMASKMOVPS 32(DX), Y0, Y1
+	VADDPS     32(AX), Y1, Y1
+	VMOVUPS    Y1, 32(AX)
+	ADDQ       BX, DX
+	ADDQ       CX, AX
+	DECQ       SI
+	JNZ        two
+	VZEROUPPER
+	RET
+
+DATA lanes<>+0(SB)/4, $0x00000000
+DATA lanes<>+4(SB)/4, $0x00000001
+DATA lanes<>+8(SB)/4, $0x00000002
+DATA lanes<>+12(SB)/4, $0x00000003
+DATA lanes<>+16(SB)/4, $0x00000004
+DATA lanes<>+20(SB)/4, $0x00000005
+DATA lanes<>+24(SB)/4, $0x00000006
+DATA lanes<>+28(SB)/4, $0x00000007
+GLOBL lanes<>(SB), RODATA|NOPTR, $32
+
+// func dropoutAVX2(out []float32, x []float32, start uint32, key uint32, threshold uint32, scale float32)
+// Requires: AVX, AVX2
+TEXT ·dropoutAVX2(SB), NOSPLIT, $0-64
+	MOVQ         out_base+0(FP), AX
+	MOVQ         x_base+24(FP), CX
+	VBROADCASTSS start+48(FP), Y0
+	VPADDD       lanes<>+0(SB), Y0, Y0
+	VBROADCASTSS key+52(FP), Y1
+	VBROADCASTSS threshold+56(FP), Y2
+	VBROADCASTSS scale+60(FP), Y3
+	MOVQ         out_len+8(FP), DX
+
+loop:
+	CMPQ     DX, $0x08
+	JL       tail
+	VPSRLD   $0x10, Y0, Y4
+	VXORPS   Y4, Y0, Y4
+	VPMULLD  splat85ebca6b<>+0(SB), Y4, Y4
+	VPSRLD   $0x0d, Y4, Y5
+	VXORPS   Y5, Y4, Y4
+	VPMULLD  splatc2b2ae35<>+0(SB), Y4, Y4
+	VPSRLD   $0x10, Y4, Y5
+	VXORPS   Y5, Y4, Y4
+	VXORPS   Y1, Y4, Y4
+	VPSRLD   $0x10, Y4, Y5
+	VXORPS   Y5, Y4, Y4
+	VPMULLD  splat85ebca6b<>+0(SB), Y4, Y4
+	VPSRLD   $0x0d, Y4, Y5
+	VXORPS   Y5, Y4, Y4
+	VPMULLD  splatc2b2ae35<>+0(SB), Y4, Y4
+	VPSRLD   $0x10, Y4, Y5
+	VXORPS   Y5, Y4, Y4
+	VPSRLD   $0x08, Y4, Y4
+	VPCMPGTD Y4, Y2, Y4
+	VMOVUPS  (CX), Y5
+	VMULPS   Y3, Y5, Y5
+	VANDNPS  Y5, Y4, Y4
+	VMOVUPS  Y4, (AX)
+	VPADDD   splat00000008<>+0(SB), Y0, Y0
+	ADDQ     $0x20, CX
+	ADDQ     $0x20, AX
+	SUBQ     $0x08, DX
+	JMP      loop
+
+tail:
+	TESTQ      DX, DX
+	JZ         done
+	LEAQ       masks<>+0(SB), BX
+	NEGQ       DX
+	VMOVUPS    32(BX)(DX*4), Y4
+	VPSRLD     $0x10, Y0, Y5
+	VXORPS     Y5, Y0, Y0
+	VPMULLD    splat85ebca6b<>+0(SB), Y0, Y0
+	VPSRLD     $0x0d, Y0, Y5
+	VXORPS     Y5, Y0, Y0
+	VPMULLD    splatc2b2ae35<>+0(SB), Y0, Y0
+	VPSRLD     $0x10, Y0, Y5
+	VXORPS     Y5, Y0, Y0
+	VXORPS     Y1, Y0, Y0
+	VPSRLD     $0x10, Y0, Y1
+	VXORPS     Y1, Y0, Y0
+	VPMULLD    splat85ebca6b<>+0(SB), Y0, Y0
+	VPSRLD     $0x0d, Y0, Y1
+	VXORPS     Y1, Y0, Y0
+	VPMULLD    splatc2b2ae35<>+0(SB), Y0, Y0
+	VPSRLD     $0x10, Y0, Y1
+	VXORPS     Y1, Y0, Y0
+	VPSRLD     $0x08, Y0, Y0
+	VPCMPGTD   Y0, Y2, Y0
+	VMASKMOVPS (CX), Y4, Y1
+	VMULPS     Y3, Y1, Y1
+	VANDNPS    Y1, Y0, Y0
+	VMASKMOVPS Y0, Y4, (AX)
+
+done:
+	VZEROUPPER
+	RET
+
 // func transposeStrip(dst *float32, dstStride int, src *float32, srcStride int, blocks int)
 // Requires: AVX
 TEXT ·transposeStrip(SB), NOSPLIT, $0-40
@@ -3033,6 +3168,359 @@ tail:
 	VBLENDVPS    Y1, Y2, Y3, Y2
 	VMULPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (AX)
+
+done:
+	VZEROUPPER
+	RET
+
+// func mapRectify(out []float32, a []float32, b []float32)
+// Requires: AVX
+TEXT ·mapRectify(SB), NOSPLIT, $32-72
+	MOVQ         out_base+0(FP), AX
+	MOVQ         out_len+8(FP), CX
+	MOVQ         a_base+24(FP), DX
+	MOVQ         $0x00000020, BX
+	MOVQ         a_len+32(FP), SI
+	CMPQ         SI, $0x01
+	JNE          aReady
+	VBROADCASTSS (DX), Y0
+	VMOVUPS      Y0, (SP)
+	LEAQ         (SP), DX
+	XORQ         BX, BX
+
+aReady:
+loop:
+	CMPQ      CX, $0x08
+	JL        tail
+	VMOVUPS   (DX), Y0
+	VCMPPS    $0x11, splat00000000<>+0(SB), Y0, Y1
+	VANDPS    splat7fffffff<>+0(SB), Y0, Y0
+	VBLENDVPS Y1, splat80000000<>+0(SB), Y0, Y0
+	VMOVUPS   Y0, (AX)
+	ADDQ      BX, DX
+	ADDQ      $0x20, AX
+	SUBQ      $0x08, CX
+	JMP       loop
+
+tail:
+	TESTQ      CX, CX
+	JZ         done
+	LEAQ       masks<>+0(SB), BX
+	NEGQ       CX
+	VMOVUPS    32(BX)(CX*4), Y0
+	VMASKMOVPS (DX), Y0, Y1
+	VCMPPS     $0x11, splat00000000<>+0(SB), Y1, Y2
+	VANDPS     splat7fffffff<>+0(SB), Y1, Y1
+	VBLENDVPS  Y2, splat80000000<>+0(SB), Y1, Y1
+	VMASKMOVPS Y1, Y0, (AX)
+
+done:
+	VZEROUPPER
+	RET
+
+// func mapSqrt(out []float32, a []float32, b []float32)
+// Requires: AVX
+TEXT ·mapSqrt(SB), NOSPLIT, $32-72
+	MOVQ         out_base+0(FP), AX
+	MOVQ         out_len+8(FP), CX
+	MOVQ         a_base+24(FP), DX
+	MOVQ         $0x00000020, BX
+	MOVQ         a_len+32(FP), SI
+	CMPQ         SI, $0x01
+	JNE          aReady
+	VBROADCASTSS (DX), Y0
+	VMOVUPS      Y0, (SP)
+	LEAQ         (SP), DX
+	XORQ         BX, BX
+
+aReady:
+loop:
+	CMPQ    CX, $0x08
+	JL      tail
+	VMOVUPS (DX), Y0
+	VSQRTPS Y0, Y0
+	VMOVUPS Y0, (AX)
+	ADDQ    BX, DX
+	ADDQ    $0x20, AX
+	SUBQ    $0x08, CX
+	JMP     loop
+
+tail:
+	TESTQ      CX, CX
+	JZ         done
+	LEAQ       masks<>+0(SB), BX
+	NEGQ       CX
+	VMOVUPS    32(BX)(CX*4), Y0
+	VMASKMOVPS (DX), Y0, Y1
+	VSQRTPS    Y1, Y1
+	VMASKMOVPS Y1, Y0, (AX)
+
+done:
+	VZEROUPPER
+	RET
+
+// func mapFloor(out []float32, a []float32, b []float32)
+// Requires: AVX
+TEXT ·mapFloor(SB), NOSPLIT, $32-72
+	MOVQ         out_base+0(FP), AX
+	MOVQ         out_len+8(FP), CX
+	MOVQ         a_base+24(FP), DX
+	MOVQ         $0x00000020, BX
+	MOVQ         a_len+32(FP), SI
+	CMPQ         SI, $0x01
+	JNE          aReady
+	VBROADCASTSS (DX), Y0
+	VMOVUPS      Y0, (SP)
+	LEAQ         (SP), DX
+	XORQ         BX, BX
+
+aReady:
+loop:
+	CMPQ     CX, $0x08
+	JL       tail
+	VMOVUPS  (DX), Y0
+	VROUNDPS $0x09, Y0, Y0
+	VMOVUPS  Y0, (AX)
+	ADDQ     BX, DX
+	ADDQ     $0x20, AX
+	SUBQ     $0x08, CX
+	JMP      loop
+
+tail:
+	TESTQ      CX, CX
+	JZ         done
+	LEAQ       masks<>+0(SB), BX
+	NEGQ       CX
+	VMOVUPS    32(BX)(CX*4), Y0
+	VMASKMOVPS (DX), Y0, Y1
+	VROUNDPS   $0x09, Y1, Y1
+	VMASKMOVPS Y1, Y0, (AX)
+
+done:
+	VZEROUPPER
+	RET
+
+// func mapGreater(out []float32, a []float32, b []float32)
+// Requires: AVX
+TEXT ·mapGreater(SB), NOSPLIT, $64-72
+	MOVQ         out_base+0(FP), AX
+	MOVQ         out_len+8(FP), CX
+	MOVQ         a_base+24(FP), DX
+	MOVQ         $0x00000020, BX
+	MOVQ         a_len+32(FP), SI
+	CMPQ         SI, $0x01
+	JNE          aReady
+	VBROADCASTSS (DX), Y0
+	VMOVUPS      Y0, (SP)
+	LEAQ         (SP), DX
+	XORQ         BX, BX
+
+aReady:
+	MOVQ         b_base+48(FP), SI
+	MOVQ         $0x00000020, DI
+	MOVQ         b_len+56(FP), R8
+	CMPQ         R8, $0x01
+	JNE          bReady
+	VBROADCASTSS (SI), Y0
+	VMOVUPS      Y0, 32(SP)
+	LEAQ         32(SP), SI
+	XORQ         DI, DI
+
+bReady:
+loop:
+	CMPQ    CX, $0x08
+	JL      tail
+	VMOVUPS (DX), Y0
+	VMOVUPS (SI), Y1
+	VCMPPS  $0x1e, Y1, Y0, Y0
+	VANDPS  splat3f800000<>+0(SB), Y0, Y0
+	VMOVUPS Y0, (AX)
+	ADDQ    BX, DX
+	ADDQ    DI, SI
+	ADDQ    $0x20, AX
+	SUBQ    $0x08, CX
+	JMP     loop
+
+tail:
+	TESTQ      CX, CX
+	JZ         done
+	LEAQ       masks<>+0(SB), BX
+	NEGQ       CX
+	VMOVUPS    32(BX)(CX*4), Y0
+	VMASKMOVPS (DX), Y0, Y1
+	VMASKMOVPS (SI), Y0, Y2
+	VCMPPS     $0x1e, Y2, Y1, Y1
+	VANDPS     splat3f800000<>+0(SB), Y1, Y1
+	VMASKMOVPS Y1, Y0, (AX)
+
+done:
+	VZEROUPPER
+	RET
+
+// func mapAtLeast(out []float32, a []float32, b []float32)
+// Requires: AVX
+TEXT ·mapAtLeast(SB), NOSPLIT, $64-72
+	MOVQ         out_base+0(FP), AX
+	MOVQ         out_len+8(FP), CX
+	MOVQ         a_base+24(FP), DX
+	MOVQ         $0x00000020, BX
+	MOVQ         a_len+32(FP), SI
+	CMPQ         SI, $0x01
+	JNE          aReady
+	VBROADCASTSS (DX), Y0
+	VMOVUPS      Y0, (SP)
+	LEAQ         (SP), DX
+	XORQ         BX, BX
+
+aReady:
+	MOVQ         b_base+48(FP), SI
+	MOVQ         $0x00000020, DI
+	MOVQ         b_len+56(FP), R8
+	CMPQ         R8, $0x01
+	JNE          bReady
+	VBROADCASTSS (SI), Y0
+	VMOVUPS      Y0, 32(SP)
+	LEAQ         32(SP), SI
+	XORQ         DI, DI
+
+bReady:
+loop:
+	CMPQ    CX, $0x08
+	JL      tail
+	VMOVUPS (DX), Y0
+	VMOVUPS (SI), Y1
+	VCMPPS  $0x1d, Y1, Y0, Y0
+	VANDPS  splat3f800000<>+0(SB), Y0, Y0
+	VMOVUPS Y0, (AX)
+	ADDQ    BX, DX
+	ADDQ    DI, SI
+	ADDQ    $0x20, AX
+	SUBQ    $0x08, CX
+	JMP     loop
+
+tail:
+	TESTQ      CX, CX
+	JZ         done
+	LEAQ       masks<>+0(SB), BX
+	NEGQ       CX
+	VMOVUPS    32(BX)(CX*4), Y0
+	VMASKMOVPS (DX), Y0, Y1
+	VMASKMOVPS (SI), Y0, Y2
+	VCMPPS     $0x1d, Y2, Y1, Y1
+	VANDPS     splat3f800000<>+0(SB), Y1, Y1
+	VMASKMOVPS Y1, Y0, (AX)
+
+done:
+	VZEROUPPER
+	RET
+
+// func mapEqual(out []float32, a []float32, b []float32)
+// Requires: AVX
+TEXT ·mapEqual(SB), NOSPLIT, $64-72
+	MOVQ         out_base+0(FP), AX
+	MOVQ         out_len+8(FP), CX
+	MOVQ         a_base+24(FP), DX
+	MOVQ         $0x00000020, BX
+	MOVQ         a_len+32(FP), SI
+	CMPQ         SI, $0x01
+	JNE          aReady
+	VBROADCASTSS (DX), Y0
+	VMOVUPS      Y0, (SP)
+	LEAQ         (SP), DX
+	XORQ         BX, BX
+
+aReady:
+	MOVQ         b_base+48(FP), SI
+	MOVQ         $0x00000020, DI
+	MOVQ         b_len+56(FP), R8
+	CMPQ         R8, $0x01
+	JNE          bReady
+	VBROADCASTSS (SI), Y0
+	VMOVUPS      Y0, 32(SP)
+	LEAQ         32(SP), SI
+	XORQ         DI, DI
+
+bReady:
+loop:
+	CMPQ    CX, $0x08
+	JL      tail
+	VMOVUPS (DX), Y0
+	VMOVUPS (SI), Y1
+	VCMPPS  $0x00, Y1, Y0, Y0
+	VANDPS  splat3f800000<>+0(SB), Y0, Y0
+	VMOVUPS Y0, (AX)
+	ADDQ    BX, DX
+	ADDQ    DI, SI
+	ADDQ    $0x20, AX
+	SUBQ    $0x08, CX
+	JMP     loop
+
+tail:
+	TESTQ      CX, CX
+	JZ         done
+	LEAQ       masks<>+0(SB), BX
+	NEGQ       CX
+	VMOVUPS    32(BX)(CX*4), Y0
+	VMASKMOVPS (DX), Y0, Y1
+	VMASKMOVPS (SI), Y0, Y2
+	VCMPPS     $0x00, Y2, Y1, Y1
+	VANDPS     splat3f800000<>+0(SB), Y1, Y1
+	VMASKMOVPS Y1, Y0, (AX)
+
+done:
+	VZEROUPPER
+	RET
+
+// func mapRectifyGrad(out []float32, a []float32, b []float32)
+// Requires: AVX
+TEXT ·mapRectifyGrad(SB), NOSPLIT, $64-72
+	MOVQ         out_base+0(FP), AX
+	MOVQ         out_len+8(FP), CX
+	MOVQ         a_base+24(FP), DX
+	MOVQ         $0x00000020, BX
+	MOVQ         a_len+32(FP), SI
+	CMPQ         SI, $0x01
+	JNE          aReady
+	VBROADCASTSS (DX), Y0
+	VMOVUPS      Y0, (SP)
+	LEAQ         (SP), DX
+	XORQ         BX, BX
+
+aReady:
+	MOVQ         b_base+48(FP), SI
+	MOVQ         $0x00000020, DI
+	MOVQ         b_len+56(FP), R8
+	CMPQ         R8, $0x01
+	JNE          bReady
+	VBROADCASTSS (SI), Y0
+	VMOVUPS      Y0, 32(SP)
+	LEAQ         32(SP), SI
+	XORQ         DI, DI
+
+bReady:
+loop:
+	CMPQ      CX, $0x08
+	JL        tail
+	VMOVUPS   (DX), Y0
+	VMOVUPS   (SI), Y1
+	VBLENDVPS Y1, splat00000000<>+0(SB), Y0, Y0
+	VMOVUPS   Y0, (AX)
+	ADDQ      BX, DX
+	ADDQ      DI, SI
+	ADDQ      $0x20, AX
+	SUBQ      $0x08, CX
+	JMP       loop
+
+tail:
+	TESTQ      CX, CX
+	JZ         done
+	LEAQ       masks<>+0(SB), BX
+	NEGQ       CX
+	VMOVUPS    32(BX)(CX*4), Y0
+	VMASKMOVPS (DX), Y0, Y1
+	VMASKMOVPS (SI), Y0, Y2
+	VBLENDVPS  Y2, splat00000000<>+0(SB), Y1, Y1
+	VMASKMOVPS Y1, Y0, (AX)
 
 done:
 	VZEROUPPER
@@ -3887,6 +4375,24 @@ done:
 	MOVB   AL, ret+128(FP)
 	VZEROUPPER
 	RET
+
+DATA splat85ebca6b<>+0(SB)/8, $0x85ebca6b85ebca6b
+DATA splat85ebca6b<>+8(SB)/8, $0x85ebca6b85ebca6b
+DATA splat85ebca6b<>+16(SB)/8, $0x85ebca6b85ebca6b
+DATA splat85ebca6b<>+24(SB)/8, $0x85ebca6b85ebca6b
+GLOBL splat85ebca6b<>(SB), RODATA|NOPTR, $32
+
+DATA splatc2b2ae35<>+0(SB)/8, $0xc2b2ae35c2b2ae35
+DATA splatc2b2ae35<>+8(SB)/8, $0xc2b2ae35c2b2ae35
+DATA splatc2b2ae35<>+16(SB)/8, $0xc2b2ae35c2b2ae35
+DATA splatc2b2ae35<>+24(SB)/8, $0xc2b2ae35c2b2ae35
+GLOBL splatc2b2ae35<>(SB), RODATA|NOPTR, $32
+
+DATA splat00000008<>+0(SB)/8, $0x0000000800000008
+DATA splat00000008<>+8(SB)/8, $0x0000000800000008
+DATA splat00000008<>+16(SB)/8, $0x0000000800000008
+DATA splat00000008<>+24(SB)/8, $0x0000000800000008
+GLOBL splat00000008<>(SB), RODATA|NOPTR, $32
 
 DATA splat437f0000<>+0(SB)/8, $0x437f0000437f0000
 DATA splat437f0000<>+8(SB)/8, $0x437f0000437f0000

@@ -42,6 +42,12 @@ func tile6x16(c *float32, a *float32, b *float32, bias *float32, depth int, cols
 func copyRowsAVX2(dst *float32, dstStride int, src *float32, srcStride int, rows int, cols int)
 
 //go:noescape
+func addRowsAVX2(dst *float32, dstStride int, src *float32, srcStride int, rows int, cols int)
+
+//go:noescape
+func dropoutAVX2(out []float32, x []float32, start uint32, key uint32, threshold uint32, scale float32)
+
+//go:noescape
 func transposeStrip(dst *float32, dstStride int, src *float32, srcStride int, blocks int)
 
 //go:noescape
@@ -67,6 +73,27 @@ func mapRelu(out []float32, a []float32, b []float32)
 
 //go:noescape
 func mapGelu(out []float32, a []float32, b []float32)
+
+//go:noescape
+func mapRectify(out []float32, a []float32, b []float32)
+
+//go:noescape
+func mapSqrt(out []float32, a []float32, b []float32)
+
+//go:noescape
+func mapFloor(out []float32, a []float32, b []float32)
+
+//go:noescape
+func mapGreater(out []float32, a []float32, b []float32)
+
+//go:noescape
+func mapAtLeast(out []float32, a []float32, b []float32)
+
+//go:noescape
+func mapEqual(out []float32, a []float32, b []float32)
+
+//go:noescape
+func mapRectifyGrad(out []float32, a []float32, b []float32)
 
 //go:noescape
 func mapAdd(out []float32, a []float32, b []float32)

@@ -11,9 +11,13 @@ func best() *Set {
 		return Portable
 	}
 	return &Set{
-		Name:      "avx2",
-		Multiply:  multiplyAVX2,
-		CopyRows:  copyRowsChecked,
+		Name:     "avx2",
+		Multiply: multiplyAVX2,
+		CopyRows: checkedRows(copyRowsAVX2),
+		AddRows:  checkedRows(addRowsAVX2),
+		Dropout: func(out, x []float32, first int, m plan.Mask) {
+			dropoutAVX2(out, x[:len(out)], uint32(first)+m.Key0, m.Key1, m.Threshold, m.Scale)
+		},
 		Transpose: transposeAVX2,
 		Pixels:    pixelsChecked,
 		Sum:       sumAVX2,
@@ -22,7 +26,8 @@ func best() *Set {
 			plan.ReLU: mapRelu, plan.GELU: mapGelu,
 			plan.Add: mapAdd, plan.Sub: mapSub, plan.Mul: mapMul, plan.Div: mapDiv, plan.Max: mapMax,
 			plan.ReLUGrad: mapReluGrad, plan.TanhGrad: mapTanhGrad, plan.SigmoidGrad: mapSigmoidGrad,
-			plan.GELUGrad: mapGeluGrad,
+			plan.GELUGrad: mapGeluGrad, plan.Rectify: mapRectify, plan.RectifyGrad: mapRectifyGrad,
+			plan.Sqrt: mapSqrt, plan.Floor: mapFloor, plan.Greater: mapGreater, plan.AtLeast: mapAtLeast, plan.Equal: mapEqual,
 		},
 		updates: [3]func(out, w, grad, m, v []float32, c *plan.Coefficients) bool{
 			func(out, w, grad, m, v []float32, c *plan.Coefficients) bool {
@@ -55,10 +60,12 @@ func multiplyAVX2(t *Tile) {
 	tiles[(t.Cols-1)/8][t.Rows-1](&t.C[0], &t.A[0], &t.B[0], bias, t.Depth, t.Cols, t.StrideC, t.RowA, t.StepA, t.Resume, t.ReLU)
 }
 
-func copyRowsChecked(dst []float32, dstStride int, src []float32, srcStride, rows, cols int) {
-	_ = dst[(rows-1)*dstStride+((cols-1)|7)]
-	_ = src[(rows-1)*srcStride+cols-1]
-	copyRowsAVX2(&dst[0], dstStride, &src[0], srcStride, rows, cols)
+func checkedRows(loop func(*float32, int, *float32, int, int, int)) func([]float32, int, []float32, int, int, int) {
+	return func(dst []float32, dstStride int, src []float32, srcStride, rows, cols int) {
+		_ = dst[(rows-1)*dstStride+((cols-1)|7)]
+		_ = src[(rows-1)*srcStride+cols-1]
+		loop(&dst[0], dstStride, &src[0], srcStride, rows, cols)
+	}
 }
 
 func transposeAVX2(dst []float32, dstStride int, src []float32, srcStride, rows, cols int) {

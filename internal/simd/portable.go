@@ -12,6 +12,8 @@ var Portable = &Set{
 	Name:      "portable",
 	Multiply:  multiply,
 	CopyRows:  copyRows,
+	AddRows:   addRows,
+	Dropout:   dropout,
 	Transpose: transpose,
 	Pixels:    pixels,
 	Sum:       sum,
@@ -61,6 +63,22 @@ func dot8(s *[8]float32, a []float32, stepA int, b []float32, depth int) {
 func copyRows(dst []float32, dstStride int, src []float32, srcStride, rows, cols int) {
 	for i := range rows {
 		copy(dst[i*dstStride:], src[i*srcStride:][:cols])
+	}
+}
+
+func addRows(dst []float32, dstStride int, src []float32, srcStride, rows, cols int) {
+	for i := range rows {
+		for j, v := range src[i*srcStride:][:cols] {
+			dst[i*dstStride+j] += v
+		}
+	}
+}
+
+func dropout(out, x []float32, first int, mask plan.Mask) {
+	for i, v := range x[:len(out)] {
+		if out[i] = 0; mask.Keeps(first + i) {
+			out[i] = v * mask.Scale
+		}
 	}
 }
 

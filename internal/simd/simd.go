@@ -37,10 +37,14 @@ type Set struct {
 	// CopyRows copies rows of up to TileCols values. It may overwrite each row
 	// of dst up to the next multiple of 8 values.
 	CopyRows func(dst []float32, dstStride int, src []float32, srcStride, rows, cols int)
+	// AddRows is like CopyRows, but adds. Past a row's end it may add zeros.
+	AddRows func(dst []float32, dstStride int, src []float32, srcStride, rows, cols int)
 	// Transpose sets dst[j*dstStride+i] = src[i*srcStride+j].
 	Transpose func(dst []float32, dstStride int, src []float32, srcStride, rows, cols int)
 	// Pixels sets dst[i] = src[i] / 255.
 	Pixels func(dst []float32, src []uint8)
+	// Dropout applies a mask to x, whose first value has that index.
+	Dropout func(out, x []float32, first int, mask plan.Mask)
 	// Sum adds x in an order that depends only on its length.
 	Sum func(x []float32) float32
 

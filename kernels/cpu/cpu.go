@@ -84,6 +84,12 @@ func (p *program) bind(op plan.Op) kernel {
 		return p.reduce(o)
 	case plan.CrossEntropy:
 		return p.crossEntropy(o)
+	case plan.Conv:
+		return p.conv(o)
+	case plan.Pool:
+		return p.pooling(o)
+	case plan.Dropout:
+		return p.dropout(o)
 	case plan.Update:
 		return p.update(o)
 	}

@@ -76,3 +76,8 @@ func (p *program) reduce(o plan.Reduce) kernel {
 		}
 	})
 }
+
+func (p *program) dropout(o plan.Dropout) kernel {
+	out, x := o.Out.In(p.arena), o.X.In(p.arena)
+	return p.split(len(x), 2, func(_ *scratch, from, to int) { p.set.Dropout(out[from:to], x[from:to], from, o.Mask(p.args.Noise)) })
+}

@@ -80,6 +80,16 @@ func (p *program) bind(op plan.Op) (*launch, error) {
 	case plan.CrossEntropy:
 		return p.launch("cross_entropy", o.Rows, threadsFor(o.Classes),
 			o.Losses, o.Grad, o.Logits, o.Targets, o.Classes, o.LogFloor, o.Scale), nil
+	case plan.Conv:
+		return p.conv(o), nil
+	case plan.Pool:
+		args := append([]any{o.X, o.Y, o.Grad, o.Average}, geometry(o.Geometry)...)
+		if o.Grad.Len > 0 {
+			return p.each("pool_grad", o.Grad.Len, args...), nil
+		}
+		return p.each("pool_forward", o.Y.Len, args...), nil
+	case plan.Dropout:
+		return p.dropout(o), nil
 	case plan.Update:
 		return p.update(o), nil
 	}
@@ -114,11 +124,8 @@ func (p *program) gather(o plan.Gather) (*launch, error) {
 	return l, nil
 }
 
-// epilogues has the numbers that matmul.cuh gives to activations and gates.
-var epilogues = map[plan.Func]int{
-	plan.ReLU: 1, plan.Tanh: 2, plan.Sigmoid: 3,
-	plan.ReLUGrad: 1, plan.TanhGrad: 2, plan.SigmoidGrad: 3,
-}
+// numberOf returns the number that matmul.cuh gives f, or 0 for none.
+func numberOf(f plan.Func, among []plan.Func) int { return slices.Index(among, f) + 1 }
 
 func (p *program) matMul(o plan.MatMul) *launch {
 	blocks := func(tile int) int { return ceilDiv(o.M, tile) * ceilDiv(o.N, tile) }
@@ -128,7 +135,40 @@ func (p *program) matMul(o plan.MatMul) *launch {
 		tile = 16
 	}
 	return p.launch(fmt.Sprint("matmul_", tile), blocks(tile), maxThreads,
-		o.C, o.A, o.B, o.Bias, o.GateBy, o.M, o.N, o.K, o.TransA, o.TransB, epilogues[o.Activation], epilogues[o.Gate])
+		o.C, o.A, o.B, o.Bias, o.GateBy, o.M, o.N, o.K, o.TransA, o.TransB,
+		numberOf(o.Activation, plan.Epilogues), numberOf(o.Gate, plan.Gates))
+}
+
+// geometry returns the arguments that GEOMETRY declares in images.cuh.
+func geometry(g plan.Geometry) []any {
+	args := []any{g.N, g.C}
+	for axis, size := range []int{g.H, g.W} {
+		args = append(args, size, g.Out(axis, size), g.Size[axis], g.Stride[axis], g.Dilation[axis], g.Pad[axis])
+	}
+	return args
+}
+
+func (p *program) conv(o plan.Conv) *launch {
+	squares := func(m, n int) int { return ceilDiv(m, 16) * ceilDiv(n, 16) }
+	kernel, blocks := "conv_forward", squares(o.F, o.Y.Len/o.F)
+	switch o.Pass {
+	case plan.InputGrad:
+		kernel, blocks = "conv_input_grad", squares(o.C, o.X.Len/o.C)
+	case plan.FilterGrad:
+		kernel, blocks = "conv_filter_grad", squares(o.F, o.C*o.Taps())*o.Groups
+	}
+	args := []any{o.X, o.Filters, o.Y, o.Bias, o.F, o.Groups, numberOf(o.Activation, plan.Epilogues)}
+	return p.launch(kernel, blocks, maxThreads, append(args, geometry(o.Geometry)...)...)
+}
+
+func (p *program) dropout(o plan.Dropout) *launch {
+	l := p.each("dropout", o.X.Len, 0, 0, 0, o.Mask(0).Scale, o.Out, o.X, o.X.Len)
+	l.before = func(args *plan.Args) error {
+		m := o.Mask(args.Noise)
+		l.slots[0], l.slots[1], l.slots[2] = uint64(m.Key0), uint64(m.Key1), uint64(m.Threshold)
+		return nil
+	}
+	return l
 }
 
 func (p *program) update(o plan.Update) *launch {

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	mathrand "math/rand/v2"
+	"strings"
 	"time"
 
 	"github.com/trainer/trainer/dist/internal/pb"
@@ -129,8 +130,7 @@ func (c *Client) Final() (*job.State, error) { return c.final, nil }
 
 func (c *Client) Close(ctx context.Context, err error) error {
 	c.node.Leave(err)
-	// An interruption cuts the farewells short only once the outputs are safe.
-	exit := c.wait(ctx, func() bool { return c.final != nil && ctx.Err() != nil })
+	exit := c.wait(ctx, func() bool { return false })
 	c.ticker.Stop()
 	close(c.closing)
 	// A shard ends the session when it reads the goodbye.
@@ -210,7 +210,10 @@ func (c *Client) deliver(e event) {
 	case untrusted(cause(e.err)):
 		c.node.Receive(shard, protocol.Message{Frame: &pb.Frame{Refusal: cause(e.err)}})
 	default:
-		if c.causes[shard] = cause(e.err); e.broken {
+		if c.causes[shard] = cause(e.err); c.config.TLS == nil && strings.Contains(c.causes[shard], "server preface") {
+			c.causes[shard] += "; it may need --tls-cert"
+		}
+		if e.broken {
 			c.node.Broken(shard)
 		}
 	}

@@ -54,7 +54,7 @@ func newCluster(t *testing.T, servers, workers int) *cluster {
 	c := &cluster{t: t, workers: make([]*process, workers), ready: map[int32]bool{}, allCame: make(chan struct{})}
 	var taps, behind []string
 	for shard := range servers {
-		taps, behind = append(taps, freeAddress(t)), append(behind, freeAddress(t))
+		taps, behind = append(taps, freeAddress()), append(behind, freeAddress())
 		listener, err := net.Listen("tcp", taps[shard])
 		require.NoError(t, err)
 		server := transport.NewServer(nil)

@@ -17,9 +17,9 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// syncJob has an optimizer with state and a schedule, so that all must survive.
+// syncJob has an optimizer with state, a schedule and dropout, so that all must survive.
 func syncJob() string {
-	return small() + " --sync --replicas 3 --steps 300 --optimizer adam --learning-rate 0.003 --schedule one-cycle"
+	return small() + " --sync --replicas 3 --steps 300 --optimizer adam --learning-rate 0.003 --schedule one-cycle --dropout 0.2"
 }
 
 func checkpoints(t *testing.T, dir string) []string {
@@ -46,22 +46,23 @@ func TestSyncGivesTheSameBitsOnAnyCluster(t *testing.T) {
 
 // faulty runs the sync job on 2 ps and 3 workers, and checks that it ends with the
 // bits of one process. plot sets its traps, and returns the harm to do.
-func faulty(t *testing.T, plot func(c *cluster) (harm func())) {
+func faulty(t *testing.T, plot func(c *cluster) (harm func()), changes ...string) {
 	t.Parallel()
+	job := syncJob() + " " + strings.Join(changes, " ")
 	saved := scratch(t, "weights")
 	c := newCluster(t, 2, 3)
 	harm := plot(c)
-	c.train(syncJob(), "--checkpoint-steps 20 --checkpoint-dir", scratch(t, "checkpoints"), "--save", saved)
+	c.train(job, "--checkpoint-steps 20 --checkpoint-dir", scratch(t, "checkpoints"), "--save", saved)
 	harm()
 	c.exits(0)
-	requireSameFile(t, alone(t, syncJob()), saved)
+	requireSameFile(t, alone(t, job), saved)
 }
 
 func TestSyncSurvivesKillsAtRandomMoments(t *testing.T) {
-	for seed := range uint64(3) {
+	for seed, change := range []string{"", "--optimizer sgd --momentum 0.9", "--optimizer sgd --schedule constant --dropout 0"} {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			faulty(t, func(c *cluster) func() {
-				random := rand.New(rand.NewPCG(seed, 0))
+				random := rand.New(rand.NewPCG(uint64(seed), 0))
 				victims := []**process{&c.workers[0], &c.workers[1+random.IntN(2)], &c.ps[random.IntN(2)]}
 				random.Shuffle(3, func(i, j int) { victims[i], victims[j] = victims[j], victims[i] })
 				// A trap holds each third of the job shut, so every kill lands mid-training.
@@ -92,7 +93,7 @@ func TestSyncSurvivesKillsAtRandomMoments(t *testing.T) {
 					}
 					require.Equal(t, map[int]bool{0: true, 1: true, 2: true}, trained)
 				}
-			})
+			}, change)
 		})
 	}
 }
@@ -174,19 +175,20 @@ func TestAnInterruptedRunResumesAnywhereWithTheSameBits(t *testing.T) {
 
 	// From here on the number of replicas comes from the checkpoint.
 	c := newCluster(t, 3, 2).train(resumable)
-	c.workers[0].reaches(first.step() + 20).signal(syscall.SIGINT)
+	signalled := c.workers[0].reaches(first.step() + 20).step()
+	c.workers[0].signal(syscall.SIGINT)
 	c.workers[0].exits(130)
 	require.Equal(t, first.step()+1, min(c.workers[0].steps()[0], append(c.workers[1].steps(), 1<<30)[0]))
 	c.workers[1].kill()
 
 	last := start(t, resumable).exits(0)
-	require.GreaterOrEqual(t, last.steps()[0], c.workers[0].step())
+	require.GreaterOrEqual(t, last.steps()[0], signalled)
 	requireSameFile(t, alone(t, job, "--replicas 3"), saved)
 }
 
 // direct is a job of the reference size on real sockets, with no tap in between.
 func direct(t *testing.T, args ...string) (ps, chief, worker *process) {
-	hosts := "--cuda -1 --threads 1 --log-every 1 --worker-hosts a,b --ps-hosts " + freeAddress(t) + " " + strings.Join(args, " ")
+	hosts := "--cuda -1 --threads 1 --log-every 1 --worker-hosts a,b --ps-hosts " + freeAddress() + " " + strings.Join(args, " ")
 	ps, chief, worker = start(t, hosts, "--job ps"), start(t, hosts, "--job worker"), start(t, hosts, "--job worker --index 1")
 	return ps, chief.reaches(60), worker.reaches(60)
 }
@@ -285,7 +287,7 @@ func TestAFullDiskFailsTheJobAndKeepsTheOlderCheckpoints(t *testing.T) {
 	before := checkpoints(t, dir)
 
 	// A limit on file size makes writes fail part way, as a full disk does.
-	hosts := " --ps-hosts " + freeAddress(t)
+	hosts := " --ps-hosts " + freeAddress()
 	ps := start(t, hosts, "--job ps")
 	startCommand(t, exec.Command("sh", "-c", "ulimit -f 8; exec "+program+" --job worker --steps 100000000 "+job+hosts)).fails(1, "cannot write "+dir)
 	ps.fails(1, "cannot write "+dir)
@@ -294,4 +296,57 @@ func TestAFullDiskFailsTheJobAndKeepsTheOlderCheckpoints(t *testing.T) {
 	require.Len(t, left, len(before)+1, "only the lock is beside them")
 	require.Equal(t, before, checkpoints(t, dir))
 	require.Equal(t, 51, start(t, job, "--steps 60").exits(0).steps()[0])
+}
+
+func newestStep(t *testing.T, dir string) (step int) {
+	paths := checkpoints(t, dir)
+	_, err := fmt.Sscanf(filepath.Base(paths[len(paths)-1]), "step-%d", &step)
+	require.NoError(t, err)
+	return step
+}
+
+func TestSignallingEveryNodeOrOnlyAPSStillCheckpoints(t *testing.T) {
+	t.Parallel()
+	dir := scratch(t, "checkpoints")
+	ps, chief, worker := direct(t, small(), "--steps 100000000 --checkpoint-dir", dir)
+	step := chief.step()
+	ps.signal(syscall.SIGTERM)
+	ps.exits(143)
+	ps = ps.again()
+	chief.says("resuming from a checkpoint")
+	require.GreaterOrEqual(t, newestStep(t, dir), step)
+
+	step = chief.reaches(chief.step() + 100).step()
+	for _, p := range []*process{ps, worker, chief} {
+		p.signal(syscall.SIGTERM)
+	}
+	for _, p := range []*process{ps, worker, chief} {
+		p.exits(143)
+	}
+	require.GreaterOrEqual(t, newestStep(t, dir), step)
+}
+
+func TestANewChiefCheckpointsARunThatIsUnderWay(t *testing.T) {
+	t.Parallel()
+	_, chief, worker := direct(t, small(), "--steps 100000000")
+	chief.kill()
+	dir, step := scratch(t, "checkpoints"), worker.step()
+	chief.cmd.Args = append(chief.cmd.Args, "--checkpoint-secs=0", "--checkpoint-dir="+dir, "--report="+dir+"/report")
+	chief.again()
+	eventually(t, "a checkpoint", func() bool { return len(checkpoints(t, dir)) > 0 })
+	require.GreaterOrEqual(t, newestStep(t, dir), step)
+}
+
+func TestAChiefThatIsSignalledAtTheEndStillReleasesTheCluster(t *testing.T) {
+	t.Parallel()
+	c, job, report := newCluster(t, 2, 2), small()+" --steps 100", scratch(t, "report")
+	halfway := c.trap(pushed(0, -1, 50))
+	c.trap(func(s sighting) bool { return s.Holding }) // the evaluator never seems to be done
+	c.train(job).await(halfway)
+	evaluator := start(t, c.hosts, job, "--job evaluator --report", report).says("scored")
+	halfway.deliver <- true
+	c.workers[0].says("scored").signal(syscall.SIGTERM)
+	for _, p := range append(c.workers, evaluator) {
+		p.exits(0)
+	}
 }

@@ -18,7 +18,7 @@ func startWith(t *testing.T, environment string, args ...string) *process {
 
 func TestGPUWorkerAndPSGiveTheBitsOfOneGPUProcess(t *testing.T) {
 	job, saved, path := small()+" --steps 40 --replicas 2 --optimizer adamw --weight-decay 0.1 --cuda 0", scratch(t, "weights"), scratch(t, "report")
-	hosts := "--ps-hosts " + freeAddress(t)
+	hosts := "--ps-hosts " + freeAddress()
 	ps := startWith(t, "LD_LIBRARY_PATH= CUDA_VISIBLE_DEVICES=-1", hosts, "--job ps --cuda 0") // it must not need the driver
 	start(t, hosts, job, "--job worker --save", saved, "--report", path).exits(0)
 	ps.exits(0)
@@ -28,7 +28,7 @@ func TestGPUWorkerAndPSGiveTheBitsOfOneGPUProcess(t *testing.T) {
 }
 
 func TestGPUWorkerInASyncClusterOfCPUsWarns(t *testing.T) {
-	hosts := "--sync --replicas 2 --steps 100000000 --ps-hosts " + freeAddress(t)
+	hosts := "--sync --replicas 2 --steps 100000000 --ps-hosts " + freeAddress()
 	start(t, hosts, "--job ps")
 	start(t, hosts, small(), "--job worker")
 	start(t, hosts, small(), "--job worker --index 1 --cuda 0").says("kernels are not the chief's").reaches(1)

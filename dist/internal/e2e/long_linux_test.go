@@ -37,7 +37,7 @@ func TestLongASoakOfAHundredKills(t *testing.T) {
 	job := fmt.Sprint("--cuda -1 --threads 1 --log-every 5 --batch-size 32 --hidden 64 --learning-rate 0.05 --schedule cosine --steps ", steps, " --data-dir ", data)
 	start(t, "launch --ps 2 --workers 4", job, "--report", calm).exits(0)
 
-	job += " --ps-hosts " + freeAddress(t) + "," + freeAddress(t)
+	job += " --ps-hosts " + freeAddress() + "," + freeAddress()
 	// The first two are never killed, so that their memory can be followed.
 	nodes := []*process{
 		start(t, job, "--job ps"), start(t, job, "--job worker --index 3"), start(t, job, "--job ps --index 1"),
@@ -84,7 +84,7 @@ func TestLongAHundredMillionWeightsOnTwoPS(t *testing.T) {
 	const weights = 784*9700 + 9700*9700 + 9700*10 + 2*9700 + 10
 	const shardMiB = 4 * weights / 2 / (1 << 20)
 	dir := scratch(t, "checkpoints")
-	job := small() + " --hidden 9700,9700 --steps 12 --ps-hosts " + freeAddress(t) + "," + freeAddress(t)
+	job := small() + " --hidden 9700,9700 --steps 12 --ps-hosts " + freeAddress() + "," + freeAddress()
 	servers := []*process{start(t, job, "--job ps"), start(t, job, "--job ps --index 1")}
 	workers := []*process{start(t, job, "--job worker --checkpoint-steps 5 --checkpoint-dir", dir), start(t, job, "--job worker --index 1")}
 	var peak float64

@@ -21,7 +21,7 @@ func TestEachMistakeGetsOneMessage(t *testing.T) {
 	}
 	missing := damaged(func(dir string) error { return os.Remove(filepath.Join(dir, "t10k-labels-idx1-ubyte")) })
 	truncated := damaged(func(dir string) error { return os.Truncate(filepath.Join(dir, "train-images-idx3-ubyte"), 9999) })
-	busy, absent := freeAddress(t), freeAddress(t)
+	busy, absent := freeAddress(), freeAddress()
 	start(t, "--job ps --ps-hosts", busy).says("listening")
 	other := alone(t, small(), "--steps 1 --hidden 17")
 
@@ -35,11 +35,11 @@ func TestEachMistakeGetsOneMessage(t *testing.T) {
 		{"--job worker --index 2 --worker-hosts a,b", 2, "index 2 is out of range"},
 		{"--job worker --index -1", 2, "--index must be"},
 		{"--job chief", 2, "--chief-host"},
-		{"--index 1", 2, "need --job"},
+		{"--index 1", 2, "--index needs --job"},
 		{"--job ps --ps-hosts localhost", 2, `"localhost" is not host:port`},
 		{"--job ps --tls-cert a", 2, "must be given together"},
 		{"--job ps --ps-hosts " + busy, 1, busy + ".*address already in use"},
-		{"--job ps --timeout 0.3 --stop-grace 0 --ps-hosts " + freeAddress(t), 1, "without the chief"},
+		{"--job ps --timeout 0.3 --stop-grace 0 --ps-hosts " + freeAddress(), 1, "without the chief"},
 		{"--job worker --timeout 1s --ps-hosts " + absent, 1, "gave up after 1s on ps 0 at " + absent + ".*refused"},
 		{"--stepz 3", 2, "stepz"},
 		{"lunch", 2, `unknown command "lunch"`},

@@ -9,6 +9,8 @@ import (
 	"flag"
 	"fmt"
 	"math"
+	"math/rand/v2"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -18,6 +20,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -27,7 +30,6 @@ import (
 	"github.com/trainer/trainer/datasets"
 	"github.com/trainer/trainer/datasets/mnist"
 	_ "github.com/trainer/trainer/dist" // so that a change to it empties the test cache
-	"github.com/trainer/trainer/dist/internal/launch"
 )
 
 const root = "../../.."
@@ -41,6 +43,7 @@ var (
 )
 
 func TestMain(m *testing.M) {
+	findPorts()
 	dir, err := os.MkdirTemp("", "e2e")
 	must(err)
 	program, smallData = filepath.Join(dir, "trainer"), filepath.Join(dir, "data")
@@ -224,18 +227,23 @@ func eventually(t *testing.T, what string, holds func() bool) {
 	}
 }
 
-var taken sync.Map
+var (
+	ports    []string
+	lastPort atomic.Int64
+)
 
-// freeAddress never repeats itself, since a killed ps leaves its port free for a while.
-func freeAddress(t *testing.T) string {
-	for {
-		addresses, err := launch.FreeAddresses(1)
-		require.NoError(t, err)
-		if _, used := taken.LoadOrStore(addresses[0], true); !used {
-			return addresses[0]
+// findPorts runs before any child is started, because a child that is forked while
+// a port is being tried holds it for a moment. They lie below those of launch.
+func findPorts() {
+	for port := 3000 + rand.IntN(5000); len(ports) < 1000; port++ {
+		if listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port)); err == nil {
+			ports = append(ports, listener.Addr().String())
+			must(listener.Close())
 		}
 	}
 }
+
+func freeAddress() string { return ports[int(lastPort.Add(1))%len(ports)] }
 
 type report struct {
 	GlobalStep     int     `json:"global_step"`

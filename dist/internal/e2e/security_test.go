@@ -48,12 +48,12 @@ func TestUnderTLSAStrangerIsRefused(t *testing.T) {
 	t.Parallel()
 	cert, key, ca := credentials(t)
 	otherCert, otherKey, otherCA := credentials(t)
-	address, saved := freeAddress(t), scratch(t, "weights")
+	address, saved := freeAddress(), scratch(t, "weights")
 	ours := "--tls-cert " + cert + " --tls-key " + key + " --tls-ca " + ca
 	ps := start(t, "--job ps --ps-hosts", address, ours).says("listening")
 	worker := "--job worker --steps 50 --ps-hosts " + address + " " + small()
 
-	start(t, worker, "--timeout 1s").fails(1, "ps 0 at "+address)
+	start(t, worker, "--timeout 1s").fails(1, "ps 0 at "+address+".*it may need --tls-cert")
 	start(t, worker, "--tls-cert", otherCert, "--tls-key", otherKey, "--tls-ca", ca).fails(1, "cannot join ps 0 .*tls: ")
 	start(t, worker, "--tls-cert", cert, "--tls-key", key, "--tls-ca", otherCA).fails(1, "cannot join ps 0 .*unknown authority")
 	config, err := dist.MutualTLS(cert, key, ca)

@@ -3,11 +3,9 @@
 package e2e
 
 import (
-	"fmt"
 	"os/exec"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -18,11 +16,11 @@ import (
 func TestTheTwoCommandsWorkInEitherOrderAndSpelling(t *testing.T) {
 	for name, c := range map[string]struct{ ps, worker string }{
 		"ours":   {"--job ps --cuda -1 --ps-hosts", "--job worker --index 0 --cuda -1 --ps-hosts"},
-		"script": {"--job_name=ps --task_index=0 --cuda=-1 --ps_host", "--job_name=worker --task_index=0 --cuda=-1 --data_dir= --hid_num=100 --image_size=28 --train_step= --ps_host"},
+		"script": {"--job_name=ps --task_index=0 --cuda=-1 --ps_host", "--job_name=worker --task_index=0 --cuda=-1 --data_dir= --hid_num=100 --image_size=28 --train_step= --sync= --ps_host"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			address := strings.Replace(freeAddress(t), "127.0.0.1", "localhost", 1)
+			address := strings.Replace(freeAddress(), "127.0.0.1", "localhost", 1)
 			var ps, worker *process
 			if name == "ours" {
 				ps = start(t, c.ps, address).says("listening")
@@ -151,12 +149,12 @@ func TestASeparateChiefAndAnEvaluator(t *testing.T) {
 	require.NotEmpty(t, chief.exits(0).steps())
 	evaluator.exits(0).says("scored global_step=400 ")
 	require.Equal(t, readReport(t, chiefs).TestAccuracy, readReport(t, evaluators).TestAccuracy)
-	requireSameFile(t, alone(t, job, "--replicas 2"), saved)
+	requireSameFile(t, alone(t, small(), "--steps 400 --replicas 2"), saved)
 }
 
 func TestAFinishedPSWaitsForAListedWorkerAndRefusesANewJob(t *testing.T) {
 	t.Parallel()
-	hosts := "--worker-hosts a,b --ps-hosts " + freeAddress(t)
+	hosts := "--worker-hosts a,b --ps-hosts " + freeAddress()
 	ps := start(t, hosts, "--job ps")
 	job := hosts + " --job worker --steps 5 " + small()
 	start(t, job).exits(0)
@@ -186,9 +184,7 @@ func TestLaunchLeavesNoProcessBehind(t *testing.T) {
 			eventually(t, "every process to end", func() bool { return count() == 0 })
 			if signal == syscall.SIGINT {
 				p.exits(130)
-				newest := checkpoints(t, dir)
-				step, _ := strconv.Atoi(regexp.MustCompile(`\d{13}`).FindString(newest[len(newest)-1]))
-				require.GreaterOrEqual(t, step, 100, fmt.Sprint(newest))
+				require.GreaterOrEqual(t, newestStep(t, dir), 100)
 			}
 		})
 	}

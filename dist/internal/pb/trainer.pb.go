@@ -146,6 +146,7 @@ type Frame struct {
 	Release    *At     `protobuf:"bytes,15,opt,name=release,proto3" json:"release,omitempty"`  // chief: the outputs are on disk
 	Fail       string  `protobuf:"bytes,16,opt,name=fail,proto3" json:"fail,omitempty"`        // fail the job, for this reason
 	Bye        bool    `protobuf:"varint,17,opt,name=bye,proto3" json:"bye,omitempty"`         // I am leaving on purpose
+	Excused    bool    `protobuf:"varint,18,opt,name=excused,proto3" json:"excused,omitempty"` // chief: a ps that is stopping may go
 	// From a server.
 	Refusal       string  `protobuf:"bytes,20,opt,name=refusal,proto3" json:"refusal,omitempty"` // and the session ends
 	Status        *Status `protobuf:"bytes,21,opt,name=status,proto3" json:"status,omitempty"`   // answers Hello, and follows each change of phase or peers
@@ -304,6 +305,13 @@ func (x *Frame) GetFail() string {
 func (x *Frame) GetBye() bool {
 	if x != nil {
 		return x.Bye
+	}
+	return false
+}
+
+func (x *Frame) GetExcused() bool {
+	if x != nil {
+		return x.Excused
 	}
 	return false
 }
@@ -861,6 +869,7 @@ type Status struct {
 	Lost             bool                   `protobuf:"varint,9,opt,name=lost,proto3" json:"lost,omitempty"`    // the shard has no weights, but a node remembers progress
 	Ended            bool                   `protobuf:"varint,10,opt,name=ended,proto3" json:"ended,omitempty"` // ps 0: every batch is complete
 	EvaluatorPending bool                   `protobuf:"varint,11,opt,name=evaluator_pending,json=evaluatorPending,proto3" json:"evaluator_pending,omitempty"`
+	Stopping         bool                   `protobuf:"varint,12,opt,name=stopping,proto3" json:"stopping,omitempty"` // it was signalled, and waits for the chief to take a checkpoint
 	unknownFields    protoimpl.UnknownFields
 	sizeCache        protoimpl.SizeCache
 }
@@ -972,6 +981,13 @@ func (x *Status) GetEvaluatorPending() bool {
 	return false
 }
 
+func (x *Status) GetStopping() bool {
+	if x != nil {
+		return x.Stopping
+	}
+	return false
+}
+
 type Job_Setting struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -1029,7 +1045,7 @@ var File_trainer_proto protoreflect.FileDescriptor
 const file_trainer_proto_rawDesc = "" +
 	"\n" +
 	"\rtrainer.proto\x12\n" +
-	"trainer.v1\"\xba\x06\n" +
+	"trainer.v1\"\xd4\x06\n" +
 	"\x05Frame\x12\x18\n" +
 	"\avectors\x18\x01 \x01(\rR\avectors\x12#\n" +
 	"\rvector_length\x18\x02 \x01(\x03R\fvectorLength\x12\x14\n" +
@@ -1051,6 +1067,7 @@ const file_trainer_proto_rawDesc = "" +
 	"\arelease\x18\x0f \x01(\v2\x0e.trainer.v1.AtR\arelease\x12\x12\n" +
 	"\x04fail\x18\x10 \x01(\tR\x04fail\x12\x10\n" +
 	"\x03bye\x18\x11 \x01(\bR\x03bye\x12\x18\n" +
+	"\aexcused\x18\x12 \x01(\bR\aexcused\x12\x18\n" +
 	"\arefusal\x18\x14 \x01(\tR\arefusal\x12*\n" +
 	"\x06status\x18\x15 \x01(\v2\x12.trainer.v1.StatusR\x06status\x12!\n" +
 	"\x03ack\x18\x16 \x01(\v2\x0f.trainer.v1.AckR\x03ack\x12(\n" +
@@ -1100,7 +1117,7 @@ const file_trainer_proto_rawDesc = "" +
 	"\x04step\x18\x01 \x01(\x03R\x04step\"/\n" +
 	"\x03Ack\x12\x14\n" +
 	"\x05batch\x18\x01 \x01(\x03R\x05batch\x12\x12\n" +
-	"\x04step\x18\x02 \x01(\x03R\x04step\"\xce\x02\n" +
+	"\x04step\x18\x02 \x01(\x03R\x04step\"\xea\x02\n" +
 	"\x06Status\x12'\n" +
 	"\x05phase\x18\x01 \x01(\x0e2\x11.trainer.v1.PhaseR\x05phase\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x1e\n" +
@@ -1117,7 +1134,8 @@ const file_trainer_proto_rawDesc = "" +
 	"\x04lost\x18\t \x01(\bR\x04lost\x12\x14\n" +
 	"\x05ended\x18\n" +
 	" \x01(\bR\x05ended\x12+\n" +
-	"\x11evaluator_pending\x18\v \x01(\bR\x10evaluatorPending*;\n" +
+	"\x11evaluator_pending\x18\v \x01(\bR\x10evaluatorPending\x12\x1a\n" +
+	"\bstopping\x18\f \x01(\bR\bstopping*;\n" +
 	"\x04Role\x12\x0f\n" +
 	"\vROLE_WORKER\x10\x00\x12\x0e\n" +
 	"\n" +

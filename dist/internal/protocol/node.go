@@ -55,9 +55,11 @@ type link struct {
 	open    bool
 	status  *pb.Status // nil until the shard answers
 	heardAt time.Duration
+	// Of a shard that is stopping: the chief has asked for a checkpoint, and has let it go.
+	heeded, excused bool
 }
 
-// ErrInterrupted is how a Node exits after Interrupt.
+// ErrInterrupted is how a Node or a Shard exits after Interrupt.
 var ErrInterrupted = errors.New("interrupted")
 
 // An Absent is a peer that stayed silent for the whole timeout.
@@ -140,7 +142,7 @@ func (n *Node) Broken(shard int) {
 }
 
 func (n *Node) dial(shard int) {
-	n.links[shard].open, n.links[shard].status = false, nil
+	n.links[shard] = link{heardAt: n.links[shard].heardAt}
 	n.emit(Dial{shard})
 }
 
@@ -258,6 +260,9 @@ func (n *Node) advance() {
 	n.advanceEnding()
 	if n.training() {
 		n.advanceDuties()
+	}
+	if n.config.Role == job.Chief && !n.ending.finished && !n.ending.leaving {
+		n.excuse()
 	}
 	if n.training() { // still
 		n.advanceWork()

@@ -202,3 +202,22 @@ func (n *Node) fetched(f *fetch) {
 		n.send(0, &pb.Frame{Holding: true})
 	}
 }
+
+// excuse takes a checkpoint for shards that are stopping, and then lets them go.
+func (n *Node) excuse() {
+	d := &n.duties
+	for shard := range n.links {
+		l := &n.links[shard]
+		if !l.status.GetStopping() || l.excused {
+			continue
+		}
+		if !l.heeded {
+			l.heeded = true
+			n.Checkpoint()
+		}
+		if !n.training() || !d.cutWanted && d.fetch == nil {
+			l.excused = true
+			n.send(shard, &pb.Frame{Excused: true})
+		}
+	}
+}

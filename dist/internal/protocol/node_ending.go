@@ -145,7 +145,7 @@ func (n *Node) farewell() bool {
 		}
 		return true
 	}
-	if n.links[0].status.GetEvaluatorPending() && (n.config.Timeout == 0 || n.now-e.leftAt < n.config.Timeout) {
+	if n.links[0].status.GetEvaluatorPending() && !e.interrupted && (n.config.Timeout == 0 || n.now-e.leftAt < n.config.Timeout) {
 		e.since = n.now
 		return false
 	}

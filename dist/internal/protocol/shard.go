@@ -64,6 +64,9 @@ type Shard struct {
 	chiefOwed  bool          // it released this shard and has not said goodbye
 	activeAt   time.Duration // the last push, or sight of a chief
 
+	stopping, excused bool
+	stoppingAt        time.Duration
+
 	stats Stats
 }
 
@@ -183,8 +186,15 @@ func (s *Shard) Outputs() []Output {
 	return out
 }
 
+// Interrupt makes the server exit, once the chief has had the chance of a
+// checkpoint. Schedulers signal every node at once.
+func (s *Shard) Interrupt() { s.stopping, s.stoppingAt, s.stale = true, s.now, true }
+
 // Finished reports whether the server should exit, and with what error.
 func (s *Shard) Finished() (bool, error) {
+	if s.stopping && (s.excused || s.chief == nil || s.now-s.stoppingAt >= s.config.StopGrace) {
+		return true, ErrInterrupted
+	}
 	if s.phase == pb.Phase_PHASE_OPEN {
 		return false, nil
 	}
@@ -240,7 +250,7 @@ func (s *Shard) dropCut() {
 func (s *Shard) status(to *peer) *pb.Status {
 	status := &pb.Status{
 		Phase: s.phase, Reason: s.reason, Generation: s.generation, Run: s.run, Step: s.step(),
-		Arithmetic: s.arithmetic, ChiefPresent: s.chief != nil, Ended: s.ended,
+		Arithmetic: s.arithmetic, ChiefPresent: s.chief != nil, Ended: s.ended, Stopping: s.stopping,
 		Lost: s.store == nil && s.witness != nil && to.spec.Differs(s.witness.spec, "") == nil,
 		EvaluatorPending: s.ended && slices.ContainsFunc(s.peers, func(p *peer) bool {
 			return p.hello.GetRole() == pb.Role_ROLE_EVALUATOR && !p.holds

@@ -31,8 +31,11 @@ func (s *Shard) handle(p *peer, m *Message) error {
 	case m.Fail != "":
 		s.fail(fmt.Sprintf("%.*s", maxText, m.Fail))
 		return nil
-	case p != s.chief && (m.Init != nil || m.Cut != nil || m.Release != nil):
+	case p != s.chief && (m.Init != nil || m.Cut != nil || m.Release != nil || m.Excused):
 		return errors.New("only the chief may ask for that")
+	case m.Excused:
+		s.excused = s.stopping
+		return nil
 	case s.phase == pb.Phase_PHASE_FAILED:
 		return nil
 	case m.Init != nil:

@@ -131,6 +131,18 @@ func TestImpossibleRequestsAreRefusedAndChangeNothing(t *testing.T) {
 	}
 }
 
+func TestASettingCannotStandInForAFact(t *testing.T) {
+	b := newBench(false)
+	hello := b.hello(pb.Role_ROLE_CHIEF)
+	hello.Hello.Job.Optimizer = "adam"
+	hello.Hello.Job.Settings = []*pb.Job_Setting{{Name: "optimizer", Value: "sgd"}}
+	require.Contains(t, b.say(stranger, hello).Refusal, "the optimizer differs")
+
+	sgd, adam := b.spec, b.spec
+	sgd.Settings, adam.Rule = []job.Setting{{Name: "optimizer", Value: "adam"}}, optim.Adam
+	require.Error(t, adam.Differs(sgd, ""))
+}
+
 func TestAGradientThatIsNotFiniteFailsTheJobAndIsNotApplied(t *testing.T) {
 	b := newBench(false)
 	status := b.say(worker, push(1), 0, float32(math.Inf(1)), 0).Status

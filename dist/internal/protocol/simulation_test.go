@@ -137,7 +137,7 @@ func simulate(seed uint64, harm map[string]int) error {
 			if name := w.fault(killServers, killChief); name != "" {
 				faults--
 				harm[name]++
-				lostServer = lostServer || name == "ps killed"
+				lostServer = lostServer || name == "ps killed" || name == "ps interrupted"
 				untidyEnd = untidyEnd || w.output != nil
 			}
 		case len(moves) == 0 || w.IntN(200) == 0:

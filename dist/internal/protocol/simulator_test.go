@@ -123,6 +123,9 @@ func (w *world) serve(s *server) {
 		for _, stream := range w.streams {
 			stream.shardGone = stream.shardGone || stream.to == s
 		}
+		if errors.Is(s.exitErr, ErrInterrupted) {
+			s.process = process{downFor: 1 + w.IntN(8)}
+		}
 	}
 }
 
@@ -321,11 +324,15 @@ func (w *world) tick() {
 func (w *world) fault(killServers, killChief bool) string {
 	s, t := w.servers[w.IntN(len(w.servers))], w.trainers[w.IntN(len(w.trainers))]
 	mayDie := t.running() && (killChief || t.config.Role != job.Chief)
-	switch kind := w.IntN(6); {
+	switch kind := w.IntN(7); {
 	case kind == 0 && killServers && s.running():
 		s.downFor = 1 + w.IntN(12)
 		w.disconnect(s)
 		return "ps killed"
+	case kind == 6 && killServers && s.running() && w.output == nil:
+		s.shard.Interrupt()
+		w.serve(s)
+		return "ps interrupted"
 	case kind == 1 && mayDie:
 		t.downFor = 1 + w.IntN(12)
 		w.disconnect(t)

@@ -4,6 +4,7 @@ package ps
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"log/slog"
 	"net"
 	"sync"
@@ -61,18 +62,22 @@ func Serve(ctx context.Context, listener net.Listener, config protocol.ShardConf
 func (s *server) wait(ctx context.Context, stopped <-chan error) error {
 	ticker := time.NewTicker(protocol.TickEvery)
 	defer ticker.Stop()
-	for last := time.Now(); ; {
+	for last, interrupt := time.Now(), ctx.Done(); ; {
 		select {
 		case <-ticker.C:
 			elapsed := time.Since(last)
 			last = last.Add(elapsed)
 			s.with(func() { s.shard.Tick(elapsed) })
 		case err := <-s.finished:
+			if errors.Is(err, protocol.ErrInterrupted) {
+				return context.Cause(ctx)
+			}
 			return err
 		case err := <-stopped:
 			return err
-		case <-ctx.Done():
-			return context.Cause(ctx)
+		case <-interrupt:
+			interrupt = nil
+			s.with(s.shard.Interrupt)
 		}
 	}
 }

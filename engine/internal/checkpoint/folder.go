@@ -59,6 +59,9 @@ func Open(dir string, model *graph.Model, log *slog.Logger) (*Folder, error) {
 	return f, nil
 }
 
+// Empty reports whether no checkpoint has been found or written yet.
+func (f *Folder) Empty() bool { return f.whole == "" }
+
 // Close unlocks the folder.
 func (f *Folder) Close() error { return f.lock.Close() }
 

@@ -18,9 +18,12 @@ import (
 // A Builder adds our ops and weights to a Gorgonia graph. It keeps the first
 // error, after which its methods return nil.
 type Builder struct {
-	err    error
-	layers int
-	own    map[*gorgonia.Node]ownWeight
+	err      error
+	layers   int
+	dropouts int
+	x, y     *gorgonia.Node
+	chosen   []*gorgonia.Node // the user's variables to train, if not all
+	own      map[*gorgonia.Node]ownWeight
 }
 
 type ownWeight struct {
@@ -97,6 +100,51 @@ func (b *Builder) Reshape(x *gorgonia.Node, shape ...int) *gorgonia.Node {
 		return x
 	}
 	return b.Apply(graph.Op{Kind: graph.Reshape, Dims: shape}, x)
+}
+
+// SumTo undoes the broadcasting of a shape to that of x, by summing.
+func (b *Builder) SumTo(x *gorgonia.Node, shape []int) *gorgonia.Node {
+	if !b.Usable(x) {
+		return nil
+	}
+	from := []int(x.Shape())
+	for axis, size := range slices.Backward(graph.Padded(shape, len(from))) {
+		if size != from[axis] {
+			x = b.Apply(graph.Op{Kind: graph.Reduce, Func: plan.Add, Axis: axis}, x)
+		}
+	}
+	return b.Reshape(x, shape...)
+}
+
+// Constant returns a scalar. Gorgonia merges constants by name alone.
+func Constant(v float32) *gorgonia.Node {
+	return gorgonia.NewConstant(v, gorgonia.WithName(fmt.Sprint("float32 ", v)))
+}
+
+// Dropout adds a dropout. Its site is given when it is lowered, and until then a
+// negative one keeps two dropouts of one input apart.
+func (b *Builder) Dropout(x *gorgonia.Node, rate float32) *gorgonia.Node {
+	b.dropouts++
+	return b.Apply(graph.Op{Kind: graph.Dropout, Rate: rate, Site: -b.dropouts}, x)
+}
+
+// Use takes the user's own nodes for the batch, its targets and, if any are given, the weights.
+func (b *Builder) Use(x, y *gorgonia.Node, weights []*gorgonia.Node) {
+	if !b.Usable(x, y) {
+		return
+	}
+	if x.Shape().TotalSize() != b.x.Shape().TotalSize() || y.Shape().TotalSize() != b.y.Shape().TotalSize() {
+		b.Fail(fmt.Errorf("the graph's input and target are %v and %v, but a batch of the data is %v and %v", x.Shape(), y.Shape(), b.x.Shape(), b.y.Shape()))
+	}
+	if x.Dtype() != tensor.Float32 || y.Dtype() != tensor.Float32 {
+		b.Fail(fmt.Errorf("nodes %q and %q are %v and %v, and only float32 is supported", nameOf(x), nameOf(y), x.Dtype(), y.Dtype()))
+	}
+	b.x, b.y, b.chosen = x, y, weights
+}
+
+func (b *Builder) trains(variable *gorgonia.Node) bool {
+	_, own := b.own[variable]
+	return own || len(b.chosen) == 0 || slices.Contains(b.chosen, variable)
 }
 
 // NextLayer returns the prefix for the names of another layer's weights.

@@ -10,15 +10,17 @@ import (
 
 	"github.com/trainer/trainer/internal/dense"
 	"github.com/trainer/trainer/internal/graph"
-	"github.com/trainer/trainer/internal/plan"
 )
 
-// A lowering translates Gorgonia nodes, walking down from the roots because
-// gorgonia.Grad leaves dead nodes behind.
+// A lowering translates Gorgonia nodes, walking down from the roots because a
+// graph may hold dead nodes.
 type lowering struct {
 	graph.Builder
 	done      map[*gorgonia.Node]*graph.Node
-	variables []*gorgonia.Node
+	trains    func(variable *gorgonia.Node) bool
+	variables []*gorgonia.Node // the weights met so far
+	sites     int              // the dropouts met so far
+	blamed    bool             // Err names its node
 }
 
 func inputsOf(n *gorgonia.Node) (in []*gorgonia.Node) {
@@ -32,41 +34,71 @@ func inputsOf(n *gorgonia.Node) (in []*gorgonia.Node) {
 }
 
 func (l *lowering) lower(n *gorgonia.Node) *graph.Node {
-	if lowered := l.done[n]; lowered != nil {
-		return lowered
-	}
-	var in []*graph.Node
-	for _, child := range inputsOf(n) {
-		in = append(in, l.lower(child))
+	if l.done[n] == nil && l.Err == nil {
+		lowered, err := l.translate(n)
+		if errors.Is(err, errUnsupported) {
+			err = fmt.Errorf("its op, %v (%T), %w", n.Op(), n.Op(), err)
+		}
+		if l.Err == nil {
+			l.Err = err
+		}
+		if l.Err == nil {
+			l.done[n] = l.Reshape(lowered, n.Shape()...)
+		}
+		if l.Err != nil && !l.blamed {
+			l.Err, l.blamed = fmt.Errorf("node %q: %w", nameOf(n), l.Err), true
+		}
 	}
 	if l.Err != nil {
 		return l.Scalar(0)
 	}
-	lowered, err := l.translate(n, in)
-	if err = errors.Join(err, l.Err); err != nil {
-		l.Err = fmt.Errorf("node %q: %w", n.Name(), err)
-		return l.Scalar(0)
-	}
-	l.done[n] = lowered
-	return lowered
+	return l.done[n]
 }
 
-func (l *lowering) translate(n *gorgonia.Node, in []*graph.Node) (*graph.Node, error) {
+// nameOf returns the name of a node, which for a variable may be empty.
+func nameOf(n *gorgonia.Node) string {
+	if name := n.Name(); n.Op() != nil || name != "%!s(<nil>)()" { // what Gorgonia prints for none
+		return name
+	}
+	return ""
+}
+
+func (l *lowering) translate(n *gorgonia.Node) (*graph.Node, error) {
 	if dtype := n.Dtype(); dtype != tensor.Float32 {
 		return nil, fmt.Errorf("its type is %v, and only float32 is supported", dtype)
 	}
 	switch op := n.Op().(type) {
 	case nil:
+		if !l.trains(n) {
+			return l.constant(n)
+		}
 		l.variables = append(l.variables, n)
-		return l.Node(graph.Op{Kind: graph.Param, Name: n.Name(), Dims: n.Shape()}), nil
-	case *ownOp:
-		return l.Node(op.Op, in...), nil
+		return l.Node(graph.Op{Kind: graph.Param, Name: nameOf(n), Dims: n.Shape()}), nil
 	case interface{ Value() gorgonia.Value }:
-		values, err := dense.Float32s(op.Value())
-		return l.Node(graph.Op{Kind: graph.Const, Dims: n.Shape(), Values: slices.Clone(values)}), err
+		return l.constant(n)
+	case *ownOp:
+		var in []*graph.Node
+		for i, child := range inputsOf(n) {
+			in = append(in, l.Reshape(l.lower(child), op.in[i]...))
+		}
+		if op.Kind == graph.Dropout && op.Site < 0 {
+			return l.dropout(op.Rate, in[0]), nil
+		}
+		return l.Node(op.Op, in...), nil
 	}
-	if n.Op().String() == "+ false" {
-		return l.Map(plan.Add, in...), nil
+	return l.stock(n)
+}
+
+func (l *lowering) constant(n *gorgonia.Node) (*graph.Node, error) {
+	if n.Value() == nil {
+		return nil, errors.New("it is not the input, the target or a weight, and has no value")
 	}
-	return nil, fmt.Errorf("the op %v (%T) is not supported", n.Op(), n.Op())
+	values, err := dense.Float32s(n.Value())
+	return l.Node(graph.Op{Kind: graph.Const, Dims: n.Shape(), Values: slices.Clone(values)}), err
+}
+
+// dropout gives each use its own site, and so its own masks.
+func (l *lowering) dropout(rate float32, x *graph.Node) *graph.Node {
+	l.sites++
+	return l.Node(graph.Op{Kind: graph.Dropout, Rate: rate, Site: l.sites}, x)
 }

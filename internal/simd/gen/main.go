@@ -28,7 +28,9 @@ func main() {
 		tile(rows, 1)
 		tile(rows, 2)
 	}
-	copyRows()
+	moveRows("copyRowsAVX2", false)
+	moveRows("addRowsAVX2", true)
+	dropout()
 	transposeStrip()
 	pixels()
 	sum()
@@ -73,13 +75,13 @@ func length(slice string) scalar {
 	return r
 }
 
-// maskOf returns a mask of the first n-less lanes, which is 0 to 8.
-func maskOf(n scalar, less int) vector {
+// maskOf returns a mask of the first n-skip lanes, which is 0 to 8.
+func maskOf(n scalar, skip int) vector {
 	table, back, mask := GP64(), GP64(), YMM()
 	LEAQ(masks, table)
 	MOVQ(n, back)
 	NEGQ(back)
-	VMOVUPS(Mem{Base: table, Index: back, Scale: 4, Disp: 32 + 4*less}, mask)
+	VMOVUPS(Mem{Base: table, Index: back, Scale: 4, Disp: 32 + 4*skip}, mask)
 	return mask
 }
 
@@ -169,7 +171,10 @@ func atMost(limit float32, x vector) vector  { return apply(VMINPS, splat(limit)
 
 // Predicates of VCMPPS.
 const (
+	equal     = 0x00
 	unordered = 0x03
+	less      = 0x11
+	notLess   = 0x1d
 	greater   = 0x1e
 )
 

@@ -17,6 +17,29 @@ func maps() {
 		cdf, _ := normal(a)
 		return mul(a, cdf)
 	})
+	unary("Rectify", func(a vector) vector {
+		out := YMM()
+		VBLENDVPS(compare(a, less, constant(0)), bits(signBit), absolute(a), out)
+		return out
+	})
+	unary("Sqrt", func(a vector) vector {
+		VSQRTPS(a, a)
+		return a
+	})
+	unary("Floor", func(a vector) vector {
+		VROUNDPS(Imm(9), a, a)
+		return a
+	})
+	comparison := func(name string, predicate uint64) {
+		binary(name, func(a, b vector) vector { return and(compare(a, predicate, b), constant(1)) })
+	}
+	comparison("Greater", greater)
+	comparison("AtLeast", notLess)
+	comparison("Equal", equal)
+	binary("RectifyGrad", func(g, y vector) vector {
+		VBLENDVPS(y, constant(0), g, g)
+		return g
+	})
 	binary("Add", func(a, b vector) vector { return add(a, b) })
 	binary("Sub", func(a, b vector) vector { return sub(a, b) })
 	binary("Mul", func(a, b vector) vector { return mul(a, b) })
@@ -167,4 +190,41 @@ func sum() {
 	VZEROUPPER()
 	Store(half, ReturnIndex(0))
 	RET()
+}
+
+// dropout computes plan.Mask.Keeps for eight indexes at a time. start is the first
+// index plus Key0.
+func dropout() {
+	lanes := GLOBL("lanes", RODATA|NOPTR)
+	for i := range 8 {
+		DATA(4*i, U32(i))
+	}
+	function("dropoutAVX2", "func(out, x []float32, start, key, threshold uint32, scale float32)")
+	spread := func(name string) vector {
+		at, _ := Param(name).Resolve()
+		v := YMM()
+		VBROADCASTSS(at.Addr, v)
+		return v
+	}
+	shifted := func(x vector, by uint64) vector {
+		v := YMM()
+		VPSRLD(Imm(by), x, v)
+		return v
+	}
+	scramble := func(x vector) vector {
+		x = apply(VPMULLD, apply(VXORPS, x, shifted(x, 16)), bits(0x85ebca6b))
+		x = apply(VPMULLD, apply(VXORPS, x, shifted(x, 13)), bits(0xc2b2ae35))
+		return apply(VXORPS, x, shifted(x, 16))
+	}
+	out, x := base("out"), base("x")
+	index, key, threshold, scale := apply(VPADDD, spread("start"), lanes), spread("key"), spread("threshold"), spread("scale")
+	sweep(length("out"), func(mask vector) {
+		dropped := apply(VPCMPGTD, threshold, shifted(scramble(apply(VXORPS, scramble(index), key)), 8))
+		store(apply(VANDNPS, dropped, mul(load(Mem{Base: x}, mask, YMM()), scale)), mask, Mem{Base: out})
+	}, func() {
+		VPADDD(bits(8), index, index)
+		ADDQ(Imm(32), x)
+		ADDQ(Imm(32), out)
+	})
+	finish()
 }

@@ -127,14 +127,18 @@ func (t tiler) addBias() {
 	Label("activate")
 }
 
-func copyRows() {
-	function("copyRowsAVX2", "func(dst *float32, dstStride int, src *float32, srcStride, rows, cols int)")
+func moveRows(name string, adding bool) {
+	function(name, "func(dst *float32, dstStride int, src *float32, srcStride, rows, cols int)")
 	dst, dstStride, src, srcStride := param("dst"), stride("dstStride"), param("src"), stride("srcStride")
 	rows, cols := param("rows"), param("cols")
 	loop := func(name string, across ...vector) {
 		Label(name)
 		for j, mask := range across {
-			store(load(Mem{Base: src, Disp: 32 * j}, mask, YMM()), nil, Mem{Base: dst, Disp: 32 * j})
+			v, to := load(Mem{Base: src, Disp: 32 * j}, mask, YMM()), Mem{Base: dst, Disp: 32 * j}
+			if adding {
+				v = add(v, to)
+			}
+			store(v, nil, to)
 		}
 		ADDQ(srcStride, src)
 		ADDQ(dstStride, dst)

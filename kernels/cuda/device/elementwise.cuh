@@ -36,6 +36,15 @@ __device__ inline void map(float* out, const float* a, const float* b, int n, co
 
 FUNC(copy, a)
 FUNC(exp, expf(a))
+FUNC(expm1, expm1f(a))
+FUNC(log, logf(a))
+FUNC(log1p, log1pf(a))
+FUNC(sqrt, sqrtf(a))
+FUNC(sin, sinf(a))
+FUNC(cos, cosf(a))
+FUNC(floor, floorf(a))
+FUNC(softplus, larger(a, 0.0f) + log1pf(expf(-fabsf(a))))
+FUNC(rectify, a < 0.0f ? -0.0f : fabsf(a))
 FUNC(tanh, tanhf(a))
 FUNC(sigmoid, 1.0f / (1.0f + expf(-a)))
 FUNC(relu, larger(a, 0.0f))
@@ -46,7 +55,24 @@ FUNC(sub, a - b)
 FUNC(mul, a * b)
 FUNC(div, a / b)
 FUNC(max, larger(a, b))
+FUNC(pow, powf(a, b))
+FUNC(greater, a > b)
+FUNC(at_least, a >= b)
+FUNC(equal, a == b)
+FUNC(rectify_grad, signbit(b) ? 0.0f : a)
 FUNC(relu_grad, b > 0.0f ? a : 0.0f)
 FUNC(tanh_grad, a * (1.0f - b * b))
 FUNC(sigmoid_grad, a * b * (1.0f - b))
 FUNC(gelu_grad, a * (normal_cdf(b) + b * expf(-0.5f * b * b) * 0.39894228f))
+
+// This is plan.Mask.Keeps.
+__device__ inline unsigned scramble(unsigned x) {
+  x = (x ^ x >> 16) * 0x85ebca6bu;
+  x = (x ^ x >> 13) * 0xc2b2ae35u;
+  return x ^ x >> 16;
+}
+
+KERNEL(dropout, unsigned key0, unsigned key1, unsigned threshold, float scale, float* out, const float* x, int n) {
+  long long i = global_index();
+  if (i < n) out[i] = scramble(scramble((unsigned)i + key0) ^ key1) >> 8 >= threshold ? x[i] * scale : 0.0f;
+}

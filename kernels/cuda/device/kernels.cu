@@ -16,5 +16,6 @@ __device__ inline long long global_index() { return (long long)blockIdx.x * bloc
 
 #include "elementwise.cuh"
 #include "matmul.cuh"
+#include "images.cuh"
 #include "reduce.cuh"
 #include "training.cuh"

@@ -10,7 +10,7 @@ import (
 
 // Cases is the table that every device must pass.
 func Cases() []Case {
-	return slices.Concat(gathers(), products(), maps(), reductions(), losses(), updates())
+	return slices.Concat(gathers(), products(), maps(), reductions(), convolutions(), pools(), dropouts(), losses(), updates())
 }
 
 var (
@@ -131,6 +131,20 @@ func reductions() (cases []Case) {
 	}
 	return append(cases, Case{"reduce max keeps NaN", 1e-6, func(a *Arena) plan.Op {
 		return plan.Reduce{Out: a.Out(3), X: a.Values(nan, 1, 1, 2, nan, 2), Outer: 1, N: 2, Inner: 3, Func: plan.Max, Scale: 1}
+	}})
+}
+
+func dropouts() (cases []Case) {
+	for _, n := range []int{1, 29, 40_003} {
+		for _, rate := range []float32{0, 0.3} {
+			cases = append(cases, Case{fmt.Sprint("dropout ", n, " ", rate), 0, func(a *Arena) plan.Op {
+				a.args.Noise = a.rand.Uint64()
+				return plan.Dropout{Out: a.Out(n), X: a.In(n), Rate: rate, Site: n}
+			}})
+		}
+	}
+	return append(cases, Case{"rectify signs its zeros", 0, func(a *Arena) plan.Op {
+		return plan.Elementwise(plan.Rectify, a.Out(4), a.Values(-1, float32(math.Copysign(0, -1)), 0, 1), plan.Buffer{})
 	}})
 }
 

@@ -59,6 +59,14 @@ func (a *Arena) Uniform(n int, low, high float32) plan.Buffer {
 // In adds a buffer of random values between -1 and 1.
 func (a *Arena) In(n int) plan.Buffer { return a.Uniform(n, -1, 1) }
 
+// For adds a buffer that suits an operand.
+func (a *Arena) For(o plan.Operand) plan.Buffer {
+	if o.Written {
+		return a.Out(o.Need)
+	}
+	return a.In(o.Need)
+}
+
 func (c Case) build() (*Arena, plan.Op) {
 	a := &Arena{rand: rand.New(rand.NewPCG(1, 2))}
 	return a, c.Build(a)

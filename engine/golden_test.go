@@ -8,19 +8,21 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"gorgonia.org/gorgonia"
 
 	"github.com/trainer/trainer/datasets"
 	"github.com/trainer/trainer/engine/internal/weights"
+	"github.com/trainer/trainer/engine/nn"
 	"github.com/trainer/trainer/engine/optim"
 	"github.com/trainer/trainer/internal/graph"
 	"github.com/trainer/trainer/kernels"
 )
 
-// The files are PyTorch's results in float64, from scripts/peers/golden.py. The
+// The files are PyTorch's results in float64, from scripts/peers/golden*.py. The
 // tolerances are those that PyTorch meets in float32.
 func TestGolden(t *testing.T) {
 	paths, _ := filepath.Glob("testdata/golden/*.safetensors")
-	require.GreaterOrEqual(t, len(paths), 4)
+	require.Len(t, paths, 6)
 	onEachDevice(t, func(t *testing.T, device kernels.Device) {
 		for _, path := range paths {
 			t.Run(filepath.Base(path), func(t *testing.T) {
@@ -32,7 +34,25 @@ func TestGolden(t *testing.T) {
 	})
 }
 
+// layered has the models of scripts/peers/golden_layers.py.
+var layered = map[string]Model{
+	"conv_pool": func(net *nn.Net, x, y *gorgonia.Node) (*gorgonia.Node, *gorgonia.Node, error) {
+		x = nn.Sequence(
+			net.Conv2D(3, 5, 1, 2), net.ReLU, net.MaxPool2D(3, 2),
+			net.Conv2D(5, 3, 2, 1), net.Sigmoid, net.AveragePool2D(2, 2), net.Flatten, net.Dense(10))(x)
+		return x, net.CrossEntropy(x, y), nil
+	},
+	"norm_residual": func(net *nn.Net, x, y *gorgonia.Node) (*gorgonia.Node, *gorgonia.Node, error) {
+		first, block := net.Dense(11), net.Residual(net.LayerNorm(), net.GELU, net.Dense(11))
+		x = nn.Sequence(net.Flatten, first, block, block, net.Dense(10))(x)
+		return x, net.MeanSquaredError(x, y), nil
+	},
+}
+
 func goldenModel(meta map[string]string) Model {
+	if model, ok := layered[meta["model"]]; ok {
+		return model
+	}
 	var widths []int
 	for text := range strings.SplitSeq(meta["widths"], ",") {
 		width, _ := strconv.Atoi(text)

@@ -44,6 +44,8 @@ def contests(tf_python: Path, torch_python: Path) -> list[Contest]:
                 "PyTorch DDP", [torch("--procs", "2")]),
         Contest("wide, one process", wide, "PyTorch", [torch("--threads", "2", *peer_wide)]),
         Contest("wide, 1 ps + 1 worker", ["launch", *wide], "TensorFlow", [tensorflow(*peer_wide)]),
+        Contest("LeNet-5, one process", ["--model", "lenet5", "--steps", "300"], "PyTorch",
+                [torch("--lenet5", "--threads", "2", "--steps", "300", *more) for more in ([], ["--channels-last"])]),
     ]
 
 

@@ -1,4 +1,4 @@
-"""Train an MLP with PyTorch, in one process or with DDP over gloo. The last line is JSON."""
+"""Train an MLP or LeNet-5 with PyTorch, in one process or with DDP over gloo. The last line is JSON."""
 import time
 
 STARTED = time.perf_counter()  # before the imports, so that wall_s includes them
@@ -18,6 +18,8 @@ from torch import nn
 def parse_args() -> argparse.Namespace:
     p = mnist_data.training_parser(__doc__)
     p.add_argument("--threads", type=int, default=1, help="threads per process")
+    p.add_argument("--lenet5", action="store_true", help="train LeNet-5 instead")
+    p.add_argument("--channels-last", action="store_true", help="in the layout that oneDNN prefers")
     p.add_argument("--procs", type=int, default=1, help="more than 1 means DDP on loopback")
     p.add_argument("--compile", action="store_true", help="torch.compile the model and loss")
     p.add_argument("--one-cycle", action="store_true", help="one-cycle schedule peaking at --lr")
@@ -41,13 +43,23 @@ def make_model(widths: list[int]) -> nn.Sequential:
     return nn.Sequential(*parts[:-1])
 
 
+def make_lenet5() -> nn.Sequential:
+    return nn.Sequential(
+        nn.Unflatten(1, (1, 28, 28)),
+        nn.Conv2d(1, 6, 5, padding=2), nn.ReLU(inplace=True), nn.MaxPool2d(2),
+        nn.Conv2d(6, 16, 5), nn.ReLU(inplace=True), nn.MaxPool2d(2),
+        nn.Flatten(), *make_model([400, 120, 84, 10]))
+
+
 def train(rank: int, a: argparse.Namespace, store: str, started: float) -> None:
     torch.set_num_threads(a.threads)
     torch.set_flush_denormal(True)
     torch.manual_seed(a.seed)
     feed = mnist_data.batches(mnist_data.load(a.data_dir, "train", a.holdout), a.batch, [a.seed, rank])
     test_x, test_y = map(torch.from_numpy, mnist_data.load(a.data_dir, "t10k"))
-    net = model = make_model([784, *a.hidden, 10])
+    net = model = make_lenet5() if a.lenet5 else make_model([784, *a.hidden, 10])
+    if a.channels_last:
+        model.to(memory_format=torch.channels_last)
     if a.procs > 1:
         os.environ["GLOO_SOCKET_IFNAME"] = "lo"
         dist.init_process_group("gloo", f"file://{store}", rank=rank, world_size=a.procs)

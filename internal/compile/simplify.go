@@ -79,6 +79,10 @@ func (s *simplifier) rewriteMap(n *graph.Node) *graph.Node {
 		value := n.Func.Exact()(float64(a.Values[0]), float64(b.Values[0]))
 		return s.node(graph.Op{Kind: graph.Const, Dims: n.Shape, Values: graph.Values{float32(value)}})
 	}
+	// Only a window's maximum gets a gradient, so the gate can act on the pooled values.
+	if g, y := n.In[0], n.In[len(n.In)-1]; n.Func == plan.ReLUGrad && g.Kind == graph.MaxPoolGrad && g.In[0] == y {
+		return s.node(g.Op, y, s.node(n.Op, g.In[1], s.node(graph.Op{Kind: graph.MaxPool, Window: g.Window}, y)))
+	}
 	if n.Func == plan.Mul {
 		for i, x := range n.In {
 			if n.In[1-i].Is(1) {

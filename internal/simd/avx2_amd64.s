@@ -2545,6 +2545,104 @@ done:
 	VZEROUPPER
 	RET
 
+// func halveAVX2(y *float32, x *float32, grad *float32, width int, rows int, cols int)
+// Requires: AVX, AVX2, CMOV
+TEXT ·halveAVX2(SB), NOSPLIT, $0-48
+	MOVQ y+0(FP), AX
+	MOVQ x+8(FP), CX
+	MOVQ grad+16(FP), DX
+	MOVQ width+24(FP), BX
+	SHLQ $0x02, BX
+	MOVQ rows+32(FP), SI
+	MOVQ cols+40(FP), DI
+	LEAQ -4(DI), R8
+
+row:
+	LEAQ (CX)(BX*1), R10
+	LEAQ (DX)(BX*1), R9
+	XORQ R9, R9
+
+windows:
+	CMPQ      R9, R8
+	CMOVQGT   R8, R9
+	VMOVUPS   (CX)(R9*8), Y0
+	VMOVUPS   (R10)(R9*8), Y1
+	VMAXPS    Y1, Y0, Y2
+	VCMPPS    $0x03, Y1, Y0, Y0
+	VORPS     Y0, Y2, Y0
+	VPERMILPS $0xb1, Y0, Y1
+	VMAXPS    Y1, Y0, Y2
+	VCMPPS    $0x03, Y1, Y0, Y0
+	VORPS     Y0, Y2, Y0
+	VPERMILPS $0x08, Y0, Y0
+	VPERMPD   $0x08, Y0, Y0
+	VMOVUPS   X0, (AX)(R9*4)
+	ADDQ      $0x04, R9
+	CMPQ      R9, DI
+	JL        windows
+	LEAQ      (CX)(BX*2), CX
+	LEAQ      (DX)(BX*2), DX
+	LEAQ      (AX)(DI*4), AX
+	DECQ      SI
+	JNZ       row
+	VZEROUPPER
+	RET
+
+// func halveGradAVX2(y *float32, x *float32, grad *float32, width int, rows int, cols int)
+// Requires: AVX, AVX2, CMOV
+TEXT ·halveGradAVX2(SB), NOSPLIT, $0-48
+	MOVQ y+0(FP), AX
+	MOVQ x+8(FP), CX
+	MOVQ grad+16(FP), DX
+	MOVQ width+24(FP), BX
+	SHLQ $0x02, BX
+	MOVQ rows+32(FP), SI
+	MOVQ cols+40(FP), DI
+	LEAQ -4(DI), R8
+
+row:
+	LEAQ (CX)(BX*1), R10
+	LEAQ (DX)(BX*1), R11
+	XORQ R9, R9
+
+windows:
+	CMPQ      R9, R8
+	CMOVQGT   R8, R9
+	VMOVUPS   (CX)(R9*8), Y0
+	VMOVUPS   (R10)(R9*8), Y1
+	VMAXPS    Y1, Y0, Y2
+	VCMPPS    $0x03, Y1, Y0, Y3
+	VORPS     Y3, Y2, Y2
+	VPERMILPS $0xb1, Y2, Y3
+	VMAXPS    Y3, Y2, Y4
+	VCMPPS    $0x03, Y3, Y2, Y2
+	VORPS     Y2, Y4, Y2
+	VCMPPS    $0x00, Y2, Y0, Y3
+	VPMOVZXDQ (AX)(R9*4), Y0
+	VMOVSLDUP Y0, Y0
+	VPSLLQ    $0x20, Y3, Y4
+	VANDNPS   Y3, Y4, Y4
+	VANDPS    Y4, Y0, Y4
+	VMOVUPS   Y4, (DX)(R9*8)
+	VPERMILPS $0xb1, Y3, Y4
+	VORPS     Y4, Y3, Y3
+	VCMPPS    $0x00, Y2, Y1, Y1
+	VPSLLQ    $0x20, Y1, Y2
+	VANDNPS   Y1, Y2, Y1
+	VANDNPS   Y1, Y3, Y1
+	VANDPS    Y1, Y0, Y0
+	VMOVUPS   Y0, (R11)(R9*8)
+	ADDQ      $0x04, R9
+	CMPQ      R9, DI
+	JL        windows
+	LEAQ      (CX)(BX*2), CX
+	LEAQ      (DX)(BX*2), DX
+	LEAQ      (AX)(DI*4), AX
+	DECQ      SI
+	JNZ       row
+	VZEROUPPER
+	RET
+
 // func transposeStrip(dst *float32, dstStride int, src *float32, srcStride int, blocks int)
 // Requires: AVX
 TEXT ·transposeStrip(SB), NOSPLIT, $0-40

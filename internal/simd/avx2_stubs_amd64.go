@@ -48,6 +48,12 @@ func addRowsAVX2(dst *float32, dstStride int, src *float32, srcStride int, rows 
 func dropoutAVX2(out []float32, x []float32, start uint32, key uint32, threshold uint32, scale float32)
 
 //go:noescape
+func halveAVX2(y *float32, x *float32, grad *float32, width int, rows int, cols int)
+
+//go:noescape
+func halveGradAVX2(y *float32, x *float32, grad *float32, width int, rows int, cols int)
+
+//go:noescape
 func transposeStrip(dst *float32, dstStride int, src *float32, srcStride int, blocks int)
 
 //go:noescape

@@ -20,6 +20,7 @@ func best() *Set {
 		},
 		Transpose: transposeAVX2,
 		Pixels:    pixelsChecked,
+		Halve:     halve,
 		Sum:       sumAVX2,
 		maps: map[plan.Func]MapFunc{
 			plan.Copy: mapCopy, plan.Exp: mapExp, plan.Tanh: mapTanh, plan.Sigmoid: mapSigmoid,
@@ -89,4 +90,13 @@ func pixelsChecked(dst []float32, src []uint8) {
 	whole := len(dst) &^ 7
 	pixelsAVX2(dst[:whole], src[:whole])
 	pixels(dst[whole:], src[whole:])
+}
+
+func halve(y, x, grad []float32, height, width int) {
+	_, _ = y[height/2*(width/2)-1], x[height*width-1]
+	if grad == nil {
+		halveAVX2(&y[0], &x[0], nil, width, height/2, width/2)
+	} else {
+		halveGradAVX2(&y[0], &x[0], &grad[:height*width][0], width, height/2, width/2)
+	}
 }

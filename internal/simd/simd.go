@@ -45,6 +45,9 @@ type Set struct {
 	Pixels func(dst []float32, src []uint8)
 	// Dropout applies a mask to x, whose first value has that index.
 	Dropout func(out, x []float32, first int, mask plan.Mask)
+	// Halve, which may be nil, is plan.Pool for the maximum of 2x2 windows at stride
+	// 2, over one plane whose width is at least 8. It skips an odd last row or column.
+	Halve func(y, x, grad []float32, height, width int)
 	// Sum adds x in an order that depends only on its length.
 	Sum func(x []float32) float32
 

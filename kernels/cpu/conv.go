@@ -1,6 +1,8 @@
 package cpu
 
 import (
+	"cmp"
+
 	"github.com/trainer/trainer/internal/plan"
 	"github.com/trainer/trainer/internal/simd"
 )
@@ -33,10 +35,7 @@ func (p *program) conv(o plan.Conv) kernel {
 	switch o.Pass {
 	case plan.Forward:
 		g := p.prepare(&product{m: o.F, n: places, k: depth})
-		add, activate := p.set.Map(plan.Add), p.set.Map(plan.Copy)
-		if o.Activation != "" {
-			activate = p.set.Map(o.Activation)
-		}
+		add, activate := p.set.Map(plan.Add), p.set.Map(cmp.Or(o.Activation, plan.Copy))
 		return p.split(o.N, cost, func(s *scratch, from, to int) {
 			for n := from; n < to; n++ {
 				out := output(n)

@@ -21,6 +21,10 @@ func windowsOf(g plan.Geometry) [][]int32 {
 
 func (p *program) pooling(o plan.Pool) kernel {
 	x, y, grad := o.X.In(p.arena), o.Y.In(p.arena), o.Grad.In(p.arena)
+	halving := plan.Window{Size: [2]int{2, 2}, Stride: [2]int{2, 2}, Dilation: [2]int{1, 1}}
+	if o.Window == halving && !o.Average && o.W >= 8 && p.set.Halve != nil {
+		return p.halve(o, x, y, grad)
+	}
 	windows, size, share := windowsOf(o.Geometry), o.H*o.W, 1/float32(o.Taps())
 	return p.split(o.N*o.C, 4*len(windows)*o.Taps(), func(_ *scratch, from, to int) {
 		for plane := from; plane < to; plane++ {
@@ -35,6 +39,22 @@ func (p *program) pooling(o plan.Pool) kernel {
 			default:
 				maxPoolGrad(grad[plane*size:][:size], out, in, windows)
 			}
+		}
+	})
+}
+
+// halve is the commonest pooling, which has vector loops.
+func (p *program) halve(o plan.Pool, x, y, grad []float32) kernel {
+	size, places := o.H*o.W, o.OutH()*o.OutW()
+	return p.split(o.N*o.C, size, func(_ *scratch, from, to int) {
+		for plane := from; plane < to; plane++ {
+			var back []float32
+			if grad != nil {
+				if back = grad[plane*size:][:size]; size != 4*places {
+					clear(back)
+				}
+			}
+			p.set.Halve(y[plane*places:], x[plane*size:], back, o.H, o.W)
 		}
 	})
 }

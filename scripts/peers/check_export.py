@@ -6,13 +6,12 @@ import json
 import sys
 from pathlib import Path
 
+import golden_layers
 import numpy as np
 import onnxruntime
 import torch
-from safetensors.torch import load_file
-
-import golden_layers
 import torch_peer
+from safetensors.torch import load_file
 
 TOLERANCE = 1e-4
 

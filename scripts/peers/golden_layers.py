@@ -3,12 +3,11 @@ import argparse
 from collections.abc import Callable
 from pathlib import Path
 
+import mnist_data
 import numpy as np
 import torch
 import torch.nn.functional as F
 from safetensors.torch import save_file
-
-import mnist_data
 
 Tensors = dict[str, torch.Tensor]
 Forward = Callable[[Tensors, torch.Tensor], torch.Tensor]

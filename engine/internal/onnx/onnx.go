@@ -25,7 +25,10 @@ func Encode(m *graph.Model, flat []float32) ([]byte, error) {
 	}
 	e := &encoder{}
 	for i, values := range m.Weights.Split(flat) {
-		e.graph = e.graph.bytes(graphInitializer, floatTensor(weightName(m.Weights[i].Name), m.Weights[i].Shape, values))
+		// Some weights may serve only the loss.
+		if w := m.Weights[i]; slices.ContainsFunc(m.Steps, func(s graph.Step) bool { return s.Name == w.Name }) {
+			e.graph = e.graph.bytes(graphInitializer, floatTensor(weightName(w.Name), w.Shape, values))
+		}
 	}
 	var names []string
 	for _, step := range m.Steps {

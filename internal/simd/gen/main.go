@@ -31,6 +31,8 @@ func main() {
 	moveRows("copyRowsAVX2", false)
 	moveRows("addRowsAVX2", true)
 	dropout()
+	halve("halveAVX2", false)
+	halve("halveGradAVX2", true)
 	transposeStrip()
 	pixels()
 	sum()
@@ -168,6 +170,9 @@ func zero() vector {
 // keep a NaN in x.
 func atLeast(limit float32, x vector) vector { return apply(VMAXPS, splat(limit), x) }
 func atMost(limit float32, x vector) vector  { return apply(VMINPS, splat(limit), x) }
+
+// larger is NaN if either is.
+func larger(a, b vector) vector { return apply(VORPS, apply(VMAXPS, a, b), compare(a, unordered, b)) }
 
 // Predicates of VCMPPS.
 const (

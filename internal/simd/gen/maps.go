@@ -44,7 +44,7 @@ func maps() {
 	binary("Sub", func(a, b vector) vector { return sub(a, b) })
 	binary("Mul", func(a, b vector) vector { return mul(a, b) })
 	binary("Div", func(a, b vector) vector { return div(a, b) })
-	binary("Max", func(a, b vector) vector { return apply(VORPS, apply(VMAXPS, a, b), compare(a, unordered, b)) })
+	binary("Max", larger)
 	binary("ReluGrad", func(g, y vector) vector { return and(g, compare(y, greater, constant(0))) })
 	binary("TanhGrad", func(g, y vector) vector { return mul(g, sub(splat(1), mul(y, y))) })
 	binary("SigmoidGrad", func(g, y vector) vector { return mul(mul(g, y), sub(splat(1), y)) })

@@ -14,13 +14,15 @@ var geometries = []plan.Geometry{
 	geometry(1, 1, 1, 1, [2]int{1, 1}, [2]int{1, 1}, [2]int{}, [2]int{}),
 	geometry(5, 1, 19, 21, [2]int{5, 5}, [2]int{1, 1}, [2]int{2, 2}, [2]int{2, 2}),
 	geometry(3, 3, 9, 7, [2]int{2, 2}, [2]int{2, 2}, [2]int{}, [2]int{}),
+	geometry(3, 2, 4, 8, [2]int{2, 2}, [2]int{2, 2}, [2]int{}, [2]int{}),
+	geometry(2, 3, 7, 27, [2]int{2, 2}, [2]int{2, 2}, [2]int{}, [2]int{}),
 	geometry(7, 2, 11, 37, [2]int{3, 2}, [2]int{2, 1}, [2]int{1, 0}, [2]int{2, 1}),
 	geometry(2, 47, 5, 8, [2]int{3, 3}, [2]int{1, 3}, [2]int{0, 2}, [2]int{0, 2}),
 	geometry(9, 5, 6, 3, [2]int{4, 3}, [2]int{1, 1}, [2]int{}, [2]int{}),
 }
 
 func convolutions() (cases []Case) {
-	dilated := geometries[3]
+	dilated := geometries[5]
 	dilated.Dilation = [2]int{2, 3}
 	for i, g := range append([]plan.Geometry{dilated}, geometries...) {
 		for _, o := range []plan.Conv{{}, {Activation: plan.ReLU}, {Activation: plan.Tanh}, {Pass: plan.InputGrad}, {Pass: plan.FilterGrad, Groups: min(g.N, 3)}} {
@@ -58,6 +60,7 @@ func pools() (cases []Case) {
 		}
 	}
 	return append(cases, Case{"pool keeps NaN", 1e-6, func(a *Arena) plan.Op {
-		return plan.Pool{Geometry: geometry(1, 1, 1, 4, [2]int{1, 2}, [2]int{1, 2}, [2]int{}, [2]int{}), X: a.Values(1, nan, nan, 1), Y: a.Out(2)}
+		x := a.Values(nan, 1, 1, nan, 1, 1, 1, 1, 1, 1, 1, 1, nan, 1, 1, nan)
+		return plan.Pool{Geometry: geometry(1, 1, 2, 8, [2]int{2, 2}, [2]int{2, 2}, [2]int{}, [2]int{}), X: x, Y: a.Out(4)}
 	}})
 }

@@ -29,6 +29,7 @@ func checkpoints(t *testing.T, dir string) []string {
 }
 
 func TestSyncGivesTheSameBitsOnAnyCluster(t *testing.T) {
+	fullSize(t)
 	t.Parallel()
 	for _, job := range []string{syncJob(), small() + " --sync --replicas 3 --steps 100", small() + " --replicas 3 --epochs 2 --momentum 0.9"} {
 		want := alone(t, job)
@@ -61,6 +62,9 @@ func faulty(t *testing.T, plot func(c *cluster) (harm func()), changes ...string
 func TestSyncSurvivesKillsAtRandomMoments(t *testing.T) {
 	for seed, change := range []string{"", "--optimizer sgd --momentum 0.9", "--optimizer sgd --schedule constant --dropout 0"} {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			if seed > 0 {
+				fullSize(t)
+			}
 			faulty(t, func(c *cluster) func() {
 				random := rand.New(rand.NewPCG(uint64(seed), 0))
 				victims := []**process{&c.workers[0], &c.workers[1+random.IntN(2)], &c.ps[random.IntN(2)]}
@@ -99,6 +103,7 @@ func TestSyncSurvivesKillsAtRandomMoments(t *testing.T) {
 }
 
 func TestSyncSurvivesADeathBetweenShards(t *testing.T) {
+	fullSize(t)
 	for shard := range 2 {
 		t.Run(fmt.Sprint("lost on the way to ps ", shard), func(t *testing.T) {
 			faulty(t, func(c *cluster) func() {
@@ -134,6 +139,9 @@ func TestSyncSurvivesADeathAtEachDelicateMoment(t *testing.T) {
 	} {
 		for _, who := range []string{"chief", "ps"} {
 			t.Run(who+" at "+moment, func(t *testing.T) {
+				if moment != "a checkpoint" {
+					fullSize(t)
+				}
 				faulty(t, func(c *cluster) func() {
 					victim := &c.workers[0]
 					if who == "ps" {
@@ -196,6 +204,7 @@ func direct(t *testing.T, args ...string) (ps, chief, worker *process) {
 // The two tests with a deadline do not run beside others.
 
 func TestARestartedPSResumesFromTheLastCheckpointWithinTwoSeconds(t *testing.T) {
+	fullSize(t)
 	dir := scratch(t, "checkpoints")
 	ps, chief, worker := direct(t, "--steps 1000000 --checkpoint-steps 25 --checkpoint-dir", dir)
 	ps.kill()
@@ -213,6 +222,7 @@ func TestARestartedPSResumesFromTheLastCheckpointWithinTwoSeconds(t *testing.T) 
 }
 
 func TestAFrozenSyncWorkersBatchMovesOnWithinFiveSeconds(t *testing.T) {
+	fullSize(t)
 	_, chief, worker := direct(t, "--steps 1000000 --sync")
 	worker.signal(syscall.SIGSTOP)
 	frozen := time.Now()

@@ -16,6 +16,7 @@ import (
 )
 
 func TestLeNet5TrainsOnAClusterAndExports(t *testing.T) {
+	fullSize(t)
 	t.Parallel()
 	job := "--model lenet5 --cuda -1 --batch-size 16 --replicas 2 --steps 60 --optimizer adam --learning-rate 0.003 --data-dir " + smallData
 	saved, path, exported, want := scratch(t, "weights"), scratch(t, "report"), scratch(t, "exported"), scratch(t, "want")
@@ -38,9 +39,7 @@ func TestLeNet5TrainsOnAClusterAndExports(t *testing.T) {
 
 // example builds one as a user would, in a module of their own.
 func example(t *testing.T, name string) func(args ...string) *process {
-	if testing.Short() {
-		t.Skip("it is a build of its own")
-	}
+	fullSize(t)
 	t.Parallel()
 	dir := filepath.Dir(scratch(t, name))
 	checkout, err := filepath.Abs(root)

@@ -60,6 +60,13 @@ func TestMain(m *testing.M) {
 	os.Exit(code)
 }
 
+// fullSize marks a test that the race detector would slow too much.
+func fullSize(t *testing.T) {
+	if testing.Short() {
+		t.Skip("skipped by -short")
+	}
+}
+
 func must(err error) {
 	if err != nil {
 		panic(err)
@@ -130,7 +137,10 @@ func startCommand(t *testing.T, cmd *exec.Cmd) *process {
 	require.NoError(t, err)
 	p := &process{t: t, cmd: cmd, ended: make(chan struct{})}
 	cmd.Stdout, cmd.Stderr = &p.stdout, &p.stderr
-	cmd.Env = append(cmd.Environ(), "GORACE=halt_on_error=1 atexit_sleep_ms=0")
+	if settings["-race"] == "true" {
+		// The detector makes sync.Pool drop buffers, and so the collector work hard.
+		cmd.Env = append(cmd.Environ(), "GORACE=halt_on_error=1 atexit_sleep_ms=0", "GOGC=400")
+	}
 	require.NoError(t, cmd.Start())
 	go func() {
 		_ = cmd.Wait()

@@ -14,6 +14,7 @@ import (
 )
 
 func TestTheTwoCommandsWorkInEitherOrderAndSpelling(t *testing.T) {
+	fullSize(t)
 	for name, c := range map[string]struct{ ps, worker string }{
 		"ours":   {"--job ps --cuda -1 --ps-hosts", "--job worker --index 0 --cuda -1 --ps-hosts"},
 		"script": {"--job_name=ps --task_index=0 --cuda=-1 --ps_host", "--job_name=worker --task_index=0 --cuda=-1 --data_dir= --hid_num=100 --image_size=28 --train_step= --sync= --ps_host"},
@@ -38,6 +39,7 @@ func TestTheTwoCommandsWorkInEitherOrderAndSpelling(t *testing.T) {
 
 // The ranges are TensorFlow 2.19's over five seeds, with two points either side.
 func TestTheReferenceJobLandsWhereTensorFlowDoes(t *testing.T) {
+	fullSize(t)
 	t.Parallel()
 	for loss, want := range map[string][2]float64{"clipped": {0.586, 0.679}, "cross-entropy": {0.855, 0.901}} {
 		path := scratch(t, "report.json")
@@ -52,6 +54,7 @@ func TestTheReferenceJobLandsWhereTensorFlowDoes(t *testing.T) {
 }
 
 func TestTheReadmeCommandReaches97Percent(t *testing.T) {
+	fullSize(t)
 	t.Parallel()
 	command := regexp.MustCompile(`go run ./cmd/trainer (launch .*)`).FindSubmatch(read(t, root+"/README.md"))
 	path := scratch(t, "report.json")
@@ -78,6 +81,7 @@ func TestAsyncWorkersShareTheStepsExactly(t *testing.T) {
 }
 
 func TestAKilledWorkerOrChiefCarriesOnFromTheGlobalStep(t *testing.T) {
+	fullSize(t)
 	for name, victim := range map[string]int32{"chief": 0, "worker": 1} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

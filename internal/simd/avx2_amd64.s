@@ -2545,6 +2545,647 @@ done:
 	VZEROUPPER
 	RET
 
+// func nonzeroAVX2(indexes *int32, x []float32, table *uint64) int
+// Requires: AVX, AVX2, POPCNT
+TEXT ·nonzeroAVX2(SB), NOSPLIT, $0-48
+	MOVQ   indexes+0(FP), AX
+	MOVQ   x_base+8(FP), CX
+	MOVQ   table+32(FP), DX
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	XORQ   BX, BX
+	MOVQ   x_len+16(FP), SI
+
+loop:
+	CMPQ      SI, $0x08
+	JL        tail
+	VMOVUPS   (CX), Y2
+	VCMPPS    $0x04, Y1, Y2, Y2
+	VMOVMSKPS Y2, DI
+	VPMOVZXBD (DX)(DI*8), Y2
+	VPADDD    Y0, Y2, Y2
+	VMOVUPS   Y2, (AX)(BX*4)
+	POPCNTQ   DI, DI
+	ADDQ      DI, BX
+	VPADDD    splat00000008<>+0(SB), Y0, Y0
+	ADDQ      $0x20, CX
+	SUBQ      $0x08, SI
+	JMP       loop
+
+tail:
+	TESTQ      SI, SI
+	JZ         done
+	LEAQ       masks<>+0(SB), DI
+	NEGQ       SI
+	VMOVUPS    32(DI)(SI*4), Y2
+	VMASKMOVPS (CX), Y2, Y2
+	VCMPPS     $0x04, Y1, Y2, Y1
+	VMOVMSKPS  Y1, CX
+	VPMOVZXBD  (DX)(CX*8), Y1
+	VPADDD     Y0, Y1, Y0
+	VMOVUPS    Y0, (AX)(BX*4)
+	POPCNTQ    CX, CX
+	ADDQ       CX, BX
+
+done:
+	MOVQ BX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func sparse4(c *float32, a *float32, b *float32, indexes *int32, count int, cols int, strideB int)
+// Requires: AVX, FMA3
+TEXT ·sparse4(SB), NOSPLIT, $0-56
+	MOVQ   c+0(FP), AX
+	MOVQ   a+8(FP), CX
+	MOVQ   b+16(FP), DX
+	MOVQ   indexes+24(FP), BX
+	MOVQ   count+32(FP), SI
+	MOVQ   cols+40(FP), DI
+	MOVQ   strideB+48(FP), R8
+	SHLQ   $0x02, R8
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	TESTQ  SI, SI
+	JZ     done
+
+loop:
+	MOVLQZX      (BX), R9
+	VBROADCASTSS (CX)(R9*4), Y4
+	IMULQ        R8, R9
+	ADDQ         DX, R9
+	VFMADD231PS  (R9), Y4, Y0
+	VFMADD231PS  32(R9), Y4, Y1
+	VFMADD231PS  64(R9), Y4, Y2
+	VFMADD231PS  -32(R9)(DI*4), Y4, Y3
+	ADDQ         $0x04, BX
+	DECQ         SI
+	JNZ          loop
+
+done:
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, -32(AX)(DI*4)
+	VZEROUPPER
+	RET
+
+// func sparse5(c *float32, a *float32, b *float32, indexes *int32, count int, cols int, strideB int)
+// Requires: AVX, FMA3
+TEXT ·sparse5(SB), NOSPLIT, $0-56
+	MOVQ   c+0(FP), AX
+	MOVQ   a+8(FP), CX
+	MOVQ   b+16(FP), DX
+	MOVQ   indexes+24(FP), BX
+	MOVQ   count+32(FP), SI
+	MOVQ   cols+40(FP), DI
+	MOVQ   strideB+48(FP), R8
+	SHLQ   $0x02, R8
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	TESTQ  SI, SI
+	JZ     done
+
+loop:
+	MOVLQZX      (BX), R9
+	VBROADCASTSS (CX)(R9*4), Y5
+	IMULQ        R8, R9
+	ADDQ         DX, R9
+	VFMADD231PS  (R9), Y5, Y0
+	VFMADD231PS  32(R9), Y5, Y1
+	VFMADD231PS  64(R9), Y5, Y2
+	VFMADD231PS  96(R9), Y5, Y3
+	VFMADD231PS  -32(R9)(DI*4), Y5, Y4
+	ADDQ         $0x04, BX
+	DECQ         SI
+	JNZ          loop
+
+done:
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VMOVUPS Y4, -32(AX)(DI*4)
+	VZEROUPPER
+	RET
+
+// func sparse6(c *float32, a *float32, b *float32, indexes *int32, count int, cols int, strideB int)
+// Requires: AVX, FMA3
+TEXT ·sparse6(SB), NOSPLIT, $0-56
+	MOVQ   c+0(FP), AX
+	MOVQ   a+8(FP), CX
+	MOVQ   b+16(FP), DX
+	MOVQ   indexes+24(FP), BX
+	MOVQ   count+32(FP), SI
+	MOVQ   cols+40(FP), DI
+	MOVQ   strideB+48(FP), R8
+	SHLQ   $0x02, R8
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	TESTQ  SI, SI
+	JZ     done
+
+loop:
+	MOVLQZX      (BX), R9
+	VBROADCASTSS (CX)(R9*4), Y6
+	IMULQ        R8, R9
+	ADDQ         DX, R9
+	VFMADD231PS  (R9), Y6, Y0
+	VFMADD231PS  32(R9), Y6, Y1
+	VFMADD231PS  64(R9), Y6, Y2
+	VFMADD231PS  96(R9), Y6, Y3
+	VFMADD231PS  128(R9), Y6, Y4
+	VFMADD231PS  -32(R9)(DI*4), Y6, Y5
+	ADDQ         $0x04, BX
+	DECQ         SI
+	JNZ          loop
+
+done:
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VMOVUPS Y4, 128(AX)
+	VMOVUPS Y5, -32(AX)(DI*4)
+	VZEROUPPER
+	RET
+
+// func sparse7(c *float32, a *float32, b *float32, indexes *int32, count int, cols int, strideB int)
+// Requires: AVX, FMA3
+TEXT ·sparse7(SB), NOSPLIT, $0-56
+	MOVQ   c+0(FP), AX
+	MOVQ   a+8(FP), CX
+	MOVQ   b+16(FP), DX
+	MOVQ   indexes+24(FP), BX
+	MOVQ   count+32(FP), SI
+	MOVQ   cols+40(FP), DI
+	MOVQ   strideB+48(FP), R8
+	SHLQ   $0x02, R8
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	TESTQ  SI, SI
+	JZ     done
+
+loop:
+	MOVLQZX      (BX), R9
+	VBROADCASTSS (CX)(R9*4), Y7
+	IMULQ        R8, R9
+	ADDQ         DX, R9
+	VFMADD231PS  (R9), Y7, Y0
+	VFMADD231PS  32(R9), Y7, Y1
+	VFMADD231PS  64(R9), Y7, Y2
+	VFMADD231PS  96(R9), Y7, Y3
+	VFMADD231PS  128(R9), Y7, Y4
+	VFMADD231PS  160(R9), Y7, Y5
+	VFMADD231PS  -32(R9)(DI*4), Y7, Y6
+	ADDQ         $0x04, BX
+	DECQ         SI
+	JNZ          loop
+
+done:
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VMOVUPS Y4, 128(AX)
+	VMOVUPS Y5, 160(AX)
+	VMOVUPS Y6, -32(AX)(DI*4)
+	VZEROUPPER
+	RET
+
+// func sparse8(c *float32, a *float32, b *float32, indexes *int32, count int, cols int, strideB int)
+// Requires: AVX, FMA3
+TEXT ·sparse8(SB), NOSPLIT, $0-56
+	MOVQ   c+0(FP), AX
+	MOVQ   a+8(FP), CX
+	MOVQ   b+16(FP), DX
+	MOVQ   indexes+24(FP), BX
+	MOVQ   count+32(FP), SI
+	MOVQ   cols+40(FP), DI
+	MOVQ   strideB+48(FP), R8
+	SHLQ   $0x02, R8
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	TESTQ  SI, SI
+	JZ     done
+
+loop:
+	MOVLQZX      (BX), R9
+	VBROADCASTSS (CX)(R9*4), Y8
+	IMULQ        R8, R9
+	ADDQ         DX, R9
+	VFMADD231PS  (R9), Y8, Y0
+	VFMADD231PS  32(R9), Y8, Y1
+	VFMADD231PS  64(R9), Y8, Y2
+	VFMADD231PS  96(R9), Y8, Y3
+	VFMADD231PS  128(R9), Y8, Y4
+	VFMADD231PS  160(R9), Y8, Y5
+	VFMADD231PS  192(R9), Y8, Y6
+	VFMADD231PS  -32(R9)(DI*4), Y8, Y7
+	ADDQ         $0x04, BX
+	DECQ         SI
+	JNZ          loop
+
+done:
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VMOVUPS Y4, 128(AX)
+	VMOVUPS Y5, 160(AX)
+	VMOVUPS Y6, 192(AX)
+	VMOVUPS Y7, -32(AX)(DI*4)
+	VZEROUPPER
+	RET
+
+// func sparse9(c *float32, a *float32, b *float32, indexes *int32, count int, cols int, strideB int)
+// Requires: AVX, FMA3
+TEXT ·sparse9(SB), NOSPLIT, $0-56
+	MOVQ   c+0(FP), AX
+	MOVQ   a+8(FP), CX
+	MOVQ   b+16(FP), DX
+	MOVQ   indexes+24(FP), BX
+	MOVQ   count+32(FP), SI
+	MOVQ   cols+40(FP), DI
+	MOVQ   strideB+48(FP), R8
+	SHLQ   $0x02, R8
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	TESTQ  SI, SI
+	JZ     done
+
+loop:
+	MOVLQZX      (BX), R9
+	VBROADCASTSS (CX)(R9*4), Y9
+	IMULQ        R8, R9
+	ADDQ         DX, R9
+	VFMADD231PS  (R9), Y9, Y0
+	VFMADD231PS  32(R9), Y9, Y1
+	VFMADD231PS  64(R9), Y9, Y2
+	VFMADD231PS  96(R9), Y9, Y3
+	VFMADD231PS  128(R9), Y9, Y4
+	VFMADD231PS  160(R9), Y9, Y5
+	VFMADD231PS  192(R9), Y9, Y6
+	VFMADD231PS  224(R9), Y9, Y7
+	VFMADD231PS  -32(R9)(DI*4), Y9, Y8
+	ADDQ         $0x04, BX
+	DECQ         SI
+	JNZ          loop
+
+done:
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VMOVUPS Y4, 128(AX)
+	VMOVUPS Y5, 160(AX)
+	VMOVUPS Y6, 192(AX)
+	VMOVUPS Y7, 224(AX)
+	VMOVUPS Y8, -32(AX)(DI*4)
+	VZEROUPPER
+	RET
+
+// func sparse10(c *float32, a *float32, b *float32, indexes *int32, count int, cols int, strideB int)
+// Requires: AVX, FMA3
+TEXT ·sparse10(SB), NOSPLIT, $0-56
+	MOVQ   c+0(FP), AX
+	MOVQ   a+8(FP), CX
+	MOVQ   b+16(FP), DX
+	MOVQ   indexes+24(FP), BX
+	MOVQ   count+32(FP), SI
+	MOVQ   cols+40(FP), DI
+	MOVQ   strideB+48(FP), R8
+	SHLQ   $0x02, R8
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
+	TESTQ  SI, SI
+	JZ     done
+
+loop:
+	MOVLQZX      (BX), R9
+	VBROADCASTSS (CX)(R9*4), Y10
+	IMULQ        R8, R9
+	ADDQ         DX, R9
+	VFMADD231PS  (R9), Y10, Y0
+	VFMADD231PS  32(R9), Y10, Y1
+	VFMADD231PS  64(R9), Y10, Y2
+	VFMADD231PS  96(R9), Y10, Y3
+	VFMADD231PS  128(R9), Y10, Y4
+	VFMADD231PS  160(R9), Y10, Y5
+	VFMADD231PS  192(R9), Y10, Y6
+	VFMADD231PS  224(R9), Y10, Y7
+	VFMADD231PS  256(R9), Y10, Y8
+	VFMADD231PS  -32(R9)(DI*4), Y10, Y9
+	ADDQ         $0x04, BX
+	DECQ         SI
+	JNZ          loop
+
+done:
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VMOVUPS Y4, 128(AX)
+	VMOVUPS Y5, 160(AX)
+	VMOVUPS Y6, 192(AX)
+	VMOVUPS Y7, 224(AX)
+	VMOVUPS Y8, 256(AX)
+	VMOVUPS Y9, -32(AX)(DI*4)
+	VZEROUPPER
+	RET
+
+// func sparse11(c *float32, a *float32, b *float32, indexes *int32, count int, cols int, strideB int)
+// Requires: AVX, FMA3
+TEXT ·sparse11(SB), NOSPLIT, $0-56
+	MOVQ   c+0(FP), AX
+	MOVQ   a+8(FP), CX
+	MOVQ   b+16(FP), DX
+	MOVQ   indexes+24(FP), BX
+	MOVQ   count+32(FP), SI
+	MOVQ   cols+40(FP), DI
+	MOVQ   strideB+48(FP), R8
+	SHLQ   $0x02, R8
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
+	VXORPS Y10, Y10, Y10
+	TESTQ  SI, SI
+	JZ     done
+
+loop:
+	MOVLQZX      (BX), R9
+	VBROADCASTSS (CX)(R9*4), Y11
+	IMULQ        R8, R9
+	ADDQ         DX, R9
+	VFMADD231PS  (R9), Y11, Y0
+	VFMADD231PS  32(R9), Y11, Y1
+	VFMADD231PS  64(R9), Y11, Y2
+	VFMADD231PS  96(R9), Y11, Y3
+	VFMADD231PS  128(R9), Y11, Y4
+	VFMADD231PS  160(R9), Y11, Y5
+	VFMADD231PS  192(R9), Y11, Y6
+	VFMADD231PS  224(R9), Y11, Y7
+	VFMADD231PS  256(R9), Y11, Y8
+	VFMADD231PS  288(R9), Y11, Y9
+	VFMADD231PS  -32(R9)(DI*4), Y11, Y10
+	ADDQ         $0x04, BX
+	DECQ         SI
+	JNZ          loop
+
+done:
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VMOVUPS Y4, 128(AX)
+	VMOVUPS Y5, 160(AX)
+	VMOVUPS Y6, 192(AX)
+	VMOVUPS Y7, 224(AX)
+	VMOVUPS Y8, 256(AX)
+	VMOVUPS Y9, 288(AX)
+	VMOVUPS Y10, -32(AX)(DI*4)
+	VZEROUPPER
+	RET
+
+// func sparse12(c *float32, a *float32, b *float32, indexes *int32, count int, cols int, strideB int)
+// Requires: AVX, FMA3
+TEXT ·sparse12(SB), NOSPLIT, $0-56
+	MOVQ   c+0(FP), AX
+	MOVQ   a+8(FP), CX
+	MOVQ   b+16(FP), DX
+	MOVQ   indexes+24(FP), BX
+	MOVQ   count+32(FP), SI
+	MOVQ   cols+40(FP), DI
+	MOVQ   strideB+48(FP), R8
+	SHLQ   $0x02, R8
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
+	VXORPS Y10, Y10, Y10
+	VXORPS Y11, Y11, Y11
+	TESTQ  SI, SI
+	JZ     done
+
+loop:
+	MOVLQZX      (BX), R9
+	VBROADCASTSS (CX)(R9*4), Y12
+	IMULQ        R8, R9
+	ADDQ         DX, R9
+	VFMADD231PS  (R9), Y12, Y0
+	VFMADD231PS  32(R9), Y12, Y1
+	VFMADD231PS  64(R9), Y12, Y2
+	VFMADD231PS  96(R9), Y12, Y3
+	VFMADD231PS  128(R9), Y12, Y4
+	VFMADD231PS  160(R9), Y12, Y5
+	VFMADD231PS  192(R9), Y12, Y6
+	VFMADD231PS  224(R9), Y12, Y7
+	VFMADD231PS  256(R9), Y12, Y8
+	VFMADD231PS  288(R9), Y12, Y9
+	VFMADD231PS  320(R9), Y12, Y10
+	VFMADD231PS  -32(R9)(DI*4), Y12, Y11
+	ADDQ         $0x04, BX
+	DECQ         SI
+	JNZ          loop
+
+done:
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VMOVUPS Y4, 128(AX)
+	VMOVUPS Y5, 160(AX)
+	VMOVUPS Y6, 192(AX)
+	VMOVUPS Y7, 224(AX)
+	VMOVUPS Y8, 256(AX)
+	VMOVUPS Y9, 288(AX)
+	VMOVUPS Y10, 320(AX)
+	VMOVUPS Y11, -32(AX)(DI*4)
+	VZEROUPPER
+	RET
+
+// func sparse13(c *float32, a *float32, b *float32, indexes *int32, count int, cols int, strideB int)
+// Requires: AVX, FMA3
+TEXT ·sparse13(SB), NOSPLIT, $0-56
+	MOVQ   c+0(FP), AX
+	MOVQ   a+8(FP), CX
+	MOVQ   b+16(FP), DX
+	MOVQ   indexes+24(FP), BX
+	MOVQ   count+32(FP), SI
+	MOVQ   cols+40(FP), DI
+	MOVQ   strideB+48(FP), R8
+	SHLQ   $0x02, R8
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
+	VXORPS Y10, Y10, Y10
+	VXORPS Y11, Y11, Y11
+	VXORPS Y12, Y12, Y12
+	TESTQ  SI, SI
+	JZ     done
+
+loop:
+	MOVLQZX      (BX), R9
+	VBROADCASTSS (CX)(R9*4), Y13
+	IMULQ        R8, R9
+	ADDQ         DX, R9
+	VFMADD231PS  (R9), Y13, Y0
+	VFMADD231PS  32(R9), Y13, Y1
+	VFMADD231PS  64(R9), Y13, Y2
+	VFMADD231PS  96(R9), Y13, Y3
+	VFMADD231PS  128(R9), Y13, Y4
+	VFMADD231PS  160(R9), Y13, Y5
+	VFMADD231PS  192(R9), Y13, Y6
+	VFMADD231PS  224(R9), Y13, Y7
+	VFMADD231PS  256(R9), Y13, Y8
+	VFMADD231PS  288(R9), Y13, Y9
+	VFMADD231PS  320(R9), Y13, Y10
+	VFMADD231PS  352(R9), Y13, Y11
+	VFMADD231PS  -32(R9)(DI*4), Y13, Y12
+	ADDQ         $0x04, BX
+	DECQ         SI
+	JNZ          loop
+
+done:
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VMOVUPS Y4, 128(AX)
+	VMOVUPS Y5, 160(AX)
+	VMOVUPS Y6, 192(AX)
+	VMOVUPS Y7, 224(AX)
+	VMOVUPS Y8, 256(AX)
+	VMOVUPS Y9, 288(AX)
+	VMOVUPS Y10, 320(AX)
+	VMOVUPS Y11, 352(AX)
+	VMOVUPS Y12, -32(AX)(DI*4)
+	VZEROUPPER
+	RET
+
+// func sparse14(c *float32, a *float32, b *float32, indexes *int32, count int, cols int, strideB int)
+// Requires: AVX, FMA3
+TEXT ·sparse14(SB), NOSPLIT, $0-56
+	MOVQ   c+0(FP), AX
+	MOVQ   a+8(FP), CX
+	MOVQ   b+16(FP), DX
+	MOVQ   indexes+24(FP), BX
+	MOVQ   count+32(FP), SI
+	MOVQ   cols+40(FP), DI
+	MOVQ   strideB+48(FP), R8
+	SHLQ   $0x02, R8
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
+	VXORPS Y10, Y10, Y10
+	VXORPS Y11, Y11, Y11
+	VXORPS Y12, Y12, Y12
+	VXORPS Y13, Y13, Y13
+	TESTQ  SI, SI
+	JZ     done
+
+loop:
+	MOVLQZX      (BX), R9
+	VBROADCASTSS (CX)(R9*4), Y14
+	IMULQ        R8, R9
+	ADDQ         DX, R9
+	VFMADD231PS  (R9), Y14, Y0
+	VFMADD231PS  32(R9), Y14, Y1
+	VFMADD231PS  64(R9), Y14, Y2
+	VFMADD231PS  96(R9), Y14, Y3
+	VFMADD231PS  128(R9), Y14, Y4
+	VFMADD231PS  160(R9), Y14, Y5
+	VFMADD231PS  192(R9), Y14, Y6
+	VFMADD231PS  224(R9), Y14, Y7
+	VFMADD231PS  256(R9), Y14, Y8
+	VFMADD231PS  288(R9), Y14, Y9
+	VFMADD231PS  320(R9), Y14, Y10
+	VFMADD231PS  352(R9), Y14, Y11
+	VFMADD231PS  384(R9), Y14, Y12
+	VFMADD231PS  -32(R9)(DI*4), Y14, Y13
+	ADDQ         $0x04, BX
+	DECQ         SI
+	JNZ          loop
+
+done:
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VMOVUPS Y4, 128(AX)
+	VMOVUPS Y5, 160(AX)
+	VMOVUPS Y6, 192(AX)
+	VMOVUPS Y7, 224(AX)
+	VMOVUPS Y8, 256(AX)
+	VMOVUPS Y9, 288(AX)
+	VMOVUPS Y10, 320(AX)
+	VMOVUPS Y11, 352(AX)
+	VMOVUPS Y12, 384(AX)
+	VMOVUPS Y13, -32(AX)(DI*4)
+	VZEROUPPER
+	RET
+
 // func halveAVX2(y *float32, x *float32, grad *float32, width int, rows int, cols int)
 // Requires: AVX, AVX2, CMOV
 TEXT ·halveAVX2(SB), NOSPLIT, $0-48

@@ -48,6 +48,42 @@ func addRowsAVX2(dst *float32, dstStride int, src *float32, srcStride int, rows 
 func dropoutAVX2(out []float32, x []float32, start uint32, key uint32, threshold uint32, scale float32)
 
 //go:noescape
+func nonzeroAVX2(indexes *int32, x []float32, table *uint64) int
+
+//go:noescape
+func sparse4(c *float32, a *float32, b *float32, indexes *int32, count int, cols int, strideB int)
+
+//go:noescape
+func sparse5(c *float32, a *float32, b *float32, indexes *int32, count int, cols int, strideB int)
+
+//go:noescape
+func sparse6(c *float32, a *float32, b *float32, indexes *int32, count int, cols int, strideB int)
+
+//go:noescape
+func sparse7(c *float32, a *float32, b *float32, indexes *int32, count int, cols int, strideB int)
+
+//go:noescape
+func sparse8(c *float32, a *float32, b *float32, indexes *int32, count int, cols int, strideB int)
+
+//go:noescape
+func sparse9(c *float32, a *float32, b *float32, indexes *int32, count int, cols int, strideB int)
+
+//go:noescape
+func sparse10(c *float32, a *float32, b *float32, indexes *int32, count int, cols int, strideB int)
+
+//go:noescape
+func sparse11(c *float32, a *float32, b *float32, indexes *int32, count int, cols int, strideB int)
+
+//go:noescape
+func sparse12(c *float32, a *float32, b *float32, indexes *int32, count int, cols int, strideB int)
+
+//go:noescape
+func sparse13(c *float32, a *float32, b *float32, indexes *int32, count int, cols int, strideB int)
+
+//go:noescape
+func sparse14(c *float32, a *float32, b *float32, indexes *int32, count int, cols int, strideB int)
+
+//go:noescape
 func halveAVX2(y *float32, x *float32, grad *float32, width int, rows int, cols int)
 
 //go:noescape

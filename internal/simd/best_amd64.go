@@ -21,6 +21,7 @@ func best() *Set {
 		Transpose: transposeAVX2,
 		Pixels:    pixelsChecked,
 		Halve:     halve,
+		SparseRow: sparseRow,
 		Sum:       sumAVX2,
 		maps: map[plan.Func]MapFunc{
 			plan.Copy: mapCopy, plan.Exp: mapExp, plan.Tanh: mapTanh, plan.Sigmoid: mapSigmoid,

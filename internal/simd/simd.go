@@ -14,6 +14,9 @@ const (
 	TileCols = 16
 )
 
+// MinSparseCols is the narrowest row that Set.SparseRow computes.
+const MinSparseCols = 32
+
 // A Tile is a block of a matrix product:
 //
 //	C[i*StrideC+j] (+)= sum over k of A[i*RowA+k*StepA] * B[k*TileCols+j]
@@ -34,6 +37,9 @@ type MapFunc func(out, a, b []float32)
 type Set struct {
 	Name     string
 	Multiply func(*Tile)
+	// SparseRow, which may be nil, sets c to the row a times the matrix b, skipping
+	// a's zeros. indexes is scratch, 8 longer than a.
+	SparseRow func(c, a, b []float32, indexes []int32)
 	// CopyRows copies rows of up to TileCols values. It may overwrite each row
 	// of dst up to the next multiple of 8 values.
 	CopyRows func(dst []float32, dstStride int, src []float32, srcStride, rows, cols int)

@@ -114,6 +114,7 @@ type scratch struct {
 	tile             simd.Tile
 	packedA, packedB []float32
 	temp             []float32
+	indexes          []int32
 	_                [64]byte // keeps threads off each other's cache lines
 }
 

@@ -70,3 +70,22 @@ func ExampleOpen() {
 	fmt.Println(device.Name()[:3])
 	// Output: cpu
 }
+
+// The same rows of A are multiplied among zeros, which are skipped, and among ones.
+func TestSkippingZerosChangesNoBit(t *testing.T) {
+	const m, n, k, shared = 40, 100, 500, 4
+	results := map[float32][]float32{}
+	for _, filler := range []float32{0, 1} {
+		var o plan.MatMul
+		arena := conformance.Case{Build: func(a *conformance.Arena) plan.Op {
+			values := slices.Repeat([]float32{filler}, m*k)
+			for i := range shared * k {
+				values[i] = float32(i%3) / float32(i+1)
+			}
+			o = plan.MatMul{C: a.Out(m * n), A: a.Values(values...), B: a.In(k * n), Bias: a.In(n), M: m, N: n, K: k, Activation: plan.ReLU}
+			return o
+		}}.Run(t, cpu.Open(2))
+		results[filler] = o.C.In(arena)[:shared*n]
+	}
+	require.Equal(t, results[1], results[0])
+}

@@ -65,7 +65,7 @@ func (p *program) matMul(o plan.MatMul) kernel {
 			tiles*i/down*simd.TileRows, min(o.M, tiles*(i+1)/down*simd.TileRows),
 			panels*j/across*simd.TileCols, min(o.N, panels*(j+1)/across*simd.TileCols))
 	}
-	return func() { p.pool.run(down*across, task) }
+	return p.orSparse(o, g, x, func() { p.pool.run(down*across, task) })
 }
 
 // part computes rows top to bottom and columns left to right of C.

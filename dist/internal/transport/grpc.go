@@ -9,6 +9,7 @@ import (
 	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/experimental"
 	"google.golang.org/grpc/keepalive"
 
 	"github.com/trainer/trainer/dist/internal/pb"
@@ -19,7 +20,7 @@ const (
 	// window is fixed, because gRPC's estimator costs a round trip of pings. It
 	// also bounds what a peer can make us buffer.
 	window   = 8 << 20
-	ioBuffer = 512 << 10
+	ioBuffer = 128 << 10
 
 	// gRPC pings no more often than every 10 s.
 	pingEvery   = 10 * time.Second
@@ -37,7 +38,7 @@ func security(config *tls.Config) credentials.TransportCredentials {
 // NewServer returns a gRPC server for sessions. A nil config means no TLS.
 func NewServer(config *tls.Config) *grpc.Server {
 	return grpc.NewServer(
-		grpc.Creds(security(config)), grpc.ForceServerCodecV2(chunkCodec),
+		grpc.Creds(security(config)), grpc.ForceServerCodecV2(chunkCodec), experimental.BufferPool(frames),
 		grpc.MaxRecvMsgSize(maxMessage), grpc.MaxConcurrentStreams(16), grpc.MaxHeaderListSize(16<<10),
 		grpc.ConnectionTimeout(dialTimeout),
 		grpc.StaticStreamWindowSize(window), grpc.StaticConnWindowSize(window),
@@ -52,7 +53,7 @@ func NewServer(config *tls.Config) *grpc.Server {
 // node's return. Proxy variables are ignored.
 func Dial(ctx context.Context, address string, config *tls.Config) (grpc.ClientStream, error) {
 	conn, err := grpc.NewClient("passthrough:///"+address,
-		grpc.WithTransportCredentials(security(config)), grpc.WithNoProxy(), grpc.WithDisableRetry(),
+		grpc.WithTransportCredentials(security(config)), grpc.WithNoProxy(), grpc.WithDisableRetry(), experimental.WithBufferPool(frames),
 		grpc.WithDefaultCallOptions(grpc.ForceCodecV2(chunkCodec), grpc.MaxCallRecvMsgSize(maxMessage)),
 		grpc.WithStaticStreamWindowSize(window), grpc.WithStaticConnWindowSize(window),
 		grpc.WithReadBufferSize(ioBuffer), grpc.WithWriteBufferSize(ioBuffer),

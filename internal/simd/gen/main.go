@@ -31,6 +31,10 @@ func main() {
 	moveRows("copyRowsAVX2", false)
 	moveRows("addRowsAVX2", true)
 	dropout()
+	nonzero()
+	for vectors := 4; vectors <= 14; vectors++ {
+		sparseRow(vectors)
+	}
 	halve("halveAVX2", false)
 	halve("halveGradAVX2", true)
 	transposeStrip()
@@ -178,6 +182,7 @@ func larger(a, b vector) vector { return apply(VORPS, apply(VMAXPS, a, b), compa
 const (
 	equal     = 0x00
 	unordered = 0x03
+	notEqual  = 0x04 // or NaN
 	less      = 0x11
 	notLess   = 0x1d
 	greater   = 0x1e

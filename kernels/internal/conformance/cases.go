@@ -40,11 +40,18 @@ func gathers() (cases []Case) {
 }
 
 func products() (cases []Case) {
+	mostlyZeros := false
 	product := func(o plan.MatMul, bias bool) {
-		name := fmt.Sprintf("matmul %dx%dx%d %v %v %v %s %s", o.M, o.N, o.K, o.TransA, o.TransB, bias, o.Activation, o.Gate)
+		sparse := mostlyZeros
+		name := fmt.Sprintf("matmul %v %dx%dx%d %v %v %v %s %s", sparse, o.M, o.N, o.K, o.TransA, o.TransB, bias, o.Activation, o.Gate)
 		cases = append(cases, Case{name, 1e-6 * math.Sqrt(float64(o.K)), func(a *Arena) plan.Op {
 			o := o
 			o.C, o.A, o.B = a.Out(o.M*o.N), a.In(o.M*o.K), a.In(o.K*o.N)
+			for i := range o.A.Len {
+				if sparse && a.rand.IntN(8) > 0 {
+					o.A.In(a.values)[i] = 0
+				}
+			}
 			if bias {
 				o.Bias = a.In(o.N)
 			}
@@ -72,6 +79,11 @@ func products() (cases []Case) {
 		for _, n := range []int{3, 8, 13, 16} {
 			product(plan.MatMul{M: m, N: n, K: 401 + m, Activation: plan.ReLU}, true)
 		}
+	}
+	mostlyZeros = true
+	for n := 31; n < 240; n += 7 {
+		product(plan.MatMul{M: 1 + n%41, N: n, K: 3 + n*5%97, TransA: n%2 == 0, Activation: plan.Epilogues[n%4]}, true)
+		product(plan.MatMul{M: 70, N: n, K: 1 + n%3*60, TransA: n%2 == 1, Gate: plan.ReLUGrad}, false)
 	}
 	return append(cases, Case{"matmul keeps NaN through ReLU", 1e-6, func(a *Arena) plan.Op {
 		return plan.MatMul{C: a.Out(4), A: a.Values(nan, 1), B: a.Values(1, -1), M: 2, N: 2, K: 1, Activation: plan.ReLU}

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"runtime"
 	"runtime/debug"
 	"slices"
 	"syscall"
@@ -99,7 +100,9 @@ func (p Program) run(c *cli.Context) (err error) {
 		return flags.Usage("--%s needs --job: ps, worker, chief or evaluator", nodeOnly[i])
 	}
 	if node.Role == PS {
-		return Serve(c.Context, node, nil)
+		// A session's work is serial, and passing it between threads only adds wake-ups.
+		cores := runtime.GOMAXPROCS(0)
+		return serve(c.Context, node, nil, func(sessions int) { runtime.GOMAXPROCS(min(cores, max(1, sessions))) })
 	}
 	j := readJob(r)
 	if j.Device, err = openDevice(r); err != nil {

@@ -98,6 +98,10 @@ const maxNodes = 1 << 20
 // Serve runs a parameter server until its job ends. It needs no Job: the chief
 // brings one. A nil logger is slog.Default.
 func Serve(ctx context.Context, node Node, logger *slog.Logger) error {
+	return serve(ctx, node, logger, func(int) {})
+}
+
+func serve(ctx context.Context, node Node, logger *slog.Logger, counted func(sessions int)) error {
 	if err := node.check(); err != nil {
 		return err
 	}
@@ -117,7 +121,7 @@ func Serve(ctx context.Context, node Node, logger *slog.Logger) error {
 	stats, err := ps.Serve(ctx, listener, protocol.ShardConfig{
 		Index: node.Index, Count: len(node.PS), Workers: len(node.Workers),
 		Timeout: node.Timeout, FirstTimeout: node.FirstChiefTimeout, StopGrace: node.StopGrace,
-	}, node.TLS, logger)
+	}, node.TLS, logger, counted)
 	if err == nil {
 		logger.Info("finished", "global_step", stats.Step, "batches_applied", stats.Applied, "duplicates_dropped", stats.Duplicates)
 	}

@@ -22,6 +22,7 @@ import (
 type server struct {
 	pb.UnimplementedParameterServerServer
 	log      *slog.Logger
+	counted  func(sessions int)
 	pool     protocol.Pool
 	finished chan error
 
@@ -36,9 +37,10 @@ type session struct {
 	from   net.Addr
 }
 
-// Serve runs a shard on the listener until its job ends or ctx does.
-func Serve(ctx context.Context, listener net.Listener, config protocol.ShardConfig, security *tls.Config, log *slog.Logger) (protocol.Stats, error) {
-	s := &server{log: log, finished: make(chan error, 1), sessions: map[protocol.Conn]session{}}
+// Serve runs a shard on the listener until its job ends or ctx does. It tells
+// counted how many sessions there are, whenever that changes.
+func Serve(ctx context.Context, listener net.Listener, config protocol.ShardConfig, security *tls.Config, log *slog.Logger, counted func(int)) (protocol.Stats, error) {
+	s := &server{log: log, counted: counted, finished: make(chan error, 1), sessions: map[protocol.Conn]session{}}
 	config.Pool = &s.pool
 	config.Fits = func(bytes int) error { return memory.Check("its share of the model", bytes) }
 	s.shard = protocol.NewShard(config)
@@ -119,6 +121,7 @@ func (s *server) Session(stream pb.ParameterServer_SessionServer) error {
 		conn = s.lastConn
 		s.sessions[conn] = me
 		s.shard.Open(conn)
+		s.counted(len(s.sessions))
 	})
 	// Returning from here ends the stream, and with it the reader.
 	go s.read(conn, stream, me.outbox)
@@ -144,5 +147,6 @@ func (s *server) read(conn protocol.Conn, stream transport.Stream, outbox *trans
 	s.with(func() {
 		s.shard.Closed(conn)
 		delete(s.sessions, conn)
+		s.counted(len(s.sessions))
 	})
 }

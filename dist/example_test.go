@@ -37,7 +37,7 @@ func Example() {
 	}
 	stopper := job
 	stopper.Hooks = append(stopper.Hooks, engine.Hook{AfterStep: func(run *engine.Run, step engine.Step) error {
-		if step.Loss < 0.01 {
+		if run.Loss() < 0.01 {
 			run.RequestStop()
 		}
 		return nil

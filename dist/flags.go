@@ -2,7 +2,7 @@ package dist
 
 import (
 	"math"
-	"os"
+	"slices"
 
 	"github.com/urfave/cli/v2"
 
@@ -28,7 +28,7 @@ func placeFlags() []cli.Flag {
 
 func sharedFlags() []cli.Flag {
 	const c, t, d, o = "Cluster", "Training", "Device", "Files and output"
-	return []cli.Flag{
+	return append([]cli.Flag{
 		flags.New(c, "timeout", "5m", "`TIME` to wait for an absent peer; unless given, a ps waits for its first chief for ever"),
 		flags.New(c, "stop-grace", "30s", "`TIME` that a ps waits to tell workers of the end"),
 		flags.New(c, "tls-cert", "", "this node's certificate `FILE`, for mutual TLS"),
@@ -55,9 +55,21 @@ func sharedFlags() []cli.Flag {
 		flags.New(o, "checkpoint-dir checkpoint_dir", "", "keep checkpoints in `DIR`, and resume from it"),
 		flags.New(o, "checkpoint-steps", "0", "checkpoint every `N` steps"),
 		flags.New(o, "checkpoint-secs", "30", "checkpoint every so many `SECONDS`"),
-		flags.New(o, "log-every", "100", "`N` local steps between progress lines"),
-		flags.New(o, "report", "", "write the result to `FILE` as JSON"),
+		flags.New(o, "cpu-profile", "", "write a profile of this process to `FILE`, for go tool pprof"),
+	}, outputFlags()...)
+}
+
+var nodeOnly = []string{"index", "ps-hosts", "worker-hosts", "chief-host", "listen", "tls-cert", "tls-key", "tls-ca"}
+
+// readRole returns this process's place in a cluster. Role is empty if it has none.
+func readRole(r *flags.Reader) (Node, error) {
+	if r.Given("job") {
+		return readNode(r)
 	}
+	if i := slices.IndexFunc(nodeOnly, r.Given); i >= 0 {
+		return Node{}, flags.Usage("--%s needs --job: ps, worker, chief or evaluator", nodeOnly[i])
+	}
+	return Node{}, nil
 }
 
 func readNode(r *flags.Reader) (Node, error) {
@@ -98,8 +110,8 @@ func readJob(r *flags.Reader) engine.Job {
 		Checkpoints: engine.Checkpoints{
 			Dir: r.String("checkpoint-dir"), Steps: r.Int("checkpoint-steps", 0, job.MaxSteps), Interval: r.Duration("checkpoint-secs"),
 		},
-		Hooks: []engine.Hook{engine.LogProgress(os.Stdout, r.Int("log-every", 0, job.MaxSteps))},
 	}
+	readOutputs(r, &j)
 	if r.Given("epochs") {
 		if j.Steps, j.Epochs = 0, r.Float("epochs"); j.Epochs == 0 {
 			r.Fail("--epochs must be above 0")

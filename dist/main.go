@@ -18,7 +18,6 @@ import (
 
 	"github.com/trainer/trainer/dist/internal/launch"
 	"github.com/trainer/trainer/engine"
-	"github.com/trainer/trainer/internal/atomicfile"
 	"github.com/trainer/trainer/internal/flags"
 	"github.com/trainer/trainer/kernels"
 )
@@ -54,7 +53,7 @@ func Main(p Program) {
 		}},
 		OnUsageError: badUsage, ExitErrHandler: func(*cli.Context, error) {},
 	}
-	for _, command := range p.Commands {
+	for _, command := range slices.Concat(sessionCommands(), p.Commands) {
 		if app.Commands = append(app.Commands, command); command.OnUsageError == nil {
 			command.OnUsageError = badUsage
 		}
@@ -84,21 +83,20 @@ func untilSignal() context.Context {
 	return ctx
 }
 
-var nodeOnly = []string{"index", "ps-hosts", "worker-hosts", "chief-host", "listen", "tls-cert", "tls-key", "tls-ca"}
-
 func (p Program) run(c *cli.Context) (err error) {
 	r := &flags.Reader{Context: c}
 	if c.Args().Present() {
 		return flags.Usage("unknown command %q; see %s --help", c.Args().First(), c.App.Name)
 	}
-	var node Node
-	if r.Given("job") {
-		if node, err = readNode(r); err != nil {
-			return err
-		}
-	} else if i := slices.IndexFunc(nodeOnly, r.Given); i >= 0 {
-		return flags.Usage("--%s needs --job: ps, worker, chief or evaluator", nodeOnly[i])
+	node, err := readRole(r)
+	if err != nil {
+		return err
 	}
+	stopProfile, err := startProfile(r.String("cpu-profile"))
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, stopProfile()) }()
 	if node.Role == PS {
 		// A session's work is serial, and passing it between threads only adds wake-ups.
 		cores := runtime.GOMAXPROCS(0)
@@ -112,14 +110,8 @@ func (p Program) run(c *cli.Context) (err error) {
 	if err := p.Setup(c, &j); err != nil {
 		return err
 	}
-	if path := r.String("report"); path != "" {
-		if dir := j.Checkpoints.Dir; dir != "" && filepath.Dir(path) == filepath.Clean(dir) {
-			_ = os.MkdirAll(dir, 0o777) // the engine is about to; Check reports a failure
-		}
-		if err := atomicfile.Check(path); err != nil {
-			return err
-		}
-		j.Hooks = append(j.Hooks, reportHook(path, &j))
+	if err := openOutputs(r, &j); err != nil {
+		return err
 	}
 	slog.Info("using "+j.Device.Name(), whyCPU(j.Device)...)
 	if node.Role == "" {

@@ -9,9 +9,9 @@ import (
 
 	"github.com/trainer/trainer/datasets"
 	"github.com/trainer/trainer/engine/internal/replica"
-	"github.com/trainer/trainer/engine/internal/trace"
 	"github.com/trainer/trainer/internal/floats"
 	"github.com/trainer/trainer/internal/graph"
+	"github.com/trainer/trainer/internal/trace"
 )
 
 // Nodes compare these descriptions, and checkpoints store them. One that changes

@@ -114,7 +114,7 @@ func checkGolden(t *testing.T, file *weights.File, device kernels.Device) {
 
 	var losses []float32
 	j.Hooks = []Hook{{AfterStep: func(r *Run, s Step) error {
-		if losses = append(losses, s.Loss); s.Global > 1 {
+		if losses = append(losses, r.Loss()); s.Global > 1 {
 			return nil
 		}
 		flat, err := r.setup.replica.Gradient()

@@ -30,9 +30,11 @@ type Hook struct {
 
 // A Step is one update, as one node saw it.
 type Step struct {
-	Global int64   // counts updates by all nodes, from 1
-	Local  int64   // counts this node's calls of AfterStep, from 1
-	Loss   float32 // of one of the step's batches, before the update
+	Global int64 // counts updates by all nodes, from 1
+	Local  int64 // counts this node's calls of AfterStep, from 1
+	// Staleness counts the updates that others made between this node's reading
+	// the weights and its gradient's arrival. It is zero except in an async cluster.
+	Staleness int64
 }
 
 func (r *Run) begin(ctx context.Context) error {
@@ -146,7 +148,7 @@ func LogProgress(w io.Writer, every int64) Hook {
 		if r.setup.traced.Loss.Kind == graph.CrossEntropy {
 			label = "cross_entropy"
 		}
-		_, err := fmt.Fprintf(w, "step: %d, %s: %f, global_step:%d\n", s.Local, label, s.Loss, s.Global)
+		_, err := fmt.Fprintf(w, "step: %d, %s: %f, global_step:%d\n", s.Local, label, r.Loss(), s.Global)
 		return err
 	}
 	return Hook{

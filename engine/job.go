@@ -17,10 +17,10 @@ import (
 	"gorgonia.org/gorgonia"
 
 	"github.com/trainer/trainer/datasets"
-	"github.com/trainer/trainer/engine/internal/trace"
 	"github.com/trainer/trainer/engine/nn"
 	"github.com/trainer/trainer/engine/optim"
 	"github.com/trainer/trainer/internal/job"
+	"github.com/trainer/trainer/internal/trace"
 	"github.com/trainer/trainer/kernels"
 )
 

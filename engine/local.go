@@ -41,16 +41,16 @@ func (l *local) Next(ctx context.Context) (int64, bool, error) {
 	return l.batch, true, nil
 }
 
-func (l *local) Apply(context.Context) (int64, error) {
+func (l *local) Apply(context.Context) (step, staleness int64, err error) {
 	updated, err := l.replica.Apply(l.batch)
 	l.batch++
 	if err != nil || !updated {
-		return 0, err
+		return 0, 0, err
 	}
 	if l.step++; l.every > 0 && l.step%l.every == 0 {
 		err = l.Checkpoint()
 	}
-	return l.step, err
+	return l.step, 0, err
 }
 
 func (l *local) StopAt(step int64) { l.stop = min(l.stop, step) }

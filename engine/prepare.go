@@ -9,12 +9,12 @@ import (
 
 	"github.com/trainer/trainer/engine/internal/checkpoint"
 	"github.com/trainer/trainer/engine/internal/replica"
-	"github.com/trainer/trainer/engine/internal/trace"
 	"github.com/trainer/trainer/engine/internal/weights"
 	"github.com/trainer/trainer/internal/atomicfile"
 	"github.com/trainer/trainer/internal/graph"
 	"github.com/trainer/trainer/internal/job"
 	"github.com/trainer/trainer/internal/memory"
+	"github.com/trainer/trainer/internal/trace"
 	"github.com/trainer/trainer/kernels/cpu"
 )
 

@@ -106,7 +106,7 @@ func TestDropoutMasksChangeWithTheBatch(t *testing.T) {
 		return x, net.CrossEntropy(x, y), nil
 	}
 	losses := map[float32]bool{}
-	j.Hooks = []Hook{{AfterStep: func(_ *Run, s Step) error { losses[s.Loss] = true; return nil }}}
+	j.Hooks = []Hook{{AfterStep: func(r *Run, _ Step) error { losses[r.Loss()] = true; return nil }}}
 	require.Zero(t, train(t, j).Model.model.Batch, "a batch of 1 must not fix the model's batch size")
 	require.Len(t, losses, 20)
 }

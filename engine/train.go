@@ -52,11 +52,16 @@ type Run struct {
 	spec    job.Spec
 	hooks   []Hook
 	last    Step
+	loss    float32
 	final   *job.State
 }
 
 // LastStep is the global step at which the job is set to end.
 func (r *Run) LastStep() int64 { return r.spec.Steps }
+
+// Loss is that of one batch of this node's last step, before the update. It may
+// have to wait for a GPU, so a hook should ask only when it will use the value.
+func (r *Run) Loss() float32 { return r.loss }
 
 // RequestStop ends the job on every node, once the batches under way are applied.
 // The job then succeeds, with its outputs written.
@@ -86,7 +91,7 @@ func (r *Run) train(ctx context.Context) (*Result, error) {
 			return nil, err
 		}
 	}
-	result := &Result{LocalSteps: r.last.Local, Loss: r.last.Loss, Duration: time.Since(started), Device: r.setup.Device.Name()}
+	result := &Result{LocalSteps: r.last.Local, Loss: r.Loss(), Duration: time.Since(started), Device: r.setup.Device.Name()}
 	if r.final, err = r.updater.Final(); err != nil {
 		return nil, err
 	}
@@ -107,12 +112,12 @@ func (r *Run) step(ctx context.Context, batch int64) error {
 	if !floats.Finite(loss) {
 		return fmt.Errorf("%w: the loss is %v at step %d; try a lower learning rate", job.ErrDiverged, loss, batch/int64(r.spec.Replicas)+1)
 	}
-	global, err := r.updater.Apply(ctx)
+	global, staleness, err := r.updater.Apply(ctx)
 	if err != nil {
 		return err
 	}
 	if global > 0 {
-		r.last = Step{Global: global, Local: r.last.Local + 1, Loss: loss}
+		r.last, r.loss = Step{Global: global, Local: r.last.Local + 1, Staleness: staleness}, loss
 	}
 	return r.afterBatch(global > 0)
 }

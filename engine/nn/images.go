@@ -3,9 +3,9 @@ package nn
 import (
 	"gorgonia.org/gorgonia"
 
-	"github.com/trainer/trainer/engine/internal/trace"
 	"github.com/trainer/trainer/internal/graph"
 	"github.com/trainer/trainer/internal/plan"
+	"github.com/trainer/trainer/internal/trace"
 )
 
 // These layers take and give [batch, channels, height, width].

@@ -3,9 +3,9 @@ package nn
 import (
 	"gorgonia.org/gorgonia"
 
-	"github.com/trainer/trainer/engine/internal/trace"
 	"github.com/trainer/trainer/internal/graph"
 	"github.com/trainer/trainer/internal/plan"
+	"github.com/trainer/trainer/internal/trace"
 )
 
 // CrossEntropy is the mean over the batch of -sum(targets x log softmax(logits)).

@@ -79,8 +79,9 @@ type Updater interface {
 	// It returns false when the run has ended. If ctx ends, a chief saves first.
 	Next(ctx context.Context) (batch int64, ok bool, err error)
 	// Apply uses the replica's gradient. It returns the global step that the batch
-	// counts for, or zero if this node is not to report it.
-	Apply(ctx context.Context) (step int64, err error)
+	// counts for, or zero if this node is not to report it, and how many updates
+	// were made in between.
+	Apply(ctx context.Context) (step, staleness int64, err error)
 	// StopAt ends the run at that step, or as soon after it as it can.
 	StopAt(step int64)
 	// SaveWith has the chief pass the state to save at every multiple of every,

@@ -8,10 +8,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/trainer/trainer/internal/conformance"
 	"github.com/trainer/trainer/internal/plan"
 	"github.com/trainer/trainer/kernels"
 	"github.com/trainer/trainer/kernels/cpu"
-	"github.com/trainer/trainer/kernels/internal/conformance"
 )
 
 var devices = map[string]func(threads int) kernels.Device{"best": cpu.Open, "portable": cpu.OpenPortable}

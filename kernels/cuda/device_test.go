@@ -12,9 +12,9 @@ import (
 	"github.com/stretchr/testify/require"
 	"gorgonia.org/cu"
 
+	"github.com/trainer/trainer/internal/conformance"
 	"github.com/trainer/trainer/internal/memory"
 	"github.com/trainer/trainer/internal/plan"
-	"github.com/trainer/trainer/kernels/internal/conformance"
 )
 
 func openGPU(t *testing.T) *device {

@@ -101,17 +101,17 @@ func (c *Client) Next(ctx context.Context) (int64, bool, error) {
 	return compute.Batch, true, c.task.Replica.CommitWeights()
 }
 
-func (c *Client) Apply(ctx context.Context) (int64, error) {
+func (c *Client) Apply(ctx context.Context) (step, staleness int64, err error) {
 	gradient, err := c.task.Replica.Gradient()
 	if err != nil {
-		return 0, err
+		return 0, 0, err
 	}
 	c.applied = nil
 	c.node.Push(gradient)
 	if err := c.wait(ctx, func() bool { return c.applied != nil }); err != nil {
-		return 0, err
+		return 0, 0, err
 	}
-	return c.applied.Step, nil
+	return c.applied.Step, c.applied.Staleness, nil
 }
 
 func (c *Client) StopAt(step int64) { c.node.StopAt(step) }

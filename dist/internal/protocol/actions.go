@@ -37,8 +37,9 @@ type (
 		Weights []*Vector
 	}
 
-	// Applied answers Push with the global step to report, or zero.
-	Applied struct{ Step int64 }
+	// Applied answers Push with the global step to report, or zero, and the
+	// updates that ps 0 made between giving the weights and taking the gradient.
+	Applied struct{ Step, Staleness int64 }
 
 	// Save asks for a checkpoint, and then a call of Saved.
 	Save struct{ State *job.State }

@@ -14,6 +14,7 @@ type work struct {
 	leases    []int64 // not yet started, in order
 	computing bool
 	batch     int64
+	basis     int64   // ps 0's step in the weights that the batch is computed from
 	awaited   []bool  // the shards that have yet to acknowledge the batch, or nil
 	report    int64   // the step that ps 0 gave it
 	reported  int64   // sync: the last step reported
@@ -31,10 +32,12 @@ type pulled struct {
 
 const none = -2
 
+func (w *work) applied() Applied { return Applied{w.report, max(0, w.report-1-w.basis)} }
+
 func (n *Node) dropWork() {
 	w := &n.work
 	if w.awaited != nil {
-		n.emit(Applied{w.report})
+		n.emit(w.applied())
 	}
 	n.dropWeights()
 	*w = work{wanted: w.wanted, loaded: none, shards: slices.Repeat([]pulled{{asked: none}}, len(n.links))}
@@ -105,7 +108,7 @@ func (n *Node) receiveWork(shard int, m Message) {
 	}
 	if !slices.Contains(w.awaited, true) {
 		w.awaited, w.done = nil, append(w.done, w.batch)
-		n.emit(Applied{w.report})
+		n.emit(w.applied())
 	}
 }
 
@@ -136,7 +139,7 @@ func (n *Node) advanceWork() {
 	if (reuse || n.pull(step)) && w.wanted {
 		compute := Compute{Batch: w.leases[0]}
 		if !reuse {
-			compute.Weights = n.takeWeights()
+			compute.Weights, w.basis = n.takeWeights(), w.shards[0].step
 		}
 		w.wanted, w.computing, w.batch, w.loaded, w.leases = false, true, compute.Batch, step, w.leases[1:]
 		n.emit(compute)

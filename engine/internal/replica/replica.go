@@ -9,12 +9,12 @@ import (
 
 	"github.com/trainer/trainer/datasets"
 	"github.com/trainer/trainer/engine/internal/sampler"
-	"github.com/trainer/trainer/engine/internal/trace"
 	"github.com/trainer/trainer/internal/compile"
 	"github.com/trainer/trainer/internal/graph"
 	"github.com/trainer/trainer/internal/job"
 	"github.com/trainer/trainer/internal/memory"
 	"github.com/trainer/trainer/internal/plan"
+	"github.com/trainer/trainer/internal/trace"
 	"github.com/trainer/trainer/kernels"
 )
 

@@ -5,7 +5,8 @@
 //  - a context that is released with memory still allocated is an error.
 //
 // It has two devices, with the UUIDs GPU-aaaa0000 and GPU-bbbb1111. STANDIN_MEMORY
-// sets their size in bytes, and STANDIN_VERSION the driver's version.
+// sets their size in bytes, and STANDIN_VERSION the driver's version. With
+// STANDIN_WRONG=1 every copy to the host has a wrong value.
 #include <cuda.h>
 #include <sys/mman.h>
 
@@ -16,6 +17,7 @@
 #include <map>
 #include <mutex>
 #include <set>
+#include <sstream>
 #include <string>
 
 #include "standin.h"
@@ -31,7 +33,7 @@ constexpr unsigned char kPoison = 0xff;
 
 std::mutex lock;
 bool started;
-int visible = -1;  // the device that is number 0
+std::vector<int> visible;
 int retained;
 CUresult sticky;  // a fault spoils the context for good
 char context_object, module_object;
@@ -107,9 +109,10 @@ int device_named(const std::string& entry) {
 CUresult cuInit(unsigned flags) {
   std::lock_guard holding(lock);
   REQUIRE(flags == 0);
-  std::string list = getenv("CUDA_VISIBLE_DEVICES") ? getenv("CUDA_VISIBLE_DEVICES") : "0";
-  visible = device_named(list.substr(0, list.find(',')));
-  started = visible >= 0;
+  std::istringstream list(getenv("CUDA_VISIBLE_DEVICES") ? getenv("CUDA_VISIBLE_DEVICES") : "0,1");
+  visible.clear();
+  for (std::string entry; std::getline(list, entry, ',') && device_named(entry) >= 0;) visible.push_back(device_named(entry));
+  started = !visible.empty();
   return started ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE;
 }
 
@@ -123,15 +126,27 @@ CUresult cuGetErrorName(CUresult, const char** name) {
   return CUDA_SUCCESS;
 }
 
-CUresult cuDeviceGet(CUdevice* device, int ordinal) {
+CUresult cuDeviceGetCount(int* count) {
   STARTED;
-  *device = 0;
-  return ordinal == 0 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
+  *count = visible.size();
+  return CUDA_SUCCESS;
 }
 
-CUresult cuDeviceGetName(char* name, int length, CUdevice) {
+CUresult cuDeviceGet(CUdevice* device, int ordinal) {
   STARTED;
-  snprintf(name, length, "stand-in %d, not a GPU", visible);
+  *device = ordinal;
+  return unsigned(ordinal) < visible.size() ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
+}
+
+CUresult cuDeviceGetName(char* name, int length, CUdevice device) {
+  STARTED;
+  snprintf(name, length, "stand-in %d, not a GPU", visible.at(device));
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceTotalMem(size_t* bytes, CUdevice) {
+  STARTED;
+  *bytes = capacity();
   return CUDA_SUCCESS;
 }
 
@@ -268,6 +283,7 @@ CUresult cuMemcpyDtoHAsync(void* to, CUdeviceptr pointer, size_t bytes, CUstream
   stream->queue.push_back([=] {
     REQUIRE(within(device_memory, from, bytes) && within(pinned_memory, to, bytes));
     memcpy(to, from, bytes);
+    if (setting("STANDIN_WRONG", 0)) *static_cast<float*>(to) += 1;
     return CUDA_SUCCESS;
   });
   return CUDA_SUCCESS;

@@ -2,9 +2,11 @@ package dist
 
 import (
 	"fmt"
+	"os"
 	"regexp"
 
 	"github.com/trainer/trainer/internal/flags"
+	"github.com/trainer/trainer/internal/gpus"
 	"github.com/trainer/trainer/kernels"
 	"github.com/trainer/trainer/kernels/cpu"
 	"github.com/trainer/trainer/kernels/cuda"
@@ -41,4 +43,14 @@ func openDevice(r *flags.Reader) (kernels.Device, error) {
 		return fallback{cpu.Open(threads), err}, nil
 	}
 	return nil, fmt.Errorf("--cuda %s: %w", choice, err)
+}
+
+// shareGPUs keeps the workers of one machine apart, where a scheduler shows each of
+// them all its GPUs and --cuda does not choose.
+func shareGPUs(r *flags.Reader, node Node) error {
+	visible, _ := gpus.Visible()
+	if r.Given("cuda") || len(visible) < 2 {
+		return nil
+	}
+	return os.Setenv(gpus.Variable, visible[node.neighbours%len(visible)])
 }

@@ -15,25 +15,41 @@ import (
 // placeFlags say which node this is. launch sets them itself.
 func placeFlags() []cli.Flag {
 	const c = "Cluster"
-	return []cli.Flag{
-		flags.New(c, "job job_name", "", "this node's `ROLE`: ps, worker, chief or evaluator; without it, train in this process"),
-		flags.New(c, "index task_index", "0", "this node is number `N` of its role"),
-		flags.New(c, "ps-hosts ps_host ps_hosts", "localhost:22333", "the parameter servers, as a comma-separated `LIST` of host:port"),
-		flags.New(c, "worker-hosts worker_host worker_hosts", "", "an optional `LIST` of the workers"),
-		flags.New(c, "chief-host", "", "declare a separate chief on `HOST`; give it to every node"),
+	return slices.Concat([]cli.Flag{
+		flags.New(c, "job job_name", "", "this node's `ROLE`: ps, worker, chief, evaluator or auto (by Slurm's rank); without it TF_CONFIG's, else train alone"),
+		flags.New(c, "index task_index", "0", "this node is number `N` of its role; without it, JOB_COMPLETION_INDEX"),
+		flags.New(c, "ps", "1", "with --job auto, the first `N` ranks are parameter servers"),
+	}, clusterFlags(), []cli.Flag{
 		flags.New(c, "listen", "", "the `ADDRESS` that a ps binds, if not its own entry"),
-		flags.New(c, "eval-secs", "5", "`SECONDS` between an evaluator's scores"),
+	})
+}
+
+// clusterFlags list the nodes, and are the same on all of them.
+func clusterFlags() []cli.Flag {
+	const c = "Cluster"
+	return []cli.Flag{
+		flags.New(c, "ps-hosts ps_host ps_hosts", "localhost:22333", "the parameter servers, as a comma-separated `LIST` of host:port"),
+		flags.New(c, "worker-hosts worker_host worker_hosts", "", "the `LIST` of the workers' hosts"),
+		flags.New(c, "chief-host", "", "declare a separate chief on `HOST`; give it to every node"),
+		flags.New(c, "cluster", "", "take those lists from a `FILE` of TF_CONFIG's JSON"),
+	}
+}
+
+func tlsFlags() []cli.Flag {
+	const c = "Cluster"
+	return []cli.Flag{
+		flags.New(c, "tls-cert", "", "this node's certificate `FILE`, for mutual TLS"),
+		flags.New(c, "tls-key", "", "the `FILE` of its private key"),
+		flags.New(c, "tls-ca", "", "the `FILE` of the authority that signed every node's certificate"),
 	}
 }
 
 func sharedFlags() []cli.Flag {
 	const c, t, d, o = "Cluster", "Training", "Device", "Files and output"
-	return append([]cli.Flag{
+	return slices.Concat([]cli.Flag{
 		flags.New(c, "timeout", "5m", "`TIME` to wait for an absent peer; unless given, a ps waits for its first chief for ever"),
 		flags.New(c, "stop-grace", "30s", "`TIME` that a ps waits to tell workers of the end"),
-		flags.New(c, "tls-cert", "", "this node's certificate `FILE`, for mutual TLS"),
-		flags.New(c, "tls-key", "", "the `FILE` of its private key"),
-		flags.New(c, "tls-ca", "", "the `FILE` of the authority that signed every node's certificate"),
+		flags.New(c, "eval-secs", "5", "`SECONDS` between an evaluator's scores"),
 		flags.Switch(c, "sync", "average --replicas batches into each step, with the same result on any cluster"),
 		flags.New(c, "replicas", "", "`K` batches a step; implies --sync (default: the checkpoint's, else the listed trainers)"),
 
@@ -56,44 +72,7 @@ func sharedFlags() []cli.Flag {
 		flags.New(o, "checkpoint-steps", "0", "checkpoint every `N` steps"),
 		flags.New(o, "checkpoint-secs", "30", "checkpoint every so many `SECONDS`"),
 		flags.New(o, "cpu-profile", "", "write a profile of this process to `FILE`, for go tool pprof"),
-	}, outputFlags()...)
-}
-
-var nodeOnly = []string{"index", "ps-hosts", "worker-hosts", "chief-host", "listen", "tls-cert", "tls-key", "tls-ca"}
-
-// readRole returns this process's place in a cluster. Role is empty if it has none.
-func readRole(r *flags.Reader) (Node, error) {
-	if r.Given("job") {
-		return readNode(r)
-	}
-	if i := slices.IndexFunc(nodeOnly, r.Given); i >= 0 {
-		return Node{}, flags.Usage("--%s needs --job: ps, worker, chief or evaluator", nodeOnly[i])
-	}
-	return Node{}, nil
-}
-
-func readNode(r *flags.Reader) (Node, error) {
-	node := Node{
-		Cluster: Cluster{PS: r.List("ps-hosts"), Workers: r.List("worker-hosts"), Chief: r.String("chief-host")},
-		Role:    Role(r.String("job")), Index: int(r.Int("index", 0, maxNodes-1)), Listen: r.String("listen"),
-		Timeout: r.Duration("timeout"), StopGrace: r.Duration("stop-grace"), ScoreEvery: r.Duration("eval-secs"),
-	}
-	if r.Given("timeout") {
-		node.FirstChiefTimeout = node.Timeout
-	}
-	if err := node.check(); err != nil {
-		r.Fail("%v", err)
-	}
-	cert, key, ca := r.String("tls-cert"), r.String("tls-key"), r.String("tls-ca")
-	if (cert == "") != (key == "") || (cert == "") != (ca == "") {
-		r.Fail("--tls-cert, --tls-key and --tls-ca must be given together")
-	}
-	if r.Err != nil || cert == "" {
-		return node, r.Err
-	}
-	var err error
-	node.TLS, err = MutualTLS(cert, key, ca)
-	return node, err
+	}, tlsFlags(), outputFlags())
 }
 
 // readJob reads all of a job but its model, data and device.

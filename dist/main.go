@@ -102,6 +102,9 @@ func (p Program) run(c *cli.Context) (err error) {
 		cores := runtime.GOMAXPROCS(0)
 		return serve(c.Context, node, nil, func(sessions int) { runtime.GOMAXPROCS(min(cores, max(1, sessions))) })
 	}
+	if err := shareGPUs(r, node); err != nil {
+		return err
+	}
 	j := readJob(r)
 	if j.Device, err = openDevice(r); err != nil {
 		return err

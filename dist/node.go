@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/trainer/trainer/dist/internal/client"
+	"github.com/trainer/trainer/dist/internal/place"
 	"github.com/trainer/trainer/dist/internal/protocol"
 	"github.com/trainer/trainer/dist/internal/ps"
 	"github.com/trainer/trainer/engine"
@@ -66,6 +67,21 @@ type Node struct {
 	StopGrace time.Duration
 	// ScoreEvery is how often an evaluator scores the live weights.
 	ScoreEvery time.Duration
+
+	// These are as in place.Place.
+	partialPS, partialWorkers bool
+	neighbours                int
+}
+
+// counts returns how many ps nodes and workers there are, or zero where that is unknown.
+func (n Node) counts() (servers, workers int) {
+	if !n.partialPS {
+		servers = len(n.PS)
+	}
+	if !n.partialWorkers {
+		workers = len(n.Workers)
+	}
+	return servers, workers
 }
 
 func (n Node) check() error {
@@ -73,6 +89,12 @@ func (n Node) check() error {
 		return errors.New("the cluster has no ps")
 	}
 	for i, address := range n.PS {
+		if address == "" && n.partialPS {
+			if n.Role == PS && n.Index != i {
+				continue
+			}
+			return fmt.Errorf("the cluster has no address for ps %d", i)
+		}
 		_, port, err := net.SplitHostPort(address)
 		if number, _ := strconv.ParseUint(port, 10, 16); err != nil || number == 0 || strconv.FormatUint(number, 10) != port {
 			return fmt.Errorf("ps address %q is not host:port", address)
@@ -81,7 +103,8 @@ func (n Node) check() error {
 			return fmt.Errorf("ps address %q is listed twice", address)
 		}
 	}
-	count, known := map[Role]int{PS: len(n.PS), Worker: cmp.Or(len(n.Workers), maxNodes), Chief: 1, Evaluator: maxNodes}[n.Role]
+	_, workers := n.counts()
+	count, known := map[Role]int{PS: len(n.PS), Worker: cmp.Or(workers, maxNodes), Chief: 1, Evaluator: maxNodes}[n.Role]
 	switch {
 	case !known:
 		return fmt.Errorf("unknown job %q: use ps, worker, chief or evaluator", n.Role)
@@ -93,7 +116,7 @@ func (n Node) check() error {
 	return nil
 }
 
-const maxNodes = 1 << 20
+const maxNodes = place.MaxNodes
 
 // Serve runs a parameter server until its job ends. It needs no Job: the chief
 // brings one. A nil logger is slog.Default.
@@ -118,8 +141,9 @@ func serve(ctx context.Context, node Node, logger *slog.Logger, counted func(ses
 	if node.TLS == nil && !listener.Addr().(*net.TCPAddr).IP.IsLoopback() {
 		logger.Warn("listening beyond loopback without TLS: anyone who can connect can read and change the weights")
 	}
+	servers, workers := node.counts()
 	stats, err := ps.Serve(ctx, listener, protocol.ShardConfig{
-		Index: node.Index, Count: len(node.PS), Workers: len(node.Workers),
+		Index: node.Index, Count: servers, Workers: workers,
 		Timeout: node.Timeout, FirstTimeout: node.FirstChiefTimeout, StopGrace: node.StopGrace,
 	}, node.TLS, logger, counted)
 	if err == nil {
@@ -143,8 +167,9 @@ func Train(ctx context.Context, node Node, j engine.Job) (*engine.Result, error)
 	if err := node.check(); err != nil {
 		return nil, err
 	}
+	_, workers := node.counts()
 	config := client.Config{Servers: node.PS, TLS: node.TLS, Chief: "the chief, worker 0", Node: protocol.NodeConfig{
-		Role: job.Worker, Worker: -1, Replicas: len(node.Workers), Started: time.Now().UnixNano(),
+		Role: job.Worker, Worker: -1, Replicas: workers, Started: time.Now().UnixNano(),
 		Timeout: node.Timeout, StopGrace: node.StopGrace, ScoreEvery: node.ScoreEvery,
 	}}
 	if node.Chief != "" {

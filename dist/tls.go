@@ -5,6 +5,8 @@ import (
 	"crypto/x509"
 	"fmt"
 	"os"
+
+	"github.com/trainer/trainer/internal/flags"
 )
 
 // MutualTLS returns a configuration for Node.TLS from PEM files. Both ends of a
@@ -27,4 +29,16 @@ func MutualTLS(certFile, keyFile, caFile string) (*tls.Config, error) {
 		MinVersion: tls.VersionTLS13, Certificates: []tls.Certificate{cert},
 		RootCAs: authorities, ClientCAs: authorities, ClientAuth: tls.RequireAndVerifyClientCert,
 	}, nil
+}
+
+// readTLS returns nil if the flags ask for none.
+func readTLS(r *flags.Reader) (*tls.Config, error) {
+	cert, key, ca := r.String("tls-cert"), r.String("tls-key"), r.String("tls-ca")
+	if (cert == "") != (key == "") || (cert == "") != (ca == "") {
+		r.Fail("--tls-cert, --tls-key and --tls-ca must be given together")
+	}
+	if r.Err != nil || cert == "" {
+		return nil, r.Err
+	}
+	return MutualTLS(cert, key, ca)
 }

@@ -12,7 +12,7 @@ import (
 
 // ShardConfig describes one parameter server.
 type ShardConfig struct {
-	Index, Count int
+	Index, Count int // a Count of zero is learned from the nodes
 	Workers      int // how many are listed; the shard waits to tell them of the end
 	// How long to wait for a chief that has left, and for the first. Zero is for ever.
 	Timeout, FirstTimeout time.Duration
@@ -36,6 +36,7 @@ type Output struct {
 // A Shard is the state machine of a parameter server.
 type Shard struct {
 	config ShardConfig
+	count  int // of shards
 	now    time.Duration
 	peers  []*peer
 	out    []Output
@@ -85,7 +86,9 @@ type peer struct {
 }
 
 // NewShard returns a shard with no weights.
-func NewShard(config ShardConfig) *Shard { return &Shard{config: config, came: map[int32]bool{}} }
+func NewShard(config ShardConfig) *Shard {
+	return &Shard{config: config, count: config.Count, came: map[int32]bool{}}
+}
 
 // Open starts a session.
 func (s *Shard) Open(c Conn) { s.peers = append(s.peers, &peer{conn: c, sentAt: s.now}) }
@@ -120,7 +123,7 @@ func (s *Shard) Admit(c Conn, f *pb.Frame) bool {
 }
 
 func (s *Shard) length(spec job.Spec) int {
-	from, to := Span(spec.Weights, s.config.Index, s.config.Count)
+	from, to := Span(spec.Weights, s.config.Index, s.count)
 	return to - from
 }
 
@@ -198,8 +201,7 @@ func (s *Shard) Finished() (bool, error) {
 	if s.phase == pb.Phase_PHASE_OPEN {
 		return false, nil
 	}
-	allTold := len(s.came) == s.config.Workers && !s.chiefOwed && s.now >= s.quietUntil &&
-		!slices.ContainsFunc(s.peers, func(p *peer) bool { return p.hello != nil })
+	allTold := len(s.came) == s.config.Workers && !s.chiefOwed && s.now >= s.quietUntil && s.alone()
 	if !allTold && s.now-s.closedAt < s.config.StopGrace {
 		return false, nil
 	}
@@ -207,6 +209,11 @@ func (s *Shard) Finished() (bool, error) {
 		return true, fmt.Errorf("the job failed: %s", s.reason)
 	}
 	return true, nil
+}
+
+// alone reports whether no node has been accepted and is still here.
+func (s *Shard) alone() bool {
+	return !slices.ContainsFunc(s.peers, func(p *peer) bool { return p.hello != nil })
 }
 
 // Stats returns the counts so far.

@@ -70,14 +70,17 @@ func (s *Shard) handle(p *peer, m *Message) error {
 }
 
 func (s *Shard) greet(p *peer, h *pb.Hello) error {
+	if s.config.Count == 0 && s.store == nil && s.alone() {
+		s.count = max(s.config.Index+1, int(h.GetShards()))
+	}
 	switch {
 	case h == nil:
 		return errors.New("a session must start with a hello")
 	case h.Version != Version:
 		return fmt.Errorf("this node speaks protocol version %d, but the ps speaks %d", h.Version, Version)
-	case int(h.Shard) != s.config.Index || int(h.Shards) != s.config.Count:
+	case int(h.Shard) != s.config.Index || int(h.Shards) != s.count:
 		return fmt.Errorf("the list of ps hosts differs: this node expects ps %d of %d there, but it is ps %d of %d",
-			h.Shard, h.Shards, s.config.Index, s.config.Count)
+			h.Shard, h.Shards, s.config.Index, s.count)
 	case pb.Role_name[int32(h.Role)] == "" || len(h.Run) > maxText || len(h.Job.GetSettings()) > maxSettings:
 		return errors.New("the hello is malformed")
 	}

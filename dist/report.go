@@ -3,6 +3,7 @@ package dist
 import (
 	"encoding/json"
 	"io"
+	"time"
 
 	"github.com/trainer/trainer/engine"
 	"github.com/trainer/trainer/internal/atomicfile"
@@ -14,9 +15,13 @@ func reportHook(path string, j *engine.Job) engine.Hook {
 		report := map[string]any{
 			"global_step": r.GlobalStep, "local_steps": r.LocalSteps, "loss": nil, "test_accuracy": nil,
 			"train_seconds": r.Duration.Seconds(), "steps_per_second": r.StepsPerSecond, "device": r.Device,
+			"step_seconds": nil,
 		}
 		if r.LocalSteps > 0 {
-			report["loss"] = r.Loss
+			each := func(d time.Duration) float64 { return d.Seconds() / float64(r.LocalSteps) }
+			report["loss"], report["step_seconds"] = r.Loss, map[string]float64{
+				"data": each(r.Spent.Data), "compute": each(r.Spent.Compute), "network": each(r.Spent.Network), "waiting": each(r.Spent.Waiting),
+			}
 		}
 		if r.Test != nil && j.Data.Test.Shape().OneHot {
 			report["test_accuracy"] = r.Test.Accuracy

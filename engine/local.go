@@ -10,7 +10,8 @@ import (
 	"github.com/trainer/trainer/internal/job"
 )
 
-// local is the job.Updater of a lone process. Weights stay on the device.
+// local is the job.Updater of a lone process. Weights stay on the device, where
+// the replica applies its own updates.
 type local struct {
 	task    *job.Task
 	replica *replica.Replica
@@ -42,10 +43,8 @@ func (l *local) Next(ctx context.Context) (int64, bool, error) {
 }
 
 func (l *local) Apply(context.Context) (step, staleness int64, err error) {
-	updated, err := l.replica.Apply(l.batch)
-	l.batch++
-	if err != nil || !updated {
-		return 0, 0, err
+	if l.batch++; l.batch%int64(l.task.Spec.Replicas) != 0 {
+		return 0, 0, nil
 	}
 	if l.step++; l.every > 0 && l.step%l.every == 0 {
 		err = l.Checkpoint()

@@ -3,10 +3,8 @@ package engine
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"time"
 
-	"github.com/trainer/trainer/internal/floats"
 	"github.com/trainer/trainer/internal/job"
 )
 
@@ -18,11 +16,20 @@ type Result struct {
 	// Duration covers the training loop, and StepsPerSecond the global steps in it.
 	Duration       time.Duration
 	StepsPerSecond float64
+	Spent          Spent
 	Device         string
 	// Model has the final weights. It is nil on a worker that is not the chief.
 	Model *Trained
 	// Test is the Model's score, or nil if there is no Model or no test data.
 	Test *Score
+}
+
+// Spent divides a Result's Duration.
+type Spent struct {
+	Data    time.Duration // choosing and reading batches
+	Compute time.Duration // on the device, with the update in a lone process
+	Network time.Duration // from sending a gradient until every ps has answered
+	Waiting time.Duration // the rest: for other workers, weights, checkpoints and hooks
 }
 
 // Train runs a job to its end. If ctx ends first, it writes a checkpoint, where
@@ -52,16 +59,21 @@ type Run struct {
 	spec    job.Spec
 	hooks   []Hook
 	last    Step
-	loss    float32
+	network time.Duration
 	final   *job.State
 }
 
 // LastStep is the global step at which the job is set to end.
 func (r *Run) LastStep() int64 { return r.spec.Steps }
 
-// Loss is that of one batch of this node's last step, before the update. It may
-// have to wait for a GPU, so a hook should ask only when it will use the value.
-func (r *Run) Loss() float32 { return r.loss }
+// Loss is that of this node's last batch, before the update. It may have to wait
+// for a GPU, so a hook should ask only when it will use the value.
+func (r *Run) Loss() float32 {
+	if r.setup.replica == nil {
+		return 0
+	}
+	return r.setup.replica.Loss()
+}
 
 // RequestStop ends the job on every node, once the batches under way are applied.
 // The job then succeeds, with its outputs written.
@@ -74,6 +86,9 @@ func (r *Run) train(ctx context.Context) (*Result, error) {
 	var err error
 	if r.spec, first, err = r.updater.Join(ctx); err != nil {
 		return nil, err
+	}
+	if r.setup.replica != nil {
+		r.setup.replica.CountSteps(r.spec.Replicas)
 	}
 	if err := r.begin(ctx); err != nil {
 		return nil, err
@@ -91,7 +106,12 @@ func (r *Run) train(ctx context.Context) (*Result, error) {
 			return nil, err
 		}
 	}
-	result := &Result{LocalSteps: r.last.Local, Loss: r.Loss(), Duration: time.Since(started), Device: r.setup.Device.Name()}
+	result := &Result{LocalSteps: r.last.Local, Loss: r.Loss(), Device: r.setup.Device.Name()}
+	result.Duration = time.Since(started) // after the loss, for which a GPU finishes its queue
+	if replica := r.setup.replica; replica != nil {
+		result.Spent = Spent{Data: replica.Feeding, Compute: replica.Computing, Network: r.network}
+	}
+	result.Spent.Waiting = result.Duration - result.Spent.Data - result.Spent.Compute - result.Spent.Network
 	if r.final, err = r.updater.Final(); err != nil {
 		return nil, err
 	}
@@ -105,19 +125,20 @@ func (r *Run) train(ctx context.Context) (*Result, error) {
 }
 
 func (r *Run) step(ctx context.Context, batch int64) error {
-	loss, err := r.setup.replica.Compute(batch)
-	if err != nil {
+	replica := r.setup.replica
+	if err := replica.Compute(batch); err != nil {
 		return err
 	}
-	if !floats.Finite(loss) {
-		return fmt.Errorf("%w: the loss is %v at step %d; try a lower learning rate", job.ErrDiverged, loss, batch/int64(r.spec.Replicas)+1)
-	}
+	sent, computing := time.Now(), replica.Computing
 	global, staleness, err := r.updater.Apply(ctx)
 	if err != nil {
 		return err
 	}
+	if r.setup.Cluster != nil {
+		r.network += time.Since(sent) - (replica.Computing - computing)
+	}
 	if global > 0 {
-		r.last, r.loss = Step{Global: global, Local: r.last.Local + 1, Staleness: staleness}, loss
+		r.last = Step{Global: global, Local: r.last.Local + 1, Staleness: staleness}
 	}
 	return r.afterBatch(global > 0)
 }

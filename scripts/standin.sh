@@ -8,7 +8,11 @@ set -euo pipefail
 
 folder=$root/build/standin
 mkdir -p "$folder"
-g++ -std=c++17 -O2 -march=native -ffp-contract=off -fcf-protection=none -Wall -Werror -Wno-unknown-pragmas \
-  -shared -fPIC -I"$cuda_include" -I"$root/kernels/cuda/device" \
-  -o "$folder/libcuda.so.1" "$root"/kernels/cuda/testdata/standin/*.cc
+sources=$root/kernels/cuda/testdata/standin
+library() {
+  g++ -std=c++17 -O2 -march=native -ffp-contract=off -fcf-protection=none -Wall -Werror -Wno-unknown-pragmas \
+    -shared -fPIC -I"$cuda_include" -I"$root/kernels/cuda/device" -o "$folder/$1" "${@:2}"
+}
+library libcuda.so.1 "$sources"/*.cc
+library libcublas.so.12 "$sources/cublas.cpp"
 LD_LIBRARY_PATH=$folder exec "$@"

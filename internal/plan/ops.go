@@ -20,8 +20,8 @@ func (o Gather) Operands() []Operand {
 	return []Operand{writes(o.X, o.Rows*o.Table.Width), writes(o.Y, o.Rows*o.Table.Classes)}
 }
 
-// MatMul computes C[M,N] = A[M,K] x B[K,N], each element summed in order of k.
-// It then adds Bias[N], applies Activation, and applies Gate with GateBy[M,N].
+// MatMul computes C[M,N] = A[M,K] x B[K,N]. A CPU sums each element in order of k,
+// and a GPU in an order that the shapes decide. It then adds Bias[N], applies Activation, and applies Gate with GateBy[M,N].
 type MatMul struct {
 	C, A, B        Buffer
 	M, N, K        int

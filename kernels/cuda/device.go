@@ -56,6 +56,7 @@ type device struct {
 	name    string
 	context cu.CUContext
 	module  cu.Module
+	large   float64 // products of this many multiplications go to cuBLAS, if there is one
 }
 
 func open(choice string) (kernels.Device, error) {
@@ -65,7 +66,7 @@ func open(choice string) (kernels.Device, error) {
 	if version := cu.Version(); version < oldestDriver {
 		return nil, fmt.Errorf("the NVIDIA driver supports CUDA %d.%d, and 12.0 or later is needed", version/1000, version%1000/10)
 	}
-	d := new(device)
+	d := &device{large: largeProduct}
 	var err error
 	if d.gpu, err = cu.GetDevice(0); err != nil {
 		return nil, failed("opening the GPU", err)
@@ -103,11 +104,20 @@ func (d *device) within(calls func() error) error {
 	return calls()
 }
 
+// Queues says that Run returns before the work is done.
+func (d *device) Queues() {}
+
 func (d *device) Name() string { return "cuda (" + d.name + ")" }
 
 // Arithmetic includes the GPU's model, because expf and its kin use hardware
-// approximations that may differ between generations.
-func (d *device) Arithmetic() string { return "cuda/" + d.name }
+// approximations that may differ between generations. So may cuBLAS's order of summing
+// between its versions.
+func (d *device) Arithmetic() string {
+	if version := blasVersion(); version != "" {
+		return "cuda/" + d.name + "/cuBLAS " + version
+	}
+	return "cuda/" + d.name
+}
 
 func (d *device) Close() error {
 	return d.within(func() error {

@@ -6,6 +6,7 @@ import (
 	"math"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 
@@ -15,6 +16,8 @@ import (
 	"github.com/trainer/trainer/internal/conformance"
 	"github.com/trainer/trainer/internal/memory"
 	"github.com/trainer/trainer/internal/plan"
+	"github.com/trainer/trainer/kernels"
+	"github.com/trainer/trainer/kernels/cpu"
 )
 
 func openGPU(t *testing.T) *device {
@@ -26,7 +29,82 @@ func openGPU(t *testing.T) *device {
 func TestConformance(t *testing.T) {
 	d := openGPU(t)
 	t.Log("device:", d.Name())
+	d.large = math.Inf(1)
 	conformance.Test(t, d)
+	require.NoError(t, d.Close())
+}
+
+func openWithBLAS(t *testing.T) *device {
+	d := openGPU(t)
+	t.Cleanup(func() { require.NoError(t, d.Close()) })
+	if blasVersion() == "" {
+		require.NotContains(t, d.Name(), "stand-in")
+		t.Skip("there is no cuBLAS")
+	}
+	require.Contains(t, d.Arithmetic(), "cuBLAS "+blasVersion())
+	return d
+}
+
+func TestProductsThroughCuBLAS(t *testing.T) {
+	d := openWithBLAS(t)
+	d.large = 0
+	for _, c := range conformance.Cases() {
+		if strings.HasPrefix(c.Name, "matmul") {
+			require.NoError(t, c.Compare(c.Run(t, d)), c.Name)
+		}
+	}
+}
+
+func TestOnlyLargeProductsGoToCuBLASAndTheyReplay(t *testing.T) {
+	d := openWithBLAS(t)
+	product := func(n int) []plan.Op {
+		in := plan.Buffer{Offset: 1 << 17, Len: n * n}
+		return []plan.Op{plan.MatMul{C: plan.Buffer{Len: n * n}, A: in, B: in, M: n, N: n, K: n}}
+	}
+	loaded, err := d.Load(&plan.Plan{Size: 1 << 18, Stages: [][]plan.Op{product(320), product(330)}})
+	require.NoError(t, err)
+	p := loaded.(*program)
+	require.IsType(t, &launch{}, p.stages[0].commands[0])
+	require.IsType(t, blasProduct{}, p.stages[1].commands[0])
+	for _, v := range []float32{1, 2, 3} {
+		require.NoError(t, plan.Write(p, plan.Buffer{Len: 1 << 18}, slices.Repeat([]float32{v}, 1<<18)))
+		require.NoError(t, p.Run(1, nil))
+		got, err := p.Download(first)
+		require.NoError(t, err)
+		require.Equal(t, 330*v*v, got[3])
+	}
+	require.NoError(t, p.Close())
+}
+
+// The host runs far ahead, and round the ring of arguments more than once.
+func TestEveryReplayGetsItsOwnArguments(t *testing.T) {
+	d := openGPU(t)
+	at := func(i int) plan.Buffer { return plan.Buffer{Offset: i, Len: 1} }
+	weight, pixel, noisy := at(0), at(1), at(2)
+	table := &plan.Table{Pixels: []uint8{3, 50, 255, 17, 0}, Labels: make([]int32, 5), Width: 1, Classes: 1}
+	stages := [][]plan.Op{
+		{plan.Gather{X: pixel, Y: at(3), Table: table, Rows: 1}, plan.Dropout{Out: noisy, X: pixel, Rate: 0.5, Site: 3}},
+		{plan.Update{Weights: weight, Grad: noisy, Overflow: at(4)}},
+	}
+	var results []float32
+	for _, device := range []kernels.Device{cpu.Open(1), d} {
+		p, err := device.Load(&plan.Plan{Size: 5, Stages: stages})
+		require.NoError(t, err)
+		require.NoError(t, plan.Write(p, weight, []float32{0}))
+		for i := range 2*maxRingSlots + 100 {
+			args := plan.Args{Rows: []int32{int32(i % 5)}, Noise: uint64(i) * 0x100000001, Update: plan.Coefficients{Scale: 1, Keep: 1, Rate: float32(i)}}
+			require.NoError(t, p.Run(i%2, &args))
+		}
+		got, err := p.Download(weight)
+		require.NoError(t, err)
+		results = append(results, got[0])
+		if onGPU, ok := p.(*program); ok {
+			require.NotNil(t, onGPU.stages[0].graph)
+		}
+		require.NoError(t, p.Close())
+	}
+	require.Negative(t, results[0])
+	require.Equal(t, results[0], results[1])
 	require.NoError(t, d.Close())
 }
 
@@ -58,6 +136,10 @@ func TestHostWaitsForAnUploadFromIt(t *testing.T) {
 	require.NoError(t, d.Close())
 }
 
+type waiting struct{}
+
+func (waiting) enqueue(p *program) error { return p.wait() }
+
 // Each mistake spoils its context, so each gets a process.
 func TestTheStandInCatches(t *testing.T) {
 	runAndWait := func(p *program) error {
@@ -76,20 +158,20 @@ func TestTheStandInCatches(t *testing.T) {
 			}))
 		},
 		"too many threads": func(t *testing.T, p *program) {
-			p.stages[0][0].threads = 512
+			p.stages[0].commands[0].(*launch).threads = 512
 			require.ErrorContains(t, p.Run(0, nil), "launching map_copy")
 		},
 		"an empty grid": func(t *testing.T, p *program) {
-			p.stages[0][0].blocks = 0
+			p.stages[0].commands[0].(*launch).blocks = 0
 			require.Error(t, p.Run(0, nil))
 		},
 		"a bad pointer": func(t *testing.T, p *program) {
-			p.stages[0][0].slots[1] += 1 << 30
+			p.stages[0].commands[0].(*launch).slots[1] += 1 << 30
 			require.Error(t, runAndWait(p))
 		},
 		"an overrun": func(t *testing.T, p *program) {
 			require.NoError(t, plan.Write(p, first, []float32{1, 2, 3, 4}))
-			p.stages[0][0].slots[0] += 4
+			p.stages[0].commands[0].(*launch).slots[0] += 4
 			require.Error(t, runAndWait(p))
 		},
 		"unwritten memory": func(t *testing.T, p *program) {
@@ -106,6 +188,11 @@ func TestTheStandInCatches(t *testing.T) {
 			got, err := p.Download(first)
 			require.NoError(t, err)
 			require.Equal(t, float32(2), got[0])
+		},
+		"a wait during a capture": func(t *testing.T, p *program) {
+			p.stages[0].commands = []command{waiting{}}
+			require.NoError(t, p.Run(0, nil))
+			require.Error(t, p.Run(0, nil))
 		},
 		"a leak": func(t *testing.T, p *program) { require.Error(t, p.device.Close()) },
 	}

@@ -60,11 +60,17 @@ func start() error {
 
 var errNoDevice = errors.New("no such device")
 
+// check turns the result of a call that gorgonia.org/cu lacks into an error.
+func check(doing string, result int) error {
+	if result == C.CUDA_SUCCESS {
+		return nil
+	}
+	return failed(doing, errors.New(C.GoString(C.result_name(C.int(result)))))
+}
+
 // allocPinned returns page-locked host memory, which gorgonia.org/cu can free but not allocate.
 func allocPinned(bytes int) (unsafe.Pointer, error) {
 	var p unsafe.Pointer
-	if result := C.alloc_pinned(&p, C.size_t(bytes)); result != C.CUDA_SUCCESS {
-		return nil, errors.New(C.GoString(C.result_name(C.int(result))))
-	}
-	return p, nil
+	err := check("allocating pinned memory", int(C.alloc_pinned(&p, C.size_t(bytes))))
+	return p, err
 }

@@ -26,7 +26,15 @@ type launch struct {
 	blocks, threads int
 	slots           []uint64 // gorgonia.org/cu copies 8 bytes of every argument
 	pointers        []unsafe.Pointer
-	before          func(*plan.Args) error // if the op reads them
+}
+
+func (l *launch) enqueue(p *program) (err error) {
+	if l.function == (cu.Function{}) {
+		if l.function, err = p.module.Function(l.kernel); err != nil {
+			return failed("finding kernel "+l.kernel, err)
+		}
+	}
+	return failed("launching "+l.kernel, l.function.Launch(l.blocks, 1, 1, l.threads, 1, 1, 0, p.stream, l.pointers))
 }
 
 func (p *program) launch(kernel string, blocks, threads int, args ...any) *launch {
@@ -61,7 +69,19 @@ func threadsFor(n int) int { return min(maxThreads, max(warp, 1<<bits.Len(uint(n
 
 func ceilDiv(a, b int) int { return (a + b - 1) / b }
 
-func (p *program) bind(op plan.Op) (*launch, error) {
+func (p *program) bind(op plan.Op) ([]command, error) {
+	if o, ok := op.(plan.MatMul); ok && float64(o.M*o.N)*float64(o.K) >= p.large && blasVersion() != "" {
+		commands := []command{blasProduct(o)}
+		if o.Bias.Len > 0 || o.Activation != "" || o.Gate != "" {
+			commands = append(commands, p.each("finish_product", o.C.Len, append([]any{o.C, o.M, o.N}, epilogue(o)...)...))
+		}
+		return commands, p.openBLAS()
+	}
+	l, err := p.kernel(op)
+	return []command{l}, err
+}
+
+func (p *program) kernel(op plan.Op) (*launch, error) {
 	switch o := op.(type) {
 	case plan.Gather:
 		return p.gather(o)
@@ -89,9 +109,10 @@ func (p *program) bind(op plan.Op) (*launch, error) {
 		}
 		return p.each("pool_forward", o.Y.Len, args...), nil
 	case plan.Dropout:
-		return p.dropout(o), nil
+		mask := o.Mask(0)
+		return p.each("dropout", o.X.Len, o.Out, o.X, o.X.Len, p.args.current, o.Site, int(mask.Threshold), mask.Scale), nil
 	case plan.Update:
-		return p.update(o), nil
+		return p.each("update", o.Weights.Len, o.Weights, o.Grad, o.State, o.Overflow, o.Weights.Len, int(o.Rule), p.args.current), nil
 	}
 	return nil, fmt.Errorf("cuda: no kernel for %T", op)
 }
@@ -102,30 +123,16 @@ func (p *program) gather(o plan.Gather) (*launch, error) {
 		return nil, err
 	}
 	labels, err := place(p, o.Table.Labels)
-	if err != nil {
-		return nil, err
-	}
-	onDevice, err := p.alloc("the batch", 4*o.Rows)
-	if err != nil {
-		return nil, err
-	}
-	rows, err := p.mirror(onDevice, 4*o.Rows)
-	if err != nil {
-		return nil, err
-	}
-	l := p.launch("gather", o.Rows, threadsFor(o.Table.Width), o.X, o.Y, pixels, labels, onDevice, o.Table.Width, o.Table.Classes)
-	l.before = func(args *plan.Args) error {
-		if err := p.reclaim(rows); err != nil {
-			return err
-		}
-		copy(unsafe.Slice((*int32)(rows.host), o.Rows), args.Rows)
-		return p.upload(rows)
-	}
-	return l, nil
+	return p.launch("gather", o.Rows, threadsFor(o.Table.Width), o.X, o.Y, pixels, labels, p.args.current, o.Table.Width, o.Table.Classes), err
 }
 
 // numberOf returns the number that matmul.cuh gives f, or 0 for none.
 func numberOf(f plan.Func, among []plan.Func) int { return slices.Index(among, f) + 1 }
+
+// epilogue returns the arguments that EPILOGUE declares in matmul.cuh.
+func epilogue(o plan.MatMul) []any {
+	return []any{o.Bias, o.GateBy, numberOf(o.Activation, plan.Epilogues), numberOf(o.Gate, plan.Gates)}
+}
 
 func (p *program) matMul(o plan.MatMul) *launch {
 	blocks := func(tile int) int { return ceilDiv(o.M, tile) * ceilDiv(o.N, tile) }
@@ -135,8 +142,7 @@ func (p *program) matMul(o plan.MatMul) *launch {
 		tile = 16
 	}
 	return p.launch(fmt.Sprint("matmul_", tile), blocks(tile), maxThreads,
-		o.C, o.A, o.B, o.Bias, o.GateBy, o.M, o.N, o.K, o.TransA, o.TransB,
-		numberOf(o.Activation, plan.Epilogues), numberOf(o.Gate, plan.Gates))
+		append([]any{o.C, o.A, o.B, o.M, o.N, o.K, o.TransA, o.TransB}, epilogue(o)...)...)
 }
 
 // geometry returns the arguments that GEOMETRY declares in images.cuh.
@@ -159,27 +165,4 @@ func (p *program) conv(o plan.Conv) *launch {
 	}
 	args := []any{o.X, o.Filters, o.Y, o.Bias, o.F, o.Groups, numberOf(o.Activation, plan.Epilogues)}
 	return p.launch(kernel, blocks, maxThreads, append(args, geometry(o.Geometry)...)...)
-}
-
-func (p *program) dropout(o plan.Dropout) *launch {
-	l := p.each("dropout", o.X.Len, 0, 0, 0, o.Mask(0).Scale, o.Out, o.X, o.X.Len)
-	l.before = func(args *plan.Args) error {
-		m := o.Mask(args.Noise)
-		l.slots[0], l.slots[1], l.slots[2] = uint64(m.Key0), uint64(m.Key1), uint64(m.Threshold)
-		return nil
-	}
-	return l
-}
-
-func (p *program) update(o plan.Update) *launch {
-	fixed := []any{o.Weights, o.Grad, o.State, o.Overflow, o.Weights.Len, int(o.Rule)}
-	l := p.each("update", o.Weights.Len, append(fixed, slices.Repeat([]any{0}, 10)...)...)
-	l.before = func(args *plan.Args) error {
-		c := &args.Update
-		for i, v := range [...]float32{c.Scale, c.L2, c.Keep, c.Rate, c.Beta1, c.Rest1, c.Beta2, c.Rest2, c.Unbias, c.Epsilon} {
-			l.slots[len(fixed)+i] = uint64(math.Float32bits(v))
-		}
-		return nil
-	}
-	return l
 }

@@ -5,6 +5,7 @@ package cuda
 import (
 	"cmp"
 	"errors"
+	"slices"
 	"unsafe"
 
 	"gorgonia.org/cu"
@@ -18,10 +19,12 @@ type program struct {
 	*device
 	stream cu.Stream
 	arena  cu.DevicePtr
-	stages [][]*launch
+	stages []*stage
+	args   argsRing
+	blas   unsafe.Pointer // the cuBLAS handle, if a stage needs one
 
 	allocations []cu.DevicePtr
-	mirrors     []*mirror
+	pinned      []unsafe.Pointer
 	faces       map[plan.Buffer]*mirror
 }
 
@@ -55,16 +58,23 @@ func (p *program) load(source *plan.Plan) (err error) {
 		return err
 	}
 	for _, ops := range source.Stages {
-		stage := make([]*launch, len(ops))
-		for i, op := range ops {
-			if stage[i], err = p.bind(op); err != nil {
+		s := &stage{readsArgs: slices.ContainsFunc(ops, readsArgs)}
+		if s.readsArgs && p.args.fetch == nil {
+			if err := p.openArgs(source); err != nil {
 				return err
 			}
-			if stage[i].function, err = p.module.Function(stage[i].kernel); err != nil {
-				return failed("finding kernel "+stage[i].kernel, err)
-			}
 		}
-		p.stages = append(p.stages, stage)
+		if s.readsArgs {
+			s.commands = []command{p.args.fetch}
+		}
+		for _, op := range ops {
+			commands, err := p.bind(op)
+			if err != nil {
+				return err
+			}
+			s.commands = append(s.commands, commands...)
+		}
+		p.stages = append(p.stages, s)
 	}
 	return nil
 }
@@ -95,14 +105,13 @@ func place[T uint8 | int32](p *program, data []T) (cu.DevicePtr, error) {
 	return ptr, failed("copying the data", cu.MemcpyHtoDAsync(ptr, unsafe.Pointer(&data[0]), int64(bytes), p.stream))
 }
 
-func (p *program) mirror(ptr cu.DevicePtr, bytes int) (*mirror, error) {
+// pin returns page-locked host memory for the life of the program.
+func (p *program) pin(bytes int) (unsafe.Pointer, error) {
 	host, err := allocPinned(bytes)
-	if err != nil {
-		return nil, failed("allocating pinned memory", err)
+	if err == nil {
+		p.pinned = append(p.pinned, host)
 	}
-	m := &mirror{host: host, device: ptr, bytes: int64(bytes)}
-	p.mirrors = append(p.mirrors, m)
-	return m, nil
+	return host, err
 }
 
 // address is where b lies, or null if it is absent.
@@ -118,7 +127,8 @@ func (p *program) withFace(b plan.Buffer, use func(*mirror) error) ([]float32, e
 	m := p.faces[b]
 	if err := p.within(func() (err error) {
 		if m == nil {
-			if m, err = p.mirror(p.address(b), 4*b.Len); err != nil {
+			m = &mirror{device: p.address(b), bytes: 4 * int64(b.Len)}
+			if m.host, err = p.pin(4 * b.Len); err != nil {
 				return err
 			}
 			p.faces[b] = m
@@ -160,36 +170,36 @@ func (p *program) upload(m *mirror) error {
 }
 
 func (p *program) wait() error {
-	for _, m := range p.mirrors {
+	for _, m := range p.faces {
 		m.reading = false
 	}
+	p.args.unread = 0
 	return failed("running kernels", p.stream.Synchronize())
 }
 
 func (p *program) Run(stage int, args *plan.Args) error {
 	return p.within(func() error {
-		for _, l := range p.stages[stage] {
-			if l.before != nil {
-				if err := l.before(args); err != nil {
-					return err
-				}
-			}
-			if err := l.function.Launch(l.blocks, 1, 1, l.threads, 1, 1, 0, p.stream, l.pointers); err != nil {
-				return failed("launching "+l.kernel, err)
+		if p.stages[stage].readsArgs {
+			if err := p.send(args); err != nil {
+				return err
 			}
 		}
-		return nil
+		return p.stages[stage].run(p)
 	})
 }
 
 func (p *program) Close() error {
 	return p.within(func() error {
 		errs := []error{p.stream.Synchronize()}
+		for _, s := range p.stages {
+			errs = append(errs, s.close())
+		}
+		errs = append(errs, p.closeBLAS())
 		for _, ptr := range p.allocations {
 			errs = append(errs, cu.MemFree(ptr))
 		}
-		for _, m := range p.mirrors {
-			errs = append(errs, cu.MemFreeHost(m.host))
+		for _, host := range p.pinned {
+			errs = append(errs, cu.MemFreeHost(host))
 		}
 		return failed("freeing a model", cmp.Or(append(errs, p.stream.Destroy())...))
 	})

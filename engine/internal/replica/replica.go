@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/trainer/trainer/datasets"
 	"github.com/trainer/trainer/engine/internal/sampler"
@@ -39,7 +40,13 @@ type Replica struct {
 	input, target, weights, moments, grad plan.Buffer
 	status                                plan.Buffer // the loss, then the overflow flag
 
-	compute, first, add, update int // stages
+	gather, compute, first, add, update int // stages
+
+	// Feeding and Computing are the time spent so far on batches, and on the device.
+	Feeding, Computing time.Duration
+
+	queued bool // the device works while the host goes on
+	watch  watch
 }
 
 // Table returns the bytes of a source that is held that way, or nil.
@@ -53,6 +60,7 @@ func Table(data datasets.Source) *plan.Table {
 // Load compiles the model and puts it on the device.
 func Load(c Config) (*Replica, error) {
 	r := &Replica{Config: c, table: Table(c.Data)}
+	_, r.queued = c.Device.(interface{ Queues() })
 	err := r.load()
 	if errors.Is(err, memory.ErrTooBig) && r.table != nil {
 		r.table = nil // the model may fit if the data stays on the host
@@ -84,22 +92,26 @@ func (r *Replica) load() error {
 	if err != nil {
 		return err
 	}
-	if r.table != nil {
-		ops = slices.Insert(ops, 0, plan.Op(plan.Gather{X: u.Input, Y: u.Target, Table: r.table, Rows: r.Batch}))
+	// A GPU replays each stage as one launch, so it gets as few as can be.
+	if gather := (plan.Gather{X: u.Input, Y: u.Target, Table: r.table, Rows: r.Batch}); r.table != nil && r.queued {
+		ops = slices.Insert(ops, 0, plan.Op(gather))
+	} else if r.table != nil {
+		r.gather = u.Stage(gather)
+	}
+	if r.Local != nil {
+		rule, overflow := r.Local.UpdateRule(), plan.Buffer{Offset: r.status.Offset + 1, Len: 1}
+		r.moments = u.Reserve(int(rule) * layout.Len())
+		update := plan.Update{Weights: r.weights, Grad: r.grad, State: r.moments, Overflow: overflow, Rule: rule}
+		if r.Local.Replicas == 1 {
+			ops = append(ops, update)
+		} else {
+			update.Grad = u.Reserve(layout.Len())
+			r.first = u.Stage(plan.Elementwise(plan.Copy, update.Grad, r.grad, plan.Buffer{}))
+			r.add = u.Stage(plan.Elementwise(plan.Add, update.Grad, update.Grad, r.grad))
+			r.update = u.Stage(update)
+		}
 	}
 	r.compute = u.Stage(ops...)
-
-	if r.Local != nil {
-		sum, rule := r.grad, r.Local.UpdateRule()
-		if r.Local.Replicas > 1 {
-			sum = u.Reserve(layout.Len())
-			r.first = u.Stage(plan.Elementwise(plan.Copy, sum, r.grad, plan.Buffer{}))
-			r.add = u.Stage(plan.Elementwise(plan.Add, sum, sum, r.grad))
-		}
-		r.moments = u.Reserve(int(rule) * layout.Len())
-		overflow := plan.Buffer{Offset: r.status.Offset + 1, Len: 1}
-		r.update = u.Stage(plan.Update{Weights: r.weights, Grad: sum, State: r.moments, Overflow: overflow, Rule: rule})
-	}
 	r.program, err = u.Load(r.Device.Load)
 	return err
 }
@@ -107,32 +119,55 @@ func (r *Replica) load() error {
 // Close frees the device's memory.
 func (r *Replica) Close() error { return r.program.Close() }
 
-// Compute runs a batch forward and backward, and returns its loss.
-func (r *Replica) Compute(batch int64) (float32, error) {
+// Compute runs a batch forward and backward. With Config.Local it also adds the
+// gradient to its step, and after the step's last batch updates the weights.
+func (r *Replica) Compute(batch int64) error {
+	if err := r.supply(batch); err != nil {
+		return err
+	}
+	if err := r.run(batch); err != nil {
+		return err
+	}
+	// A gradient that is about to leave must be waited for anyway.
+	if r.watch.ran(batch) || !r.queued || r.Local == nil {
+		r.Loss()
+	}
+	return r.watch.err
+}
+
+func spend(on *time.Duration, since time.Time) { *on += time.Since(since) }
+
+func (r *Replica) supply(batch int64) error {
+	defer spend(&r.Feeding, time.Now())
 	s := sampler.Sampler{Seed: r.Seed, Len: r.Data.Len()}
 	s.Rows(batch, r.args.Rows)
 	r.args.Noise = s.Noise(batch)
-	if r.table == nil {
-		if err := r.feed(); err != nil {
-			return 0, err
-		}
+	switch {
+	case r.table == nil:
+		return r.feed()
+	case r.queued:
+		return nil
 	}
-	if err := r.program.Run(r.compute, &r.args); err != nil {
-		return 0, err
-	}
-	return r.check()
+	return r.program.Run(r.gather, &r.args)
 }
 
-// check returns the last loss, or an error if an update has overflowed.
-func (r *Replica) check() (float32, error) {
-	status, err := r.program.Download(r.status)
-	if err != nil {
-		return 0, err
+func (r *Replica) run(batch int64) error {
+	defer spend(&r.Computing, time.Now())
+	k := int64(1)
+	if r.Local != nil {
+		k = int64(r.Local.Replicas)
+		r.args.Update = r.Local.Coefficients(batch / k)
 	}
-	if status[1] != 0 {
-		return 0, fmt.Errorf("%w: an update made a weight infinite or NaN; try a lower learning rate", job.ErrDiverged)
+	if err := r.program.Run(r.compute, &r.args); err != nil || k == 1 {
+		return err
 	}
-	return status[0], nil
+	if batch%k == 0 {
+		return r.program.Run(r.first, &r.args)
+	}
+	if err := r.program.Run(r.add, &r.args); err != nil || batch%k < k-1 {
+		return err
+	}
+	return r.program.Run(r.update, &r.args)
 }
 
 func (r *Replica) feed() error {
@@ -163,28 +198,15 @@ func Fill(data datasets.Source, rows []int32, inputs, targets []float32) error {
 	return nil
 }
 
-func (r *Replica) Weights() ([]float32, error)  { return r.program.Host(r.weights) }
-func (r *Replica) CommitWeights() error         { return r.program.Upload(r.weights) }
-func (r *Replica) Gradient() ([]float32, error) { return r.program.Download(r.grad) }
+func (r *Replica) Weights() ([]float32, error) { return r.program.Host(r.weights) }
+func (r *Replica) CommitWeights() error        { return r.program.Upload(r.weights) }
 
-// Apply adds the gradient of a batch to its step, and if that completes the step
-// updates the weights. It and the methods below need Config.Local.
-func (r *Replica) Apply(batch int64) (updated bool, err error) {
-	k := int64(r.Local.Replicas)
-	if k > 1 {
-		stage := r.add
-		if batch%k == 0 {
-			stage = r.first
-		}
-		if err := r.program.Run(stage, &r.args); err != nil || batch%k < k-1 {
-			return false, err
-		}
-	}
-	r.args.Update = r.Local.Coefficients(batch / k)
-	return true, r.program.Run(r.update, &r.args)
+func (r *Replica) Gradient() ([]float32, error) {
+	defer spend(&r.Computing, time.Now())
+	return r.program.Download(r.grad)
 }
 
-// SetValues loads the weights and the optimizer's moments.
+// SetValues loads the weights and the optimizer's moments. It and Values need Config.Local.
 func (r *Replica) SetValues(values []float32) error {
 	if r.moments.Len > 0 {
 		if err := plan.Write(r.program, r.moments, values[r.weights.Len:]); err != nil {
@@ -196,8 +218,8 @@ func (r *Replica) SetValues(values []float32) error {
 
 // Values returns a copy of the weights and the optimizer's moments.
 func (r *Replica) Values() ([]float32, error) {
-	if _, err := r.check(); err != nil {
-		return nil, err
+	if r.Loss(); r.watch.err != nil {
+		return nil, r.watch.err
 	}
 	values := make([]float32, 0, r.weights.Len+r.moments.Len)
 	for _, b := range []plan.Buffer{r.weights, r.moments} {

@@ -72,7 +72,9 @@ __device__ inline unsigned scramble(unsigned x) {
   return x ^ x >> 16;
 }
 
-KERNEL(dropout, unsigned key0, unsigned key1, unsigned threshold, float scale, float* out, const float* x, int n) {
+// The keys are those of plan.Dropout.Mask.
+KERNEL(dropout, float* out, const float* x, int n, const Args* args, unsigned site, unsigned threshold, float scale) {
   long long i = global_index();
+  unsigned key0 = scramble(args->noise[0] ^ scramble(site + 1)), key1 = scramble(args->noise[1] + scramble(site + 1));
   if (i < n) out[i] = scramble(scramble((unsigned)i + key0) ^ key1) >> 8 >= threshold ? x[i] * scale : 0.0f;
 }

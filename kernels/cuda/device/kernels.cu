@@ -14,6 +14,12 @@ constexpr int kThreads = 256;  // the most in a block
 
 __device__ inline long long global_index() { return (long long)blockIdx.x * blockDim.x + threadIdx.x; }
 
+// plan.Args, as args.go lays them out. The batch's rows follow.
+struct Args {
+  float scale, l2, keep, rate, beta1, rest1, beta2, rest2, unbias, epsilon;
+  unsigned noise[2];
+};
+
 #include "elementwise.cuh"
 #include "matmul.cuh"
 #include "images.cuh"

@@ -1,9 +1,17 @@
 // The kernels that begin and end a training step.
 
+// One block. The ring is the host's memory, and next counts round it as the host does.
+KERNEL(fetch_args, int* args, const volatile int* ring, int* next, int words, int slots) {
+  int slot = *next;
+  for (long long i = threadIdx.x; i < words; i += blockDim.x) args[i] = ring[(long long)slot * words + i];
+  __syncthreads();
+  if (threadIdx.x == 0) *next = (slot + 1) % slots;
+}
+
 // A block for each row of the batch.
-KERNEL(gather, float* x, float* y, const unsigned char* pixels, const int* labels, const int* rows, int width,
+KERNEL(gather, float* x, float* y, const unsigned char* pixels, const int* labels, const Args* args, int width,
        int classes) {
-  long long i = blockIdx.x, row = rows[i];
+  long long i = blockIdx.x, row = reinterpret_cast<const int*>(args + 1)[i];
   for (long long j = threadIdx.x; j < width; j += blockDim.x) x[i * width + j] = pixels[row * width + j] / 255.0f;
   for (long long j = threadIdx.x; j < classes; j += blockDim.x) y[i * classes + j] = j == labels[row];
 }
@@ -34,19 +42,18 @@ KERNEL(cross_entropy, float* losses, float* grad, const float* logits, const flo
 }
 
 // These are the lines of plan.Coefficients. rule is the number of moments.
-KERNEL(update, float* w, const float* grad, float* state, float* overflow, long long n, int rule, float scale,
-       float l2, float keep, float rate, float beta1, float rest1, float beta2, float rest2, float unbias,
-       float epsilon) {
+KERNEL(update, float* w, const float* grad, float* state, float* overflow, long long n, int rule, const Args* args) {
   long long i = global_index();
   if (i >= n) return;
-  float d = grad[i] * scale + l2 * w[i], v = 0;
+  const Args c = *args;
+  float d = grad[i] * c.scale + c.l2 * w[i], v = 0;
   if (rule == 1) {
-    d = state[i] = beta1 * state[i] + d;
+    d = state[i] = c.beta1 * state[i] + d;
   } else if (rule == 2) {
-    float m = state[i] = beta1 * state[i] + rest1 * d;
-    v = state[n + i] = beta2 * state[n + i] + rest2 * (d * d);
-    d = m / (sqrtf(v) * unbias + epsilon);
+    float m = state[i] = c.beta1 * state[i] + c.rest1 * d;
+    v = state[n + i] = c.beta2 * state[n + i] + c.rest2 * (d * d);
+    d = m / (sqrtf(v) * c.unbias + c.epsilon);
   }
-  float updated = w[i] = w[i] * keep - rate * d;
+  float updated = w[i] = w[i] * c.keep - c.rate * d;
   if (!isfinite(updated) || !isfinite(v)) *overflow = 1;  // every writer stores the same value
 }

@@ -2,7 +2,8 @@
 //
 //  - new memory holds NaN, lies between guards, and cannot be touched by the host;
 //  - stream work waits for a synchronising call, so a missing wait reads stale data;
-//  - a context that is released with memory still allocated is an error.
+//  - a context that is released with memory or a graph still allocated is an error;
+//  - a thread that is capturing a graph may only launch into it.
 //
 // It has two devices, with the UUIDs GPU-aaaa0000 and GPU-bbbb1111. STANDIN_MEMORY
 // sets their size in bytes, and STANDIN_VERSION the driver's version. With
@@ -19,11 +20,15 @@
 #include <set>
 #include <sstream>
 #include <string>
+#include <utility>
 
 #include "standin.h"
 
+using Work = std::vector<std::function<CUresult()>>;
+
 struct CUstream_st {
-  std::vector<std::function<CUresult()>> queue;
+  Work queue;
+  Work* captured;  // while a capture is under way
 };
 
 namespace {
@@ -37,12 +42,13 @@ std::vector<int> visible;
 int retained;
 CUresult sticky;  // a fault spoils the context for good
 char context_object, module_object;
-thread_local bool current;
+thread_local bool current, capturing;
 
 using Ranges = std::map<const char*, size_t>;
 Ranges device_memory, pinned_memory;
 size_t used;
 std::set<CUstream> streams;
+std::set<Work*> graphs;  // both captured and instantiated
 
 size_t setting(const char* name, size_t fallback) { return getenv(name) ? strtoull(getenv(name), nullptr, 10) : fallback; }
 size_t capacity() { return setting("STANDIN_MEMORY", size_t{2} << 30); }
@@ -86,6 +92,18 @@ CUresult drain(CUstream stream) {
   return sticky;
 }
 
+// run is given the call once its pointers have been checked.
+void enqueue(CUstream stream, const Call& call, std::function<CUresult(const Call&)> run) {
+  (stream->captured ? *stream->captured : stream->queue).push_back([=] {
+    for (const void* p : call.pointers) {
+      if (p && !within(device_memory, p, 1) && !within(pinned_memory, p, 1)) {
+        return refuse(CUDA_ERROR_ILLEGAL_ADDRESS, "an argument is neither device memory nor pinned");
+      }
+    }
+    return run(call);
+  });
+}
+
 int device_named(const std::string& entry) {
   const std::string uuids[] = {"GPU-aaaa0000", "GPU-bbbb1111"};
   for (int i = 0; i < 2; i++) {
@@ -99,10 +117,13 @@ int device_named(const std::string& entry) {
 #define STARTED                  \
   std::lock_guard holding(lock); \
   if (!started) return refuse(CUDA_ERROR_NOT_INITIALIZED, "cuInit has not succeeded")
-#define IN_CONTEXT                                                                                  \
-  STARTED;                                                                                          \
+#define CAPTURABLE                                                                                   \
+  STARTED;                                                                                           \
   if (!current || !retained) return refuse(CUDA_ERROR_INVALID_CONTEXT, "no context on this thread"); \
   if (sticky) return sticky
+#define IN_CONTEXT \
+  CAPTURABLE;      \
+  if (capturing) return refuse(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, "not allowed during a capture")
 #define REQUIRE(condition) \
   if (!(condition)) return refuse(CUDA_ERROR_INVALID_VALUE, "required: " #condition)
 
@@ -161,7 +182,7 @@ CUresult cuDevicePrimaryCtxRelease(CUdevice) {
   STARTED;
   REQUIRE(retained > 0);
   if (--retained > 0) return CUDA_SUCCESS;
-  REQUIRE(device_memory.empty() && pinned_memory.empty() && streams.empty());
+  REQUIRE(device_memory.empty() && pinned_memory.empty() && streams.empty() && graphs.empty());
   return CUDA_SUCCESS;
 }
 
@@ -243,7 +264,7 @@ CUresult cuMemFreeHost(void* pointer) {
 
 CUresult cuStreamCreate(CUstream* stream, unsigned) {
   IN_CONTEXT;
-  streams.insert(*stream = new CUstream_st);
+  streams.insert(*stream = new CUstream_st{});
   return CUDA_SUCCESS;
 }
 
@@ -292,16 +313,63 @@ CUresult cuMemcpyDtoHAsync(void* to, CUdeviceptr pointer, size_t bytes, CUstream
 CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
                         unsigned block_y, unsigned block_z, unsigned shared_bytes, CUstream stream, void** arguments,
                         void** extra) {
-  IN_CONTEXT;
+  CAPTURABLE;
   REQUIRE(function && arguments && !extra && streams.count(stream));
   REQUIRE(grid_x >= 1 && grid_x <= 0x7fffffff && block_x >= 1 && block_x <= kMaxThreads);
   REQUIRE(grid_y == 1 && grid_z == 1 && block_y == 1 && block_z == 1 && shared_bytes == 0);  // no kernel uses these
-  Call call = reinterpret_cast<Binder>(function)(arguments);
-  stream->queue.push_back([=] {
-    for (const void* p : call.pointers) {
-      if (p && !within(device_memory, p, 1)) return refuse(CUDA_ERROR_ILLEGAL_ADDRESS, "an argument is not device memory");
-    }
+  enqueue(stream, reinterpret_cast<Binder>(function)(arguments), [=](const Call& call) {
     return run_grid(call, grid_x, block_x) ? CUDA_SUCCESS : refuse(CUDA_ERROR_LAUNCH_FAILED, "threads skipped a barrier");
   });
   return CUDA_SUCCESS;
 }
+
+bool enqueue_call(CUstream stream, const Call& call) {
+  return CUDA_SUCCESS == [&] {
+    CAPTURABLE;
+    REQUIRE(streams.count(stream));
+    enqueue(stream, call, [](const Call& checked) { return checked.run(), CUDA_SUCCESS; });
+    return CUDA_SUCCESS;
+  }();
+}
+
+CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode) {
+  IN_CONTEXT;
+  REQUIRE(streams.count(stream) && !stream->captured && mode == CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
+  graphs.insert(stream->captured = new Work);
+  capturing = true;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
+  CAPTURABLE;
+  REQUIRE(capturing && streams.count(stream) && stream->captured);
+  *graph = reinterpret_cast<CUgraph>(std::exchange(stream->captured, nullptr));
+  capturing = false;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphInstantiateWithFlags(CUgraphExec* replay, CUgraph graph, unsigned long long flags) {
+  IN_CONTEXT;
+  auto work = reinterpret_cast<Work*>(graph);
+  REQUIRE(graphs.count(work) && flags == 0);
+  *replay = reinterpret_cast<CUgraphExec>(*graphs.insert(new Work(*work)).first);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphLaunch(CUgraphExec replay, CUstream stream) {
+  IN_CONTEXT;
+  auto work = reinterpret_cast<Work*>(replay);
+  REQUIRE(graphs.count(work) && streams.count(stream));
+  stream->queue.insert(stream->queue.end(), work->begin(), work->end());
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphDestroy(CUgraph graph) {
+  IN_CONTEXT;
+  auto work = reinterpret_cast<Work*>(graph);
+  REQUIRE(graphs.erase(work));
+  delete work;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphExecDestroy(CUgraphExec replay) { return cuGraphDestroy(reinterpret_cast<CUgraph>(replay)); }

@@ -57,7 +57,7 @@ Call capture(void (*kernel)(Args...), void** arguments, std::index_sequence<I...
   std::tuple<Args...> copied{*static_cast<Args*>(arguments[I])...};
   Call call{[=] { std::apply(kernel, copied); }, {}};
   auto note = [&](auto value) {
-    if constexpr (std::is_pointer_v<decltype(value)>) call.pointers.push_back(value);
+    if constexpr (std::is_pointer_v<decltype(value)>) call.pointers.push_back((const void*)value);
   };
   (note(std::get<I>(copied)), ...);
   return call;

@@ -26,3 +26,6 @@ Binder find_kernel(const char* name);
 bool run_grid(const Call& call, unsigned blocks, unsigned threads);
 
 extern const unsigned kMaxThreads;  // the kernels' launch bound
+
+// Puts a library's work on a stream, to run once. Returns false if the driver refuses.
+bool enqueue_call(struct CUstream_st* stream, const Call& call);

@@ -1,0 +1,74 @@
+//go:build gpu
+
+package cuda
+
+/*
+#include <cuda.h>
+
+// Only this thread is barred from unsafe calls meanwhile, so other programs can run.
+static CUresult begin_capture(void *stream) { return cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL); }
+
+static CUresult end_capture(void *stream, CUgraphExec *replay) {
+	CUgraph graph;
+	CUresult result = cuStreamEndCapture(stream, &graph);
+	if (result != CUDA_SUCCESS) return result;
+	result = cuGraphInstantiateWithFlags(replay, graph, 0);
+	cuGraphDestroy(graph);
+	return result;
+}
+
+static CUresult launch_graph(CUgraphExec replay, void *stream) { return cuGraphLaunch(replay, stream); }
+*/
+import "C"
+
+import (
+	"cmp"
+	"unsafe"
+)
+
+// A command is work that a stage puts on its program's stream.
+type command interface{ enqueue(*program) error }
+
+// A stage is launched command by command the first time, which lets the driver and
+// cuBLAS load their code, and from then on as one CUDA graph.
+type stage struct {
+	commands  []command
+	readsArgs bool
+	hasRun    bool
+	graph     C.CUgraphExec
+}
+
+func (s *stage) run(p *program) error {
+	if !s.hasRun || len(s.commands) == 0 {
+		s.hasRun = true
+		return s.enqueue(p)
+	}
+	stream := unsafe.Pointer(p.stream.C())
+	if s.graph == nil {
+		if err := check("capturing a graph", int(C.begin_capture(stream))); err != nil {
+			return err
+		}
+		var graph C.CUgraphExec
+		err := cmp.Or(s.enqueue(p), check("making a graph", int(C.end_capture(stream, &graph))))
+		if s.graph = graph; err != nil {
+			return err
+		}
+	}
+	return check("launching a graph", int(C.launch_graph(s.graph, stream)))
+}
+
+func (s *stage) enqueue(p *program) error {
+	for _, c := range s.commands {
+		if err := c.enqueue(p); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *stage) close() error {
+	if s.graph == nil {
+		return nil
+	}
+	return check("freeing a graph", int(C.cuGraphExecDestroy(s.graph)))
+}

@@ -12,6 +12,8 @@ import (
 	"github.com/trainer/trainer/kernels/cuda"
 )
 
+const maxThreads = 1024
+
 var gpuChoice = regexp.MustCompile(`^(|-1|[0-9]+|(GPU|MIG)-[^,]+)$`)
 
 // A fallback is the CPU, taken because no GPU could be had.
@@ -27,8 +29,22 @@ func whyCPU(device kernels.Device) []any {
 	return nil
 }
 
+// readGPUs reads --cuda as a list. If it is not given, the one item is empty.
+func readGPUs(r *flags.Reader) []string {
+	if !r.Given("cuda") {
+		return []string{""}
+	}
+	choices := r.List("cuda")
+	for _, choice := range choices {
+		if !gpuChoice.MatchString(choice) {
+			r.Fail("--cuda must be -1, or list GPUs by index or UUID, not %q", choice)
+		}
+	}
+	return choices
+}
+
 func openDevice(r *flags.Reader) (kernels.Device, error) {
-	choice, threads := r.String("cuda"), int(r.Int("threads", 1, 1024))
+	choice, threads := r.String("cuda"), int(r.Int("threads", 1, maxThreads))
 	if !gpuChoice.MatchString(choice) {
 		r.Fail("--cuda must be -1, a GPU's index or its UUID, not %q", choice)
 	}

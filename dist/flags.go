@@ -63,7 +63,7 @@ func sharedFlags() []cli.Flag {
 		flags.New(t, "schedule", "constant", "`NAME`: constant, cosine or one-cycle"),
 		flags.New(t, "seed", "1", "`N` decides the starting weights and the order of examples"),
 
-		flags.New(d, "cuda", "", "the `GPU`'s index or UUID, or -1 for the CPU (default: the first GPU, else the CPU)"),
+		flags.New(d, "cuda", "", "the `GPU`'s index or UUID, or -1 for the CPU; launch deals out a list (default: the first GPU, else the CPU)"),
 		flags.New(d, "threads", "", "`N` CPU threads (default: the usable cores)"),
 
 		flags.New(o, "init", "", "start from the weights in a safetensors `FILE`"),
@@ -72,6 +72,7 @@ func sharedFlags() []cli.Flag {
 		flags.New(o, "checkpoint-steps", "0", "checkpoint every `N` steps"),
 		flags.New(o, "checkpoint-secs", "30", "checkpoint every so many `SECONDS`"),
 		flags.New(o, "cpu-profile", "", "write a profile of this process to `FILE`, for go tool pprof"),
+		flags.New(o, "metrics-addr", "", "serve Prometheus metrics at `ADDRESS`, such as :9100"),
 	}, tlsFlags(), outputFlags())
 }
 

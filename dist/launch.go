@@ -1,76 +1,142 @@
 package dist
 
 import (
+	"context"
+	"errors"
 	"fmt"
+	"log/slog"
+	"math"
 	"os"
-	"runtime"
 	"slices"
 	"strings"
+	"sync"
+	"syscall"
+	"time"
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/trainer/trainer/dist/internal/command"
 	"github.com/trainer/trainer/dist/internal/launch"
+	"github.com/trainer/trainer/dist/internal/pb"
+	"github.com/trainer/trainer/dist/internal/ps"
+	"github.com/trainer/trainer/dist/internal/watch"
 	"github.com/trainer/trainer/internal/flags"
 )
 
 const maxLaunched = 1024
 
-func launchFlags() []cli.Flag {
-	return []cli.Flag{
-		flags.New("Cluster", "ps", "1", "start `N` parameter servers"),
-		flags.New("Cluster", "workers", "1", "start `M` workers"),
+func launchCommand(own []cli.Flag) *cli.Command {
+	return &cli.Command{
+		Name: "launch", Usage: "run a whole cluster on this machine, or this machine's part of one",
+		UsageText: `trainer launch --ps 2 --workers 4 --sync
+trainer launch --ps-hosts a:2222 --worker-hosts a,a,b,b --cuda 0,1     on a and on b
+trainer launch --cluster cluster.json --checkpoint-dir run --max-restarts 3`,
+		Flags: slices.Concat(launchFlags(), own, sharedFlags()), Action: launchCluster,
 	}
+}
+
+// launchFlags are those that the nodes do not get as they were given.
+func launchFlags() []cli.Flag {
+	const c = "Launching"
+	return append([]cli.Flag{
+		flags.New(c, "ps", "1", "start `N` parameter servers here"),
+		flags.New(c, "workers", "1", "start `M` workers here"),
+		flags.New(c, "max-restarts", "0", "restart a node that crashes, up to `N` times each"),
+		flags.Switch(c, "dry-run", "print what would start, and start nothing"),
+	}, clusterFlags()...)
 }
 
 func launchCluster(c *cli.Context) error {
 	r := &flags.Reader{Context: c}
-	servers, workers := int(r.Int("ps", 1, maxLaunched)), int(r.Int("workers", 1, maxLaunched))
-	readJob(r) // so that a mistake is reported once, not by every worker
+	// These are read here so that a mistake is reported once, not by every node.
+	readJob(r)
+	readMetricsAddress(r)
+	policy := launch.Policy{Restarts: int(r.Int("max-restarts", 0, math.MaxInt32)), Linger: r.Duration("stop-grace")}
+	dry := r.On("dry-run")
+	if os.Args[1] != c.Command.Name {
+		return flags.Usage("put the flags after launch")
+	}
 	if c.Args().Present() {
 		r.Fail("unexpected argument %q", c.Args().First())
 	}
-	if os.Args[1] != c.Command.Name {
-		r.Fail("put the flags after launch")
-	}
-	if r.Err != nil {
-		return r.Err
-	}
-	addresses, err := launch.FreeAddresses(servers)
+	part, err := readPart(r)
 	if err != nil {
 		return err
 	}
-	shared := append(withoutLaunchFlags(os.Args[2:]),
-		"--ps-hosts="+strings.Join(addresses, ","),
-		"--worker-hosts="+strings.Join(slices.Repeat([]string{"localhost"}, workers), ","))
-	if !r.Given("threads") {
-		shared = append(shared, fmt.Sprint("--threads=", max(1, runtime.GOMAXPROCS(0)/workers)))
+	processes, err := part.processes(r, os.Args[2:])
+	if err != nil {
+		return err
 	}
-	node := func(role Role, index int, more ...string) launch.Process {
-		return launch.Process{
-			Name: fmt.Sprint(role, " ", index), Vital: role == PS || index == 0,
-			Args: slices.Concat(shared, []string{fmt.Sprint("--job=", role), fmt.Sprint("--index=", index)}, more),
+	if dry {
+		var text strings.Builder
+		for _, p := range processes {
+			fmt.Fprintf(&text, "[%s] %s\n", p.Name, command.Quote(slices.Concat(p.Env, os.Args[:1], p.Args)...))
 		}
+		_, err := fmt.Print(text.String())
+		return err
 	}
-	processes := []launch.Process{node(Worker, 0)}
-	for i := range servers {
-		processes = append(processes, node(PS, i))
+	if err := part.checkPorts(c.Context); err != nil {
+		return err
 	}
-	for i := 1; i < workers; i++ {
-		processes = append(processes, node(Worker, i, "--report="))
+	err = launch.Run(c.Context, processes, policy)
+	// SIGTERM is how a machine is restarted, and the rest of the job waits for that.
+	if err != nil && part.shared && !errors.Is(err, launch.Signalled{Signal: syscall.SIGTERM}) {
+		part.giveUp(processes, err)
 	}
-	return launch.Run(c.Context, processes)
+	return err
 }
 
-// withoutLaunchFlags takes arguments that have been parsed without error.
-func withoutLaunchFlags(args []string) (kept []string) {
-	for i := 0; i < len(args); i++ {
-		name, _, joined := strings.Cut(strings.TrimLeft(args[i], "-"), "=")
-		switch {
-		case !strings.HasPrefix(args[i], "-") || name != "ps" && name != "workers":
-			kept = append(kept, args[i])
-		case !joined:
-			i++
+// checkPorts keeps a second launch on this machine from disturbing the first one's job.
+func (p part) checkPorts(ctx context.Context) error {
+	for _, node := range p.nodes {
+		if node.Role == PS {
+			listener, err := node.listen(ctx)
+			if err != nil {
+				return err
+			}
+			_ = listener.Close()
 		}
 	}
-	return kept
+	return nil
+}
+
+// tellTime bounds a launcher's attempts to tell other machines of a failure.
+const tellTime = 5 * time.Second
+
+// giveUp fails the job on the other machines, if it cannot end without this one. They
+// would otherwise wait out their timeout for nodes that will not be back.
+func (p part) giveUp(processes []*launch.Process, why error) {
+	host, _ := os.Hostname()
+	request := &pb.GiveUpRequest{Reason: fmt.Sprintf("on %s: %v", host, why)}
+	remote := slices.Clone(p.nodes[0].PS)
+	var lost []Node
+	for i, node := range p.nodes {
+		switch {
+		case node.Role == Worker:
+			request.Workers = append(request.Workers, int32(node.Index))
+		case node.Role == PS && !processes[i].Abrupt:
+			return // it knew how the job ended, and has said so
+		case node.Role == PS:
+			lost, remote[node.Index] = append(lost, node), ""
+		}
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), tellTime)
+	defer cancel()
+	var all sync.WaitGroup
+	defer all.Wait()
+	// Workers listen on no port, so they can be told only where they keep dialling.
+	for _, node := range lost {
+		all.Go(func() { _ = serve(ctx, node, ps.Config{Log: slog.New(slog.DiscardHandler), GivenUp: request}) })
+	}
+	if !slices.ContainsFunc(p.nodes, Node.leads) {
+		return // the chief passes it on
+	}
+	for _, address := range slices.DeleteFunc(remote, func(address string) bool { return address == "" }) {
+		all.Go(func() {
+			if server, err := watch.Open(address, p.nodes[0].TLS); err == nil {
+				defer server.Close()
+				server.GiveUp(ctx, request)
+			}
+		})
+	}
 }

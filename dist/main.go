@@ -16,7 +16,10 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/trainer/trainer/dist/internal/command"
 	"github.com/trainer/trainer/dist/internal/launch"
+	"github.com/trainer/trainer/dist/internal/ps"
+	"github.com/trainer/trainer/dist/internal/version"
 	"github.com/trainer/trainer/engine"
 	"github.com/trainer/trainer/internal/flags"
 	"github.com/trainer/trainer/kernels"
@@ -26,14 +29,23 @@ import (
 type Program struct {
 	Usage    string         // one line, for --help
 	Flags    []cli.Flag     // the program's own
-	Commands []*cli.Command // its own, besides launch
+	Commands []*cli.Command // its own, besides the standard ones
 	// Setup gives the job its Model and Data, and may change what the standard
 	// flags put in it. It is not called on a parameter server.
 	Setup func(c *cli.Context, job *engine.Job) error
 }
 
+const examples = `trainer                                  train in this process
+trainer launch --ps 1 --workers 2        run a cluster on this machine
+trainer launch --ps-hosts a:2222 --worker-hosts a,b --cuda 0
+                                         run on a and on b, to train on both
+trainer --job ps                         run one node
+trainer status --ps-hosts a:2222         watch a job
+trainer doctor --cuda 0                  check that this host and its GPU work`
+
 // Main is the whole of a main function: it gives the program trainer's flags for
-// nodes, training and devices, and its launch command, and then exits. The status
+// nodes, training and devices, its commands for running and checking a cluster,
+// and then exits. Every flag can also come from a TRAINER_ variable. The status
 // is 0 for done, 1 for failed, 2 for bad usage and 128+n after signal n.
 func Main(p Program) {
 	log.SetFlags(0)
@@ -43,21 +55,12 @@ func Main(p Program) {
 		debug.SetGCPercent(10)
 	}
 	name := filepath.Base(os.Args[0])
-	badUsage := func(_ *cli.Context, err error, _ bool) error { return flags.Usage("%v; see %s --help", err, name) }
 	app := &cli.App{
-		Name: name, Usage: p.Usage, HideHelpCommand: true,
-		Flags: slices.Concat(placeFlags(), sharedFlags(), p.Flags), Action: p.run,
-		Commands: []*cli.Command{{
-			Name: "launch", Usage: "run a whole cluster on this machine", HideHelpCommand: true,
-			Flags: slices.Concat(launchFlags(), sharedFlags(), p.Flags), Action: launchCluster, OnUsageError: badUsage,
-		}},
-		OnUsageError: badUsage, ExitErrHandler: func(*cli.Context, error) {},
+		Name: name, Usage: p.Usage, UsageText: examples, Action: p.run,
+		Flags:    slices.Concat(p.Flags, sharedFlags(), placeFlags(), []cli.Flag{flags.Switch("", "version", "name this build")}),
+		Commands: slices.Concat([]*cli.Command{launchCommand(p.Flags), statusCommand()}, sessionCommands(), p.Commands),
 	}
-	for _, command := range slices.Concat(sessionCommands(), p.Commands) {
-		if app.Commands = append(app.Commands, command); command.OnUsageError == nil {
-			command.OnUsageError = badUsage
-		}
-	}
+	command.Equip(app, map[string][]string{"steps": {"epochs"}, "epochs": {"steps"}})
 	err := app.RunContext(untilSignal(), os.Args)
 	if err == nil {
 		os.Exit(0)
@@ -85,8 +88,9 @@ func untilSignal() context.Context {
 
 func (p Program) run(c *cli.Context) (err error) {
 	r := &flags.Reader{Context: c}
-	if c.Args().Present() {
-		return flags.Usage("unknown command %q; see %s --help", c.Args().First(), c.App.Name)
+	if r.On("version") {
+		_, err := fmt.Println(c.App.Name, version.Full())
+		return err
 	}
 	node, err := readRole(r)
 	if err != nil {
@@ -97,10 +101,14 @@ func (p Program) run(c *cli.Context) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, stopProfile()) }()
+	metrics, err := serveMetrics(r)
+	if err != nil {
+		return err
+	}
 	if node.Role == PS {
 		// A session's work is serial, and passing it between threads only adds wake-ups.
 		cores := runtime.GOMAXPROCS(0)
-		return serve(c.Context, node, nil, func(sessions int) { runtime.GOMAXPROCS(min(cores, max(1, sessions))) })
+		return serve(c.Context, node, ps.Config{Metrics: metrics, Counted: func(sessions int) { runtime.GOMAXPROCS(min(cores, max(1, sessions))) }})
 	}
 	if err := shareGPUs(r, node); err != nil {
 		return err
@@ -115,6 +123,9 @@ func (p Program) run(c *cli.Context) (err error) {
 	}
 	if err := openOutputs(r, &j); err != nil {
 		return err
+	}
+	if metrics != nil {
+		j.Hooks = append(j.Hooks, metricsHook(metrics))
 	}
 	slog.Info("using "+j.Device.Name(), whyCPU(j.Device)...)
 	if node.Role == "" {

@@ -84,6 +84,11 @@ func (n Node) counts() (servers, workers int) {
 	return servers, workers
 }
 
+// leads reports whether the node is the chief.
+func (n Node) leads() bool {
+	return n.Role == Chief || n.Role == Worker && n.Chief == "" && n.Index == 0
+}
+
 func (n Node) check() error {
 	if len(n.PS) == 0 {
 		return errors.New("the cluster has no ps")
@@ -121,35 +126,43 @@ const maxNodes = place.MaxNodes
 // Serve runs a parameter server until its job ends. It needs no Job: the chief
 // brings one. A nil logger is slog.Default.
 func Serve(ctx context.Context, node Node, logger *slog.Logger) error {
-	return serve(ctx, node, logger, func(int) {})
+	return serve(ctx, node, ps.Config{Log: logger})
 }
 
-func serve(ctx context.Context, node Node, logger *slog.Logger, counted func(sessions int)) error {
+func serve(ctx context.Context, node Node, config ps.Config) error {
 	if err := node.check(); err != nil {
 		return err
 	}
 	if node.Role != PS {
 		return fmt.Errorf("a %s trains; only a ps serves", node.Role)
 	}
-	logger = cmp.Or(logger, slog.Default())
-	address := cmp.Or(node.Listen, bindAddress(node.PS[node.Index]))
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
+	listener, err := node.listen(ctx)
 	if err != nil {
-		return fmt.Errorf("ps %d cannot listen: %w", node.Index, err)
+		return err
 	}
+	logger := cmp.Or(config.Log, slog.Default())
 	logger.Info("listening", "ps", node.Index, "address", listener.Addr(), "tls", node.TLS != nil)
 	if node.TLS == nil && !listener.Addr().(*net.TCPAddr).IP.IsLoopback() {
 		logger.Warn("listening beyond loopback without TLS: anyone who can connect can read and change the weights")
 	}
 	servers, workers := node.counts()
-	stats, err := ps.Serve(ctx, listener, protocol.ShardConfig{
+	config.TLS, config.Log, config.Shard = node.TLS, logger, protocol.ShardConfig{
 		Index: node.Index, Count: servers, Workers: workers,
 		Timeout: node.Timeout, FirstTimeout: node.FirstChiefTimeout, StopGrace: node.StopGrace,
-	}, node.TLS, logger, counted)
+	}
+	stats, err := ps.Serve(ctx, listener, config)
 	if err == nil {
 		logger.Info("finished", "global_step", stats.Step, "batches_applied", stats.Applied, "duplicates_dropped", stats.Duplicates)
 	}
 	return err
+}
+
+func (n Node) listen(ctx context.Context) (net.Listener, error) {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", cmp.Or(n.Listen, bindAddress(n.PS[n.Index])))
+	if err != nil {
+		return nil, fmt.Errorf("ps %d cannot listen: %w", n.Index, err)
+	}
+	return listener, nil
 }
 
 // bindAddress avoids binding a host's own name, which often resolves to 127.0.1.1.
@@ -184,7 +197,7 @@ func Train(ctx context.Context, node Node, j engine.Job) (*engine.Result, error)
 		return nil, errors.New("a ps serves; it does not train")
 	case node.Role == Evaluator:
 		config.Node.Role = job.Evaluator
-	case node.Role == Chief, node.Chief == "" && node.Index == 0:
+	case node.leads():
 		config.Node.Role = job.Chief
 		if j.Checkpoints.Dir == "" {
 			cmp.Or(j.Logger, slog.Default()).Info("no checkpoint folder: the job will fail if a ps restarts")

@@ -171,8 +171,8 @@ func (c *Client) wait(ctx context.Context, done func() bool) error {
 		case e := <-c.events:
 			c.deliver(e)
 		case err := <-c.saved:
-			c.node.Saved()
 			c.leaveOn(err)
+			c.node.Saved()
 		case <-c.ticker.C:
 			c.tick()
 		case <-interrupt:
@@ -207,10 +207,10 @@ func (c *Client) deliver(e event) {
 	case e.err == nil:
 		c.causes[shard] = ""
 		c.node.Receive(shard, e.message)
-	case untrusted(cause(e.err)):
-		c.node.Receive(shard, protocol.Message{Frame: &pb.Frame{Refusal: cause(e.err)}})
+	case untrusted(Cause(e.err)):
+		c.node.Receive(shard, protocol.Message{Frame: &pb.Frame{Refusal: Cause(e.err)}})
 	default:
-		if c.causes[shard] = cause(e.err); c.config.TLS == nil && strings.Contains(c.causes[shard], "server preface") {
+		if c.causes[shard] = Cause(e.err); c.config.TLS == nil && strings.Contains(c.causes[shard], "server preface") {
 			c.causes[shard] += "; it may need --tls-cert"
 		}
 		if e.broken {

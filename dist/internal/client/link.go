@@ -97,9 +97,9 @@ func (c *Client) attempt(linkCtx context.Context, l *link) bool {
 	}
 }
 
-// cause returns the part of a gRPC error that a person needs. gRPC gives
+// Cause returns the part of a gRPC error that a person needs. gRPC gives
 // connection errors only as text.
-func cause(err error) string {
+func Cause(err error) string {
 	text := strings.Trim(strings.TrimPrefix(status.Convert(err).Message(), "connection error: desc = "), `"`)
 	return strings.TrimPrefix(strings.TrimPrefix(text, "transport: "), "Error while dialing: ")
 }

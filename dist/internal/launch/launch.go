@@ -1,19 +1,16 @@
-// Package launch runs copies of this program as a cluster, and leaves none behind.
+// Package launch runs copies of this program as a machine's part of a cluster, and
+// leaves none behind.
 package launch
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"log/slog"
-	"math/rand/v2"
-	"net"
 	"os"
 	"os/exec"
 	"runtime"
-	"sync"
+	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -22,9 +19,26 @@ import (
 
 // A Process is one node to start.
 type Process struct {
-	Name  string
-	Args  []string
-	Vital bool // the job cannot end without it
+	Name string
+	Args []string
+	// It inherits the environment without the variables in Unset, and with those in Env.
+	Env, Unset []string
+	Chief      bool
+	Server     bool
+
+	// Abrupt is set by Run if the process crashed or was stopped, and so left
+	// without telling its peers how the job ended.
+	Abrupt bool
+}
+
+// vital reports whether the job cannot end without the process.
+func (p *Process) vital() bool { return p.Chief || p.Server }
+
+// A Policy says how long processes are kept going.
+type Policy struct {
+	Restarts int // for each process, after crashes
+	// Linger is how long workers may go on once the job has ended.
+	Linger time.Duration
 }
 
 // Signalled is the cause of a context that a signal ended.
@@ -33,95 +47,148 @@ type Signalled struct{ Signal syscall.Signal }
 func (s Signalled) Error() string { return "stopped by signal: " + s.Signal.String() }
 func (s Signalled) ExitCode() int { return 128 + int(s.Signal) }
 
-// FreeAddresses returns unused loopback addresses. Their ports lie below the range
-// that outgoing connections use, so that none is taken before its server starts.
-func FreeAddresses(n int) (addresses []string, err error) {
-	for tries := 0; len(addresses) < n && tries < 100*n; tries++ {
-		var listener net.Listener
-		if listener, err = net.Listen("tcp", fmt.Sprint("127.0.0.1:", 10_000+rand.IntN(22_000))); err == nil {
-			defer func() { _ = listener.Close() }()
-			addresses = append(addresses, listener.Addr().String())
-		}
-	}
-	if len(addresses) < n {
-		return nil, fmt.Errorf("finding a free port: %w", err)
-	}
-	return addresses, nil
-}
-
 const (
 	// After a vital process fails, the others have this long to say why and exit.
 	failureTime = 2 * time.Second
 	// A process that was asked to stop has this long before it is killed.
-	stopTime = time.Minute
+	stopTime     = time.Minute
+	restartPause = 500 * time.Millisecond
 )
 
+// A child is one run of a Process.
 type child struct {
-	Process
-	cmd   *exec.Cmd
-	ended chan struct{}
+	*Process
+	restarts int
+	cmd      *exec.Cmd
+	ended    chan struct{}
 }
 
-// Run starts the processes, of which the first is the chief, and waits for them.
-// If ctx ends it stops the chief first, so that it can still take a checkpoint.
-func Run(ctx context.Context, processes []Process) error {
+type supervisor struct {
+	Policy
+	console  *console
+	children []*child // those that run, or are about to again
+	// Each has room for every child.
+	ended, due chan *child
+
+	finished bool // a node has exited 0, which none does before the job has succeeded
+	failure  error
+	doomed   bool // the failure is a vital process's
+}
+
+// Run starts the processes and waits for them. It returns nil if their job
+// succeeded. If ctx ends it stops the chief first, so that it can still take a checkpoint.
+func Run(ctx context.Context, processes []*Process, policy Policy) error {
 	// Linux kills the children when the thread that started them ends.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
+	s := &supervisor{
+		Policy: policy, console: newConsole(slices.ContainsFunc(processes, func(p *Process) bool { return p.Chief })),
+		ended: make(chan *child, len(processes)), due: make(chan *child, len(processes)),
+	}
+	defer func() {
+		s.stop(func(c *child) bool { return c.Chief })
+		s.stop(func(c *child) bool { return !c.Chief })
+	}()
+	for _, p := range processes {
+		if err := s.start(p, 0); err != nil {
+			return err
+		}
+	}
+	return s.supervise(ctx)
+}
+
+func (s *supervisor) start(p *Process, restarts int) error {
 	self, err := os.Executable()
 	if err != nil {
 		return err
 	}
-	var children []*child
-	defer func() {
-		stop(children[:min(1, len(children))])
-		stop(children)
-	}()
-	var output sync.Mutex
-	ended := make(chan *child, len(processes))
-	for _, p := range processes {
-		c := &child{Process: p, cmd: exec.Command(self, p.Args...), ended: make(chan struct{})}
-		c.cmd.Args[0] = os.Args[0]
-		stdout, stderr := &prefixer{os.Stdout, &output, p.Name, nil}, &prefixer{os.Stderr, &output, p.Name, nil}
-		c.cmd.Stdout, c.cmd.Stderr, c.cmd.SysProcAttr = stdout, stderr, attributes()
-		if err := c.cmd.Start(); err != nil {
-			return fmt.Errorf("starting %s: %w", p.Name, err)
-		}
-		children = append(children, c)
-		go func() {
-			_ = c.cmd.Wait() // ProcessState has the outcome
-			stdout.finish()
-			stderr.finish()
-			close(c.ended)
-			ended <- c
-		}()
+	c := &child{Process: p, restarts: restarts, cmd: exec.Command(self, p.Args...), ended: make(chan struct{})}
+	c.cmd.Args[0], c.cmd.SysProcAttr = os.Args[0], attributes()
+	c.cmd.Env = append(slices.DeleteFunc(os.Environ(), func(setting string) bool {
+		name, _, _ := strings.Cut(setting, "=")
+		return slices.Contains(p.Unset, name)
+	}), p.Env...)
+	finish := s.console.attach(c.cmd, p)
+	if err := c.cmd.Start(); err != nil {
+		return fmt.Errorf("starting %s: %w", p.Name, err)
 	}
-	return supervise(ctx, ended, len(children))
+	s.children = append(s.children, c)
+	go func() {
+		_ = c.cmd.Wait() // ProcessState has the outcome
+		// A panic has the status of bad usage, and only its traceback tells them apart.
+		traceback, code := finish(), c.cmd.ProcessState.ExitCode()
+		p.Abrupt = code < 0 || code > 2 || code == 2 && traceback
+		close(c.ended)
+		s.ended <- c
+	}()
+	return nil
 }
 
-func supervise(ctx context.Context, ended <-chan *child, running int) (failure error) {
-	var giveUp <-chan time.Time
-	for ; running > 0; running-- {
+func (s *supervisor) supervise(ctx context.Context) error {
+	var deadline <-chan time.Time
+	for len(s.children) > 0 {
 		select {
 		case <-ctx.Done():
 			return context.Cause(ctx)
-		case <-giveUp:
-			return failure
-		case c := <-ended:
-			switch state := c.cmd.ProcessState; {
-			case state.Success() || failure != nil:
-			case c.Vital:
-				failure = cli.Exit(fmt.Sprintf("%s ended with %v", c.Name, state), max(1, state.ExitCode()))
-				giveUp = time.After(failureTime)
-			default:
-				slog.Warn(fmt.Sprintf("%s ended with %v", c.Name, state))
+		case <-deadline:
+			return s.verdict()
+		case c := <-s.ended:
+			s.judge(c)
+		case c := <-s.due:
+			if s.forget(c); !s.finished && !s.doomed {
+				if err := s.start(c.Process, c.restarts+1); err != nil {
+					return err
+				}
 			}
 		}
+		switch {
+		case deadline != nil:
+		case s.doomed:
+			deadline = time.After(failureTime)
+		case s.finished && !slices.ContainsFunc(s.children, (*child).vital):
+			deadline = time.After(max(s.Linger, failureTime))
+		}
 	}
-	return failure
+	return s.verdict()
 }
 
-func stop(children []*child) {
+func (s *supervisor) judge(c *child) {
+	state := c.cmd.ProcessState
+	news := fmt.Sprintf("%s ended with %v", c.Name, state)
+	switch {
+	case state.Success():
+		s.finished = true
+	case s.doomed:
+	case c.Abrupt && c.restarts < s.Restarts && !s.finished:
+		s.console.warn(fmt.Sprintf("%s; restart %d of %d", news, c.restarts+1, s.Restarts))
+		time.AfterFunc(restartPause, func() { s.due <- c })
+		return
+	default:
+		status := 1
+		if !c.Abrupt {
+			status = state.ExitCode()
+		}
+		s.failure, s.doomed = cli.Exit(news, status), c.vital() && !s.finished
+		if !s.doomed && (len(s.children) > 1 || s.finished) {
+			s.console.warn(news)
+		}
+	}
+	s.forget(c)
+}
+
+func (s *supervisor) verdict() error {
+	if s.finished && !s.doomed {
+		return nil
+	}
+	return s.failure
+}
+
+func (s *supervisor) forget(c *child) {
+	s.children = slices.DeleteFunc(s.children, func(other *child) bool { return other == c })
+}
+
+func (s *supervisor) stop(chosen func(*child) bool) {
+	children := slices.DeleteFunc(slices.Clone(s.children), func(c *child) bool { return !chosen(c) })
 	for _, c := range children {
 		// Windows has no SIGTERM.
 		if err := c.cmd.Process.Signal(syscall.SIGTERM); err != nil && !errors.Is(err, os.ErrProcessDone) {
@@ -131,33 +198,5 @@ func stop(children []*child) {
 	}
 	for _, c := range children {
 		<-c.ended
-	}
-}
-
-// A prefixer writes whole lines, each after the name of its process.
-type prefixer struct {
-	to      io.Writer
-	lock    *sync.Mutex
-	name    string
-	partial []byte
-}
-
-func (p *prefixer) Write(data []byte) (int, error) {
-	p.partial = append(p.partial, data...)
-	end := bytes.LastIndexByte(p.partial, '\n') + 1
-	var out []byte
-	for line := range bytes.Lines(p.partial[:end]) {
-		out = fmt.Appendf(out, "[%s] %s", p.name, line)
-	}
-	p.partial = append(p.partial[:0], p.partial[end:]...)
-	p.lock.Lock()
-	defer p.lock.Unlock()
-	_, err := p.to.Write(out)
-	return len(data), err
-}
-
-func (p *prefixer) finish() {
-	if len(p.partial) > 0 {
-		_, _ = p.Write([]byte("\n"))
 	}
 }

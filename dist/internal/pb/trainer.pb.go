@@ -147,6 +147,7 @@ type Frame struct {
 	Fail       string  `protobuf:"bytes,16,opt,name=fail,proto3" json:"fail,omitempty"`        // fail the job, for this reason
 	Bye        bool    `protobuf:"varint,17,opt,name=bye,proto3" json:"bye,omitempty"`         // I am leaving on purpose
 	Excused    bool    `protobuf:"varint,18,opt,name=excused,proto3" json:"excused,omitempty"` // chief: a ps that is stopping may go
+	Saved      *At     `protobuf:"bytes,19,opt,name=saved,proto3" json:"saved,omitempty"`      // chief to ps 0: the newest checkpoint on disk
 	// From a server.
 	Refusal       string  `protobuf:"bytes,20,opt,name=refusal,proto3" json:"refusal,omitempty"` // and the session ends
 	Status        *Status `protobuf:"bytes,21,opt,name=status,proto3" json:"status,omitempty"`   // answers Hello, and follows each change of phase or peers
@@ -314,6 +315,13 @@ func (x *Frame) GetExcused() bool {
 		return x.Excused
 	}
 	return false
+}
+
+func (x *Frame) GetSaved() *At {
+	if x != nil {
+		return x.Saved
+	}
+	return nil
 }
 
 func (x *Frame) GetRefusal() string {
@@ -988,6 +996,356 @@ func (x *Status) GetStopping() bool {
 	return false
 }
 
+type DescribeRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DescribeRequest) Reset() {
+	*x = DescribeRequest{}
+	mi := &file_trainer_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DescribeRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DescribeRequest) ProtoMessage() {}
+
+func (x *DescribeRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_trainer_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DescribeRequest.ProtoReflect.Descriptor instead.
+func (*DescribeRequest) Descriptor() ([]byte, []int) {
+	return file_trainer_proto_rawDescGZIP(), []int{9}
+}
+
+type Description struct {
+	state                protoimpl.MessageState `protogen:"open.v1"`
+	Build                string                 `protobuf:"bytes,1,opt,name=build,proto3" json:"build,omitempty"`
+	Version              uint32                 `protobuf:"varint,2,opt,name=version,proto3" json:"version,omitempty"` // as in Hello
+	Shard                int32                  `protobuf:"varint,3,opt,name=shard,proto3" json:"shard,omitempty"`
+	Shards               int32                  `protobuf:"varint,4,opt,name=shards,proto3" json:"shards,omitempty"` // 0 while the server does not know
+	Status               *Status                `protobuf:"bytes,5,opt,name=status,proto3" json:"status,omitempty"`
+	Applied              int64                  `protobuf:"varint,6,opt,name=applied,proto3" json:"applied,omitempty"` // batches, in this generation
+	Duplicates           int64                  `protobuf:"varint,7,opt,name=duplicates,proto3" json:"duplicates,omitempty"`
+	Checkpoint           *At                    `protobuf:"bytes,8,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"` // ps 0 only
+	CheckpointAgeSeconds float64                `protobuf:"fixed64,9,opt,name=checkpoint_age_seconds,json=checkpointAgeSeconds,proto3" json:"checkpoint_age_seconds,omitempty"`
+	StepsPerSecond       float64                `protobuf:"fixed64,10,opt,name=steps_per_second,json=stepsPerSecond,proto3" json:"steps_per_second,omitempty"`
+	Members              []*Member              `protobuf:"bytes,11,rep,name=members,proto3" json:"members,omitempty"`
+	unknownFields        protoimpl.UnknownFields
+	sizeCache            protoimpl.SizeCache
+}
+
+func (x *Description) Reset() {
+	*x = Description{}
+	mi := &file_trainer_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Description) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Description) ProtoMessage() {}
+
+func (x *Description) ProtoReflect() protoreflect.Message {
+	mi := &file_trainer_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Description.ProtoReflect.Descriptor instead.
+func (*Description) Descriptor() ([]byte, []int) {
+	return file_trainer_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *Description) GetBuild() string {
+	if x != nil {
+		return x.Build
+	}
+	return ""
+}
+
+func (x *Description) GetVersion() uint32 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *Description) GetShard() int32 {
+	if x != nil {
+		return x.Shard
+	}
+	return 0
+}
+
+func (x *Description) GetShards() int32 {
+	if x != nil {
+		return x.Shards
+	}
+	return 0
+}
+
+func (x *Description) GetStatus() *Status {
+	if x != nil {
+		return x.Status
+	}
+	return nil
+}
+
+func (x *Description) GetApplied() int64 {
+	if x != nil {
+		return x.Applied
+	}
+	return 0
+}
+
+func (x *Description) GetDuplicates() int64 {
+	if x != nil {
+		return x.Duplicates
+	}
+	return 0
+}
+
+func (x *Description) GetCheckpoint() *At {
+	if x != nil {
+		return x.Checkpoint
+	}
+	return nil
+}
+
+func (x *Description) GetCheckpointAgeSeconds() float64 {
+	if x != nil {
+		return x.CheckpointAgeSeconds
+	}
+	return 0
+}
+
+func (x *Description) GetStepsPerSecond() float64 {
+	if x != nil {
+		return x.StepsPerSecond
+	}
+	return 0
+}
+
+func (x *Description) GetMembers() []*Member {
+	if x != nil {
+		return x.Members
+	}
+	return nil
+}
+
+// A Member is a node that has had a session.
+type Member struct {
+	state            protoimpl.MessageState `protogen:"open.v1"`
+	Role             Role                   `protobuf:"varint,1,opt,name=role,proto3,enum=trainer.v1.Role" json:"role,omitempty"`
+	Worker           int32                  `protobuf:"varint,2,opt,name=worker,proto3" json:"worker,omitempty"` // as in Hello
+	Host             string                 `protobuf:"bytes,3,opt,name=host,proto3" json:"host,omitempty"`
+	Connected        bool                   `protobuf:"varint,4,opt,name=connected,proto3" json:"connected,omitempty"`
+	Batches          int64                  `protobuf:"varint,5,opt,name=batches,proto3" json:"batches,omitempty"`
+	BatchesPerSecond float64                `protobuf:"fixed64,6,opt,name=batches_per_second,json=batchesPerSecond,proto3" json:"batches_per_second,omitempty"`
+	SilentSeconds    float64                `protobuf:"fixed64,7,opt,name=silent_seconds,json=silentSeconds,proto3" json:"silent_seconds,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
+}
+
+func (x *Member) Reset() {
+	*x = Member{}
+	mi := &file_trainer_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Member) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Member) ProtoMessage() {}
+
+func (x *Member) ProtoReflect() protoreflect.Message {
+	mi := &file_trainer_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Member.ProtoReflect.Descriptor instead.
+func (*Member) Descriptor() ([]byte, []int) {
+	return file_trainer_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Member) GetRole() Role {
+	if x != nil {
+		return x.Role
+	}
+	return Role_ROLE_WORKER
+}
+
+func (x *Member) GetWorker() int32 {
+	if x != nil {
+		return x.Worker
+	}
+	return 0
+}
+
+func (x *Member) GetHost() string {
+	if x != nil {
+		return x.Host
+	}
+	return ""
+}
+
+func (x *Member) GetConnected() bool {
+	if x != nil {
+		return x.Connected
+	}
+	return false
+}
+
+func (x *Member) GetBatches() int64 {
+	if x != nil {
+		return x.Batches
+	}
+	return 0
+}
+
+func (x *Member) GetBatchesPerSecond() float64 {
+	if x != nil {
+		return x.BatchesPerSecond
+	}
+	return 0
+}
+
+func (x *Member) GetSilentSeconds() float64 {
+	if x != nil {
+		return x.SilentSeconds
+	}
+	return 0
+}
+
+// From a launcher whose nodes have ended and will not return.
+type GiveUpRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Reason        string                 `protobuf:"bytes,1,opt,name=reason,proto3" json:"reason,omitempty"`
+	Workers       []int32                `protobuf:"varint,2,rep,packed,name=workers,proto3" json:"workers,omitempty"` // its own, for which the server need not wait
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GiveUpRequest) Reset() {
+	*x = GiveUpRequest{}
+	mi := &file_trainer_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GiveUpRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GiveUpRequest) ProtoMessage() {}
+
+func (x *GiveUpRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_trainer_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GiveUpRequest.ProtoReflect.Descriptor instead.
+func (*GiveUpRequest) Descriptor() ([]byte, []int) {
+	return file_trainer_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *GiveUpRequest) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *GiveUpRequest) GetWorkers() []int32 {
+	if x != nil {
+		return x.Workers
+	}
+	return nil
+}
+
+type GiveUpResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Accepted      bool                   `protobuf:"varint,1,opt,name=accepted,proto3" json:"accepted,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GiveUpResponse) Reset() {
+	*x = GiveUpResponse{}
+	mi := &file_trainer_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GiveUpResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GiveUpResponse) ProtoMessage() {}
+
+func (x *GiveUpResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_trainer_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GiveUpResponse.ProtoReflect.Descriptor instead.
+func (*GiveUpResponse) Descriptor() ([]byte, []int) {
+	return file_trainer_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *GiveUpResponse) GetAccepted() bool {
+	if x != nil {
+		return x.Accepted
+	}
+	return false
+}
+
 type Job_Setting struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -998,7 +1356,7 @@ type Job_Setting struct {
 
 func (x *Job_Setting) Reset() {
 	*x = Job_Setting{}
-	mi := &file_trainer_proto_msgTypes[9]
+	mi := &file_trainer_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1010,7 +1368,7 @@ func (x *Job_Setting) String() string {
 func (*Job_Setting) ProtoMessage() {}
 
 func (x *Job_Setting) ProtoReflect() protoreflect.Message {
-	mi := &file_trainer_proto_msgTypes[9]
+	mi := &file_trainer_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1045,7 +1403,7 @@ var File_trainer_proto protoreflect.FileDescriptor
 const file_trainer_proto_rawDesc = "" +
 	"\n" +
 	"\rtrainer.proto\x12\n" +
-	"trainer.v1\"\xd4\x06\n" +
+	"trainer.v1\"\xfa\x06\n" +
 	"\x05Frame\x12\x18\n" +
 	"\avectors\x18\x01 \x01(\rR\avectors\x12#\n" +
 	"\rvector_length\x18\x02 \x01(\x03R\fvectorLength\x12\x14\n" +
@@ -1067,7 +1425,8 @@ const file_trainer_proto_rawDesc = "" +
 	"\arelease\x18\x0f \x01(\v2\x0e.trainer.v1.AtR\arelease\x12\x12\n" +
 	"\x04fail\x18\x10 \x01(\tR\x04fail\x12\x10\n" +
 	"\x03bye\x18\x11 \x01(\bR\x03bye\x12\x18\n" +
-	"\aexcused\x18\x12 \x01(\bR\aexcused\x12\x18\n" +
+	"\aexcused\x18\x12 \x01(\bR\aexcused\x12$\n" +
+	"\x05saved\x18\x13 \x01(\v2\x0e.trainer.v1.AtR\x05saved\x12\x18\n" +
 	"\arefusal\x18\x14 \x01(\tR\arefusal\x12*\n" +
 	"\x06status\x18\x15 \x01(\v2\x12.trainer.v1.StatusR\x06status\x12!\n" +
 	"\x03ack\x18\x16 \x01(\v2\x0f.trainer.v1.AckR\x03ack\x12(\n" +
@@ -1135,7 +1494,38 @@ const file_trainer_proto_rawDesc = "" +
 	"\x05ended\x18\n" +
 	" \x01(\bR\x05ended\x12+\n" +
 	"\x11evaluator_pending\x18\v \x01(\bR\x10evaluatorPending\x12\x1a\n" +
-	"\bstopping\x18\f \x01(\bR\bstopping*;\n" +
+	"\bstopping\x18\f \x01(\bR\bstopping\"\x11\n" +
+	"\x0fDescribeRequest\"\x8f\x03\n" +
+	"\vDescription\x12\x14\n" +
+	"\x05build\x18\x01 \x01(\tR\x05build\x12\x18\n" +
+	"\aversion\x18\x02 \x01(\rR\aversion\x12\x14\n" +
+	"\x05shard\x18\x03 \x01(\x05R\x05shard\x12\x16\n" +
+	"\x06shards\x18\x04 \x01(\x05R\x06shards\x12*\n" +
+	"\x06status\x18\x05 \x01(\v2\x12.trainer.v1.StatusR\x06status\x12\x18\n" +
+	"\aapplied\x18\x06 \x01(\x03R\aapplied\x12\x1e\n" +
+	"\n" +
+	"duplicates\x18\a \x01(\x03R\n" +
+	"duplicates\x12.\n" +
+	"\n" +
+	"checkpoint\x18\b \x01(\v2\x0e.trainer.v1.AtR\n" +
+	"checkpoint\x124\n" +
+	"\x16checkpoint_age_seconds\x18\t \x01(\x01R\x14checkpointAgeSeconds\x12(\n" +
+	"\x10steps_per_second\x18\n" +
+	" \x01(\x01R\x0estepsPerSecond\x12,\n" +
+	"\amembers\x18\v \x03(\v2\x12.trainer.v1.MemberR\amembers\"\xe7\x01\n" +
+	"\x06Member\x12$\n" +
+	"\x04role\x18\x01 \x01(\x0e2\x10.trainer.v1.RoleR\x04role\x12\x16\n" +
+	"\x06worker\x18\x02 \x01(\x05R\x06worker\x12\x12\n" +
+	"\x04host\x18\x03 \x01(\tR\x04host\x12\x1c\n" +
+	"\tconnected\x18\x04 \x01(\bR\tconnected\x12\x18\n" +
+	"\abatches\x18\x05 \x01(\x03R\abatches\x12,\n" +
+	"\x12batches_per_second\x18\x06 \x01(\x01R\x10batchesPerSecond\x12%\n" +
+	"\x0esilent_seconds\x18\a \x01(\x01R\rsilentSeconds\"A\n" +
+	"\rGiveUpRequest\x12\x16\n" +
+	"\x06reason\x18\x01 \x01(\tR\x06reason\x12\x18\n" +
+	"\aworkers\x18\x02 \x03(\x05R\aworkers\",\n" +
+	"\x0eGiveUpResponse\x12\x1a\n" +
+	"\baccepted\x18\x01 \x01(\bR\baccepted*;\n" +
 	"\x04Role\x12\x0f\n" +
 	"\vROLE_WORKER\x10\x00\x12\x0e\n" +
 	"\n" +
@@ -1145,9 +1535,11 @@ const file_trainer_proto_rawDesc = "" +
 	"\n" +
 	"PHASE_OPEN\x10\x00\x12\x12\n" +
 	"\x0ePHASE_RELEASED\x10\x01\x12\x10\n" +
-	"\fPHASE_FAILED\x10\x022F\n" +
+	"\fPHASE_FAILED\x10\x022\xc9\x01\n" +
 	"\x0fParameterServer\x123\n" +
-	"\aSession\x12\x11.trainer.v1.Frame\x1a\x11.trainer.v1.Frame(\x010\x01B3Z1github.com/trainer/trainer/dist/internal/pbb\x06proto3"
+	"\aSession\x12\x11.trainer.v1.Frame\x1a\x11.trainer.v1.Frame(\x010\x01\x12@\n" +
+	"\bDescribe\x12\x1b.trainer.v1.DescribeRequest\x1a\x17.trainer.v1.Description\x12?\n" +
+	"\x06GiveUp\x12\x19.trainer.v1.GiveUpRequest\x1a\x1a.trainer.v1.GiveUpResponseB3Z1github.com/trainer/trainer/dist/internal/pbb\x06proto3"
 
 var (
 	file_trainer_proto_rawDescOnce sync.Once
@@ -1162,20 +1554,25 @@ func file_trainer_proto_rawDescGZIP() []byte {
 }
 
 var file_trainer_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_trainer_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_trainer_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_trainer_proto_goTypes = []any{
-	(Role)(0),           // 0: trainer.v1.Role
-	(Phase)(0),          // 1: trainer.v1.Phase
-	(*Frame)(nil),       // 2: trainer.v1.Frame
-	(*At)(nil),          // 3: trainer.v1.At
-	(*Hello)(nil),       // 4: trainer.v1.Hello
-	(*Job)(nil),         // 5: trainer.v1.Job
-	(*Init)(nil),        // 6: trainer.v1.Init
-	(*Push)(nil),        // 7: trainer.v1.Push
-	(*Pull)(nil),        // 8: trainer.v1.Pull
-	(*Ack)(nil),         // 9: trainer.v1.Ack
-	(*Status)(nil),      // 10: trainer.v1.Status
-	(*Job_Setting)(nil), // 11: trainer.v1.Job.Setting
+	(Role)(0),               // 0: trainer.v1.Role
+	(Phase)(0),              // 1: trainer.v1.Phase
+	(*Frame)(nil),           // 2: trainer.v1.Frame
+	(*At)(nil),              // 3: trainer.v1.At
+	(*Hello)(nil),           // 4: trainer.v1.Hello
+	(*Job)(nil),             // 5: trainer.v1.Job
+	(*Init)(nil),            // 6: trainer.v1.Init
+	(*Push)(nil),            // 7: trainer.v1.Push
+	(*Pull)(nil),            // 8: trainer.v1.Pull
+	(*Ack)(nil),             // 9: trainer.v1.Ack
+	(*Status)(nil),          // 10: trainer.v1.Status
+	(*DescribeRequest)(nil), // 11: trainer.v1.DescribeRequest
+	(*Description)(nil),     // 12: trainer.v1.Description
+	(*Member)(nil),          // 13: trainer.v1.Member
+	(*GiveUpRequest)(nil),   // 14: trainer.v1.GiveUpRequest
+	(*GiveUpResponse)(nil),  // 15: trainer.v1.GiveUpResponse
+	(*Job_Setting)(nil),     // 16: trainer.v1.Job.Setting
 }
 var file_trainer_proto_depIdxs = []int32{
 	4,  // 0: trainer.v1.Frame.hello:type_name -> trainer.v1.Hello
@@ -1186,25 +1583,34 @@ var file_trainer_proto_depIdxs = []int32{
 	3,  // 5: trainer.v1.Frame.cut:type_name -> trainer.v1.At
 	3,  // 6: trainer.v1.Frame.fetch:type_name -> trainer.v1.At
 	3,  // 7: trainer.v1.Frame.release:type_name -> trainer.v1.At
-	10, // 8: trainer.v1.Frame.status:type_name -> trainer.v1.Status
-	9,  // 9: trainer.v1.Frame.ack:type_name -> trainer.v1.Ack
-	3,  // 10: trainer.v1.Frame.weights:type_name -> trainer.v1.At
-	3,  // 11: trainer.v1.Frame.held:type_name -> trainer.v1.At
-	3,  // 12: trainer.v1.Frame.copied:type_name -> trainer.v1.At
-	3,  // 13: trainer.v1.Frame.snapshot:type_name -> trainer.v1.At
-	0,  // 14: trainer.v1.Hello.role:type_name -> trainer.v1.Role
-	5,  // 15: trainer.v1.Hello.job:type_name -> trainer.v1.Job
-	11, // 16: trainer.v1.Job.settings:type_name -> trainer.v1.Job.Setting
-	5,  // 17: trainer.v1.Init.job:type_name -> trainer.v1.Job
-	1,  // 18: trainer.v1.Status.phase:type_name -> trainer.v1.Phase
-	5,  // 19: trainer.v1.Status.job:type_name -> trainer.v1.Job
-	2,  // 20: trainer.v1.ParameterServer.Session:input_type -> trainer.v1.Frame
-	2,  // 21: trainer.v1.ParameterServer.Session:output_type -> trainer.v1.Frame
-	21, // [21:22] is the sub-list for method output_type
-	20, // [20:21] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	3,  // 8: trainer.v1.Frame.saved:type_name -> trainer.v1.At
+	10, // 9: trainer.v1.Frame.status:type_name -> trainer.v1.Status
+	9,  // 10: trainer.v1.Frame.ack:type_name -> trainer.v1.Ack
+	3,  // 11: trainer.v1.Frame.weights:type_name -> trainer.v1.At
+	3,  // 12: trainer.v1.Frame.held:type_name -> trainer.v1.At
+	3,  // 13: trainer.v1.Frame.copied:type_name -> trainer.v1.At
+	3,  // 14: trainer.v1.Frame.snapshot:type_name -> trainer.v1.At
+	0,  // 15: trainer.v1.Hello.role:type_name -> trainer.v1.Role
+	5,  // 16: trainer.v1.Hello.job:type_name -> trainer.v1.Job
+	16, // 17: trainer.v1.Job.settings:type_name -> trainer.v1.Job.Setting
+	5,  // 18: trainer.v1.Init.job:type_name -> trainer.v1.Job
+	1,  // 19: trainer.v1.Status.phase:type_name -> trainer.v1.Phase
+	5,  // 20: trainer.v1.Status.job:type_name -> trainer.v1.Job
+	10, // 21: trainer.v1.Description.status:type_name -> trainer.v1.Status
+	3,  // 22: trainer.v1.Description.checkpoint:type_name -> trainer.v1.At
+	13, // 23: trainer.v1.Description.members:type_name -> trainer.v1.Member
+	0,  // 24: trainer.v1.Member.role:type_name -> trainer.v1.Role
+	2,  // 25: trainer.v1.ParameterServer.Session:input_type -> trainer.v1.Frame
+	11, // 26: trainer.v1.ParameterServer.Describe:input_type -> trainer.v1.DescribeRequest
+	14, // 27: trainer.v1.ParameterServer.GiveUp:input_type -> trainer.v1.GiveUpRequest
+	2,  // 28: trainer.v1.ParameterServer.Session:output_type -> trainer.v1.Frame
+	12, // 29: trainer.v1.ParameterServer.Describe:output_type -> trainer.v1.Description
+	15, // 30: trainer.v1.ParameterServer.GiveUp:output_type -> trainer.v1.GiveUpResponse
+	28, // [28:31] is the sub-list for method output_type
+	25, // [25:28] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_trainer_proto_init() }
@@ -1218,7 +1624,7 @@ func file_trainer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_trainer_proto_rawDesc), len(file_trainer_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   10,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -22,7 +22,9 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	ParameterServer_Session_FullMethodName = "/trainer.v1.ParameterServer/Session"
+	ParameterServer_Session_FullMethodName  = "/trainer.v1.ParameterServer/Session"
+	ParameterServer_Describe_FullMethodName = "/trainer.v1.ParameterServer/Describe"
+	ParameterServer_GiveUp_FullMethodName   = "/trainer.v1.ParameterServer/GiveUp"
 )
 
 // ParameterServerClient is the client API for ParameterServer service.
@@ -31,6 +33,10 @@ const (
 type ParameterServerClient interface {
 	// A node keeps one session with each server, and starts it with a Hello.
 	Session(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[Frame, Frame], error)
+	// Describe changes nothing, and needs no knowledge of the job.
+	Describe(ctx context.Context, in *DescribeRequest, opts ...grpc.CallOption) (*Description, error)
+	// GiveUp fails the job, unless a chief is connected.
+	GiveUp(ctx context.Context, in *GiveUpRequest, opts ...grpc.CallOption) (*GiveUpResponse, error)
 }
 
 type parameterServerClient struct {
@@ -54,12 +60,36 @@ func (c *parameterServerClient) Session(ctx context.Context, opts ...grpc.CallOp
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type ParameterServer_SessionClient = grpc.BidiStreamingClient[Frame, Frame]
 
+func (c *parameterServerClient) Describe(ctx context.Context, in *DescribeRequest, opts ...grpc.CallOption) (*Description, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Description)
+	err := c.cc.Invoke(ctx, ParameterServer_Describe_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *parameterServerClient) GiveUp(ctx context.Context, in *GiveUpRequest, opts ...grpc.CallOption) (*GiveUpResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GiveUpResponse)
+	err := c.cc.Invoke(ctx, ParameterServer_GiveUp_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // ParameterServerServer is the server API for ParameterServer service.
 // All implementations must embed UnimplementedParameterServerServer
 // for forward compatibility.
 type ParameterServerServer interface {
 	// A node keeps one session with each server, and starts it with a Hello.
 	Session(grpc.BidiStreamingServer[Frame, Frame]) error
+	// Describe changes nothing, and needs no knowledge of the job.
+	Describe(context.Context, *DescribeRequest) (*Description, error)
+	// GiveUp fails the job, unless a chief is connected.
+	GiveUp(context.Context, *GiveUpRequest) (*GiveUpResponse, error)
 	mustEmbedUnimplementedParameterServerServer()
 }
 
@@ -72,6 +102,12 @@ type UnimplementedParameterServerServer struct{}
 
 func (UnimplementedParameterServerServer) Session(grpc.BidiStreamingServer[Frame, Frame]) error {
 	return status.Error(codes.Unimplemented, "method Session not implemented")
+}
+func (UnimplementedParameterServerServer) Describe(context.Context, *DescribeRequest) (*Description, error) {
+	return nil, status.Error(codes.Unimplemented, "method Describe not implemented")
+}
+func (UnimplementedParameterServerServer) GiveUp(context.Context, *GiveUpRequest) (*GiveUpResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GiveUp not implemented")
 }
 func (UnimplementedParameterServerServer) mustEmbedUnimplementedParameterServerServer() {}
 func (UnimplementedParameterServerServer) testEmbeddedByValue()                         {}
@@ -101,13 +137,58 @@ func _ParameterServer_Session_Handler(srv interface{}, stream grpc.ServerStream)
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type ParameterServer_SessionServer = grpc.BidiStreamingServer[Frame, Frame]
 
+func _ParameterServer_Describe_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DescribeRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ParameterServerServer).Describe(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ParameterServer_Describe_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ParameterServerServer).Describe(ctx, req.(*DescribeRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _ParameterServer_GiveUp_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GiveUpRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ParameterServerServer).GiveUp(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ParameterServer_GiveUp_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ParameterServerServer).GiveUp(ctx, req.(*GiveUpRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // ParameterServer_ServiceDesc is the grpc.ServiceDesc for ParameterServer service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
 var ParameterServer_ServiceDesc = grpc.ServiceDesc{
 	ServiceName: "trainer.v1.ParameterServer",
 	HandlerType: (*ParameterServerServer)(nil),
-	Methods:     []grpc.MethodDesc{},
+	Methods: []grpc.MethodDesc{
+		{
+			MethodName: "Describe",
+			Handler:    _ParameterServer_Describe_Handler,
+		},
+		{
+			MethodName: "GiveUp",
+			Handler:    _ParameterServer_GiveUp_Handler,
+		},
+	},
 	Streams: []grpc.StreamDesc{
 		{
 			StreamName:    "Session",

@@ -79,7 +79,7 @@ func (r Refused) Error() string { return fmt.Sprintf("ps %d refused this node: %
 func NewNode(config NodeConfig) *Node {
 	n := &Node{config: config, links: make([]link, config.Shards), pools: make([]Pool, config.Shards), spec: config.Spec, stop: never}
 	if config.Resume != nil {
-		n.run = config.Resume.Run
+		n.run, n.duties.saved = config.Resume.Run, &pb.At{Step: config.Resume.Step}
 	}
 	n.rejoin()
 	return n
@@ -241,6 +241,9 @@ func (n *Node) ready() {
 	f := &pb.Frame{Ready: true, Stop: &pb.At{Step: n.stop}}
 	if n.config.Role == job.Chief {
 		f.Cut = n.nextCut()
+	}
+	if n.duties.checkpoints {
+		f.Saved = n.duties.saved
 	}
 	n.send(0, f)
 }

@@ -19,6 +19,8 @@ type duties struct {
 	cutWanted   bool  // as soon as possible
 	held        int64 // the step at which ps 0 waits for the chief, or none
 	saving      bool
+	savingStep  int64
+	saved       *pb.At // the newest checkpoint, if there are checkpoints
 
 	fetch    *fetch
 	final    *job.State // evaluator: until the release makes it final for good
@@ -74,7 +76,7 @@ func (n *Node) holdsFinal() bool {
 
 // Started answers Start. generation is random and not zero.
 func (n *Node) Started(state *job.State, generation uint64) {
-	n.duties.asked = false
+	n.duties.asked, n.duties.saved = false, &pb.At{Step: state.Step}
 	n.spec, n.run = state.Spec, state.Run
 	if n.holdsFinal() {
 		n.finish(state)
@@ -111,8 +113,13 @@ func (n *Node) Checkpoint() {
 	}
 }
 
-// Saved answers Save.
-func (n *Node) Saved() { n.duties.saving = false }
+// Saved answers Save. If that failed, call Leave first.
+func (n *Node) Saved() {
+	d := &n.duties
+	if d.saving, d.saved = false, (&pb.At{Step: d.savingStep}); n.training() {
+		n.send(0, &pb.Frame{Saved: d.saved})
+	}
+}
 
 func (n *Node) nextCut() *pb.At {
 	switch d := &n.duties; {
@@ -193,7 +200,7 @@ func (n *Node) fetched(f *fetch) {
 		n.rejoin()
 	case f.missed:
 	case !f.final:
-		n.duties.saving = true
+		n.duties.saving, n.duties.savingStep = true, f.state.Step
 		n.emit(Save{f.state})
 	case n.config.Role == job.Chief:
 		n.finish(f.state)

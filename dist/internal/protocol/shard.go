@@ -50,6 +50,8 @@ type Shard struct {
 	held       bool    // the ledger has settled at its cut
 	heldAt     time.Duration
 	ended      bool
+	saved      *pb.At // the chief's newest checkpoint
+	savedAt    time.Duration
 
 	witness *peer // remembers progress that this shard does not hold
 	stale   bool  // every peer is owed a Status

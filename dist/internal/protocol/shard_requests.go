@@ -84,9 +84,7 @@ func (s *Shard) greet(p *peer, h *pb.Hello) error {
 	case pb.Role_name[int32(h.Role)] == "" || len(h.Run) > maxText || len(h.Job.GetSettings()) > maxSettings:
 		return errors.New("the hello is malformed")
 	}
-	if h.Worker >= 0 && int(h.Worker) < s.config.Workers {
-		s.came[h.Worker] = true
-	}
+	s.expectNoMore(h.Worker)
 	p.spec = decodeSpec(h.Job)
 	if err := p.spec.Check(); err != nil {
 		return err
@@ -168,7 +166,7 @@ func (s *Shard) initialize(m *Message) error {
 	}
 	s.store, m.Payload = newStore(spec, init.Step, m.Payload), nil
 	s.generation, s.run, s.arithmetic = m.Generation, init.Run, init.Arithmetic
-	s.ended, s.witness, s.stale, s.stats = false, nil, true, Stats{}
+	s.ended, s.witness, s.stale, s.stats, s.saved = false, nil, true, Stats{}, nil
 	if init.Step > 0 {
 		s.quietUntil = s.now + rejoinTime
 	}
@@ -217,6 +215,9 @@ func (s *Shard) account(p *peer, f *pb.Frame) error {
 	}
 	if f.Cut != nil {
 		l.cut, s.held = l.boundary(f.Cut.Step), false
+	}
+	if f.Saved != nil && p == s.chief && (s.saved == nil || s.saved.Step != f.Saved.Step) {
+		s.saved, s.savedAt = f.Saved, s.now
 	}
 	if f.Holding {
 		p.holds, s.stale = true, true

@@ -1,4 +1,4 @@
-// Package ps drives a protocol.Shard over gRPC.
+// Package ps drives a protocol.Shard over gRPC, and shows operators how it is doing.
 package ps
 
 import (
@@ -10,19 +10,36 @@ import (
 	"sync"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+	"google.golang.org/grpc/health"
+	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/peer"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/trainer/trainer/dist/internal/pb"
 	"github.com/trainer/trainer/dist/internal/protocol"
 	"github.com/trainer/trainer/dist/internal/transport"
+	"github.com/trainer/trainer/dist/internal/version"
 	"github.com/trainer/trainer/internal/memory"
 )
 
+// A Config is what a server needs besides its listener.
+type Config struct {
+	Shard protocol.ShardConfig
+	TLS   *tls.Config
+	Log   *slog.Logger
+	// Counted, if set, is told how many sessions there are, whenever that changes.
+	Counted func(sessions int)
+	// Metrics, if set, gets the server's collector.
+	Metrics prometheus.Registerer
+	// GivenUp, if set, makes a server that only tells nodes that their job has failed.
+	GivenUp *pb.GiveUpRequest
+}
+
 type server struct {
 	pb.UnimplementedParameterServerServer
-	log      *slog.Logger
-	counted  func(sessions int)
+	config   Config
+	health   *health.Server
 	pool     protocol.Pool
 	finished chan error
 
@@ -30,6 +47,7 @@ type server struct {
 	shard    *protocol.Shard
 	sessions map[protocol.Conn]session
 	lastConn protocol.Conn
+	roster   roster
 }
 
 type session struct {
@@ -37,16 +55,22 @@ type session struct {
 	from   net.Addr
 }
 
-// Serve runs a shard on the listener until its job ends or ctx does. It tells
-// counted how many sessions there are, whenever that changes.
-func Serve(ctx context.Context, listener net.Listener, config protocol.ShardConfig, security *tls.Config, log *slog.Logger, counted func(int)) (protocol.Stats, error) {
-	s := &server{log: log, counted: counted, finished: make(chan error, 1), sessions: map[protocol.Conn]session{}}
-	config.Pool = &s.pool
-	config.Fits = func(bytes int) error { return memory.Check("its share of the model", bytes) }
-	s.shard = protocol.NewShard(config)
+// Serve runs a shard on the listener until its job ends or ctx does.
+func Serve(ctx context.Context, listener net.Listener, config Config) (protocol.Stats, error) {
+	s := &server{config: config, health: health.NewServer(), finished: make(chan error, 1), sessions: map[protocol.Conn]session{}}
+	config.Shard.Pool = &s.pool
+	config.Shard.Fits = func(bytes int) error { return memory.Check("its share of the model", bytes) }
+	if s.shard = protocol.NewShard(config.Shard); config.GivenUp != nil {
+		s.shard.GiveUp(config.GivenUp)
+	}
+	if config.Metrics != nil {
+		config.Metrics.MustRegister(prometheus.CollectorFunc(s.collect))
+	}
 
-	rpc := transport.NewServer(security)
+	rpc := transport.NewServer(config.TLS)
 	pb.RegisterParameterServerServer(rpc, s)
+	s.health.SetServingStatus(pb.ParameterServer_ServiceDesc.ServiceName, grpc_health_v1.HealthCheckResponse_SERVING)
+	grpc_health_v1.RegisterHealthServer(rpc, s.health)
 	stopped := make(chan error, 1)
 	go func() { stopped <- rpc.Serve(listener) }()
 	err := s.wait(ctx, stopped)
@@ -69,7 +93,7 @@ func (s *server) wait(ctx context.Context, stopped <-chan error) error {
 		case <-ticker.C:
 			elapsed := time.Since(last)
 			last = last.Add(elapsed)
-			s.with(func() { s.shard.Tick(elapsed) })
+			s.with(func() { s.tick(elapsed) })
 		case err := <-s.finished:
 			if errors.Is(err, protocol.ErrInterrupted) {
 				return context.Cause(ctx)
@@ -84,6 +108,39 @@ func (s *server) wait(ctx context.Context, stopped <-chan error) error {
 	}
 }
 
+func (s *server) tick(elapsed time.Duration) {
+	s.shard.Tick(elapsed)
+	s.roster.tick(elapsed, s.shard.Stats().Step)
+	if !s.shard.Serving() {
+		s.health.Shutdown()
+	}
+}
+
+func (s *server) Describe(context.Context, *pb.DescribeRequest) (*pb.Description, error) {
+	return s.describe(), nil
+}
+
+func (s *server) describe() (d *pb.Description) {
+	s.with(func() {
+		d = s.shard.Describe()
+		s.roster.describe(d)
+	})
+	d.Build = version.Name()
+	return d
+}
+
+func (s *server) GiveUp(_ context.Context, request *pb.GiveUpRequest) (*pb.GiveUpResponse, error) {
+	response := new(pb.GiveUpResponse)
+	s.with(func() { response.Accepted = s.shard.GiveUp(request) })
+	return response, nil
+}
+
+func (s *server) count() {
+	if s.config.Counted != nil {
+		s.config.Counted(len(s.sessions))
+	}
+}
+
 // with calls into the shard, and queues what it then has to say.
 func (s *server) with(call func()) {
 	s.mu.Lock()
@@ -92,7 +149,7 @@ func (s *server) with(call func()) {
 	for _, out := range s.shard.Outputs() {
 		to := s.sessions[out.To]
 		if out.Refusal != "" {
-			s.log.Warn("refused a node", "from", to.from, "reason", out.Refusal)
+			s.config.Log.Warn("refused a node", "from", to.from, "reason", out.Refusal)
 		}
 		// Heartbeats must not pile up behind a peer that is not reading.
 		if to.outbox.Len() == 0 || proto.Size(out.Frame) > 0 {
@@ -121,32 +178,41 @@ func (s *server) Session(stream pb.ParameterServer_SessionServer) error {
 		conn = s.lastConn
 		s.sessions[conn] = me
 		s.shard.Open(conn)
-		s.counted(len(s.sessions))
+		s.count()
 	})
 	// Returning from here ends the stream, and with it the reader.
-	go s.read(conn, stream, me.outbox)
+	go s.read(conn, stream, me)
 	me.outbox.Drain(stream.Context(), stream)
 	return nil
 }
 
-func (s *server) read(conn protocol.Conn, stream transport.Stream, outbox *transport.Outbox) {
+func (s *server) read(conn protocol.Conn, stream transport.Stream, me session) {
+	var node *member // nil until the shard has accepted its hello
 	admit := func(f *pb.Frame) (ok bool) {
 		s.with(func() { ok = s.shard.Admit(conn, f) })
 		return ok
 	}
 	for {
 		// A peer that asks without reading would otherwise pin ever more weights.
-		outbox.WaitEmpty()
+		me.outbox.WaitEmpty()
 		m, err := transport.Receive(stream, &s.pool, admit, func() {})
 		if err != nil {
 			break
 		}
-		s.with(func() { s.shard.Receive(conn, m) })
+		s.with(func() {
+			if s.shard.Receive(conn, m); node == nil && s.shard.Accepted(conn) {
+				node = s.roster.join(m.Hello, me.from)
+			}
+			if s.roster.heard(node, m.Push != nil); m.Init != nil {
+				s.roster.restart(s.shard.Stats().Step)
+			}
+		})
 	}
-	outbox.Close()
+	me.outbox.Close()
 	s.with(func() {
+		s.roster.leave(node)
 		s.shard.Closed(conn)
 		delete(s.sessions, conn)
-		s.counted(len(s.sessions))
+		s.count()
 	})
 }

@@ -1,0 +1,23 @@
+package gpus
+
+// A Survey is what a host has installed.
+type Survey struct {
+	// Missing says why there is no driver. If it is set, the driver's fields are zero.
+	Missing error
+	// Version is the newest CUDA that the driver supports, as 1000 x major + 10 x minor.
+	Version int
+	// Broken says why a driver that loaded does not work. Having no GPU is not a fault.
+	Broken  error
+	Devices []Device // the visible ones
+	// These are the names under which the libraries load, or empty.
+	CuBLAS, CuDNN string
+}
+
+// A Device is one GPU.
+type Device struct {
+	Name  string
+	Bytes uint64
+}
+
+// OldestDriver is CUDA 12.0, in the form of Survey.Version.
+const OldestDriver = 12000

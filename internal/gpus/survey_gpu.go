@@ -1,0 +1,86 @@
+//go:build gpu
+
+package gpus
+
+/*
+#cgo LDFLAGS: -ldl
+#include <cuda.h>
+#include <dlfcn.h>
+#include <stdlib.h>
+
+// The driver is called through dlsym, which also works for one too old to have
+// every symbol that the rest of the program needs.
+static void *driver;
+#define CALL(type, symbol, ...) \
+	(dlsym(driver, symbol) ? ((__typeof__(&type))dlsym(driver, symbol))(__VA_ARGS__) : CUDA_ERROR_NOT_FOUND)
+
+// Returns why the driver cannot be loaded, or NULL.
+static const char *load_driver(int *version) {
+	if (!(driver = dlopen("libcuda.so.1", RTLD_LAZY))) return dlerror();
+	(void)CALL(cuDriverGetVersion, "cuDriverGetVersion", version);
+	return NULL;
+}
+
+static CUresult count_devices(int *count) {
+	CUresult result = CALL(cuInit, "cuInit", 0);
+	return result ? result : CALL(cuDeviceGetCount, "cuDeviceGetCount", count);
+}
+
+static CUresult describe_device(int ordinal, char *name, int length, size_t *bytes) {
+	CUdevice device;
+	CUresult result = CALL(cuDeviceGet, "cuDeviceGet", &device, ordinal);
+	if (!result) result = CALL(cuDeviceGetName, "cuDeviceGetName", name, length, device);
+	return result ? result : CALL(cuDeviceTotalMem, "cuDeviceTotalMem_v2", bytes, device);
+}
+
+static const char *error_name(CUresult result) {
+	const char *name = NULL;
+	return CALL(cuGetErrorName, "cuGetErrorName", result, &name) ? "an unknown error" : name;
+}
+*/
+import "C"
+
+import (
+	"errors"
+	"runtime"
+	"unsafe"
+)
+
+// Supported says whether this build can use a GPU.
+const Supported = true
+
+// Look starts the driver with every visible GPU, so this process can no longer choose one.
+func Look() Survey {
+	runtime.LockOSThread() // dlerror's text belongs to the thread
+	defer runtime.UnlockOSThread()
+	s := Survey{CuBLAS: firstLibrary("libcublas.so.13", "libcublas.so.12"), CuDNN: firstLibrary("libcudnn.so.9", "libcudnn.so.8")}
+	var version, count C.int
+	if why := C.load_driver(&version); why != nil {
+		s.Missing = errors.New(C.GoString(why))
+		return s
+	}
+	s.Version = int(version)
+	result := C.count_devices(&count)
+	for ordinal := C.int(0); ordinal < count && result == C.CUDA_SUCCESS; ordinal++ {
+		var name [256]C.char
+		var bytes C.size_t
+		if result = C.describe_device(ordinal, &name[0], C.int(len(name)), &bytes); result == C.CUDA_SUCCESS {
+			s.Devices = append(s.Devices, Device{C.GoString(&name[0]), uint64(bytes)})
+		}
+	}
+	if result != C.CUDA_SUCCESS && result != C.CUDA_ERROR_NO_DEVICE {
+		s.Broken = errors.New(C.GoString(C.error_name(result)))
+	}
+	return s
+}
+
+func firstLibrary(names ...string) string {
+	for _, name := range names {
+		text := C.CString(name)
+		library := C.dlopen(text, C.RTLD_LAZY)
+		if C.free(unsafe.Pointer(text)); library != nil {
+			return name
+		}
+	}
+	return ""
+}

@@ -12,6 +12,8 @@ import (
 	"github.com/trainer/trainer/internal/job"
 )
 
+const defaultPS = "localhost:22333"
+
 // placeFlags say which node this is. launch sets them itself.
 func placeFlags() []cli.Flag {
 	const c = "Cluster"
@@ -28,7 +30,7 @@ func placeFlags() []cli.Flag {
 func clusterFlags() []cli.Flag {
 	const c = "Cluster"
 	return []cli.Flag{
-		flags.New(c, "ps-hosts ps_host ps_hosts", "localhost:22333", "the parameter servers, as a comma-separated `LIST` of host:port"),
+		flags.New(c, "ps-hosts ps_host ps_hosts", defaultPS, "the parameter servers, as a comma-separated `LIST` of host:port"),
 		flags.New(c, "worker-hosts worker_host worker_hosts", "", "the `LIST` of the workers' hosts"),
 		flags.New(c, "chief-host", "", "declare a separate chief on `HOST`; give it to every node"),
 		flags.New(c, "cluster", "", "take those lists from a `FILE` of TF_CONFIG's JSON"),

@@ -58,7 +58,7 @@ func Main(p Program) {
 	app := &cli.App{
 		Name: name, Usage: p.Usage, UsageText: examples, Action: p.run,
 		Flags:    slices.Concat(p.Flags, sharedFlags(), placeFlags(), []cli.Flag{flags.Switch("", "version", "name this build")}),
-		Commands: slices.Concat([]*cli.Command{launchCommand(p.Flags), statusCommand()}, sessionCommands(), p.Commands),
+		Commands: slices.Concat([]*cli.Command{launchCommand(p.Flags), statusCommand(), doctorCommand(), examineCommand()}, sessionCommands(), p.Commands),
 	}
 	command.Equip(app, map[string][]string{"steps": {"epochs"}, "epochs": {"steps"}})
 	err := app.RunContext(untilSignal(), os.Args)

@@ -4,13 +4,11 @@
 package conformance
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
-	"testing"
-
-	"github.com/stretchr/testify/require"
 
 	"github.com/trainer/trainer/internal/plan"
 	"github.com/trainer/trainer/internal/reference"
@@ -72,19 +70,23 @@ func (c Case) build() (*Arena, plan.Op) {
 	return a, c.Build(a)
 }
 
-// Run returns the whole arena after the device has run the case.
-func (c Case) Run(t *testing.T, device kernels.Device) []float32 {
-	t.Helper()
+// Compute returns the whole arena after the device has run the case.
+func (c Case) Compute(device kernels.Device) (values []float32, err error) {
 	a, op := c.build()
 	program, err := device.Load(&plan.Plan{Size: len(a.values), Stages: [][]plan.Op{{op}}})
-	require.NoError(t, err)
-	defer func() { require.NoError(t, program.Close()) }()
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, program.Close()) }()
 	all := plan.Buffer{Len: len(a.values)}
-	require.NoError(t, plan.Write(program, all, a.values))
-	require.NoError(t, program.Run(0, &a.args))
-	got, err := program.Download(all)
-	require.NoError(t, err)
-	return slices.Clone(got)
+	if err := plan.Write(program, all, a.values); err != nil {
+		return nil, err
+	}
+	if err := program.Run(0, &a.args); err != nil {
+		return nil, err
+	}
+	values, err = program.Download(all)
+	return slices.Clone(values), err
 }
 
 // Compare returns the first way in which got departs from the reference.
@@ -118,9 +120,29 @@ func near(got, want, tolerance float64) bool {
 	return tolerance > 0 && !math.IsInf(want, 0) && math.Abs(got-want) <= tolerance*max(1, math.Abs(want))
 }
 
+// A T is a *testing.T. The doctor command uses this package, and must not link that one.
+type T interface {
+	Helper()
+	Fatal(...any)
+}
+
+// Run is Compute for a test.
+func (c Case) Run(t T, device kernels.Device) []float32 {
+	t.Helper()
+	values, err := c.Compute(device)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return values
+}
+
 // Test runs every case on the device.
-func Test(t *testing.T, device kernels.Device) {
+func Test[Sub T](t interface{ Run(string, func(Sub)) bool }, device kernels.Device) {
 	for _, c := range Cases() {
-		t.Run(c.Name, func(t *testing.T) { require.NoError(t, c.Compare(c.Run(t, device))) })
+		t.Run(c.Name, func(t Sub) {
+			if err := c.Compare(c.Run(t, device)); err != nil {
+				t.Fatal(err)
+			}
+		})
 	}
 }

@@ -9,7 +9,7 @@ import (
 )
 
 // Infer returns the shape of op's result. It checks everything that a kernel
-// relies on, because graphs also come from files.
+// relies on, because graphs also come from files and from the network.
 func (op Op) Infer(in ...[]int) ([]int, error) {
 	shape, err := op.infer(in)
 	if err != nil {
@@ -73,8 +73,12 @@ func (op Op) infer(in [][]int) ([]int, error) {
 		return in[0], expect(op.Rate >= 0 && op.Rate < 1, "the rate must be at least 0 and below 1, not %g", op.Rate)
 	case Conv, MaxPool, AveragePool:
 		return op.slide(in)
+	case ConvInputGrad:
+		return op.Dims, op.slideBack(Conv, in[0], op.Dims, in[1])
+	case ConvFilterGrad:
+		return op.Dims, op.slideBack(Conv, in[1], in[0], op.Dims)
 	case MaxPoolGrad, AveragePoolGrad:
-		return in[0], nil
+		return in[0], op.slideBack(MaxPool, in[1], in[0])
 	case CrossEntropy, CrossEntropyGrad:
 		err := expect(len(in[0]) == 2 && slices.Equal(in[0], in[1]), "logits and targets must both be [batch classes]")
 		if op.Kind == CrossEntropy {
@@ -171,4 +175,14 @@ func (op Op) slide(in [][]int) ([]int, error) {
 	}
 	// The CPU kernels hold every patch of one image.
 	return out, CheckShape([]int{x[1], w.Taps(), out[2], out[3]})
+}
+
+// slideBack checks that a gradient has the shape of the forward op's result.
+func (op Op) slideBack(forward Kind, gradient []int, in ...[]int) error {
+	op.Kind = forward
+	out, err := op.slide(in)
+	if err != nil {
+		return err
+	}
+	return expect(slices.Equal(gradient, out), "the gradient must be %v", out)
 }

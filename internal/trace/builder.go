@@ -21,6 +21,7 @@ type Builder struct {
 	err      error
 	layers   int
 	dropouts int
+	origin   int // of the ops that it adds
 	x, y     *gorgonia.Node
 	chosen   []*gorgonia.Node // the user's variables to train, if not all
 	own      map[*gorgonia.Node]ownWeight
@@ -84,7 +85,7 @@ func (b *Builder) Apply(op graph.Op, in ...*gorgonia.Node) *gorgonia.Node {
 	if !b.Usable(in...) {
 		return nil
 	}
-	n, err := apply(op, in...)
+	n, err := apply(op, b.origin, in...)
 	b.Fail(err)
 	return n
 }

@@ -19,7 +19,7 @@ func (o *ownOp) DiffWRT(inputs int) []bool {
 
 // SymDiff returns the gradient of each input, given that of the output y.
 func (o *ownOp) SymDiff(in gorgonia.Nodes, y, grad *node) (gorgonia.Nodes, error) {
-	var b Builder
+	b := Builder{origin: o.origin}
 	grads := o.gradients(&b, in, y, b.Reshape(grad, o.out...))
 	if grads == nil {
 		return nil, fmt.Errorf("%v has no gradient", o)
@@ -115,6 +115,8 @@ func mapGradients(b *Builder, f plan.Func, x, z, y, g *node) []*node {
 		return []*node{b.Map(plan.Gates[i], g, y)}
 	}
 	switch f {
+	case plan.Copy:
+		return []*node{g}
 	case plan.GELU:
 		return []*node{b.Map(plan.GELUGrad, g, x)}
 	case plan.Exp:

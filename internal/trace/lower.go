@@ -21,6 +21,8 @@ type lowering struct {
 	variables []*gorgonia.Node // the weights met so far
 	sites     int              // the dropouts met so far
 	blamed    bool             // Err names its node
+	// around, if set, is called for every use of a node, and may call once.
+	around func(*gorgonia.Node) *graph.Node
 }
 
 func inputsOf(n *gorgonia.Node) (in []*gorgonia.Node) {
@@ -34,6 +36,13 @@ func inputsOf(n *gorgonia.Node) (in []*gorgonia.Node) {
 }
 
 func (l *lowering) lower(n *gorgonia.Node) *graph.Node {
+	if l.around != nil {
+		return l.around(n)
+	}
+	return l.once(n)
+}
+
+func (l *lowering) once(n *gorgonia.Node) *graph.Node {
 	if l.done[n] == nil && l.Err == nil {
 		lowered, err := l.translate(n)
 		if errors.Is(err, errUnsupported) {

@@ -27,11 +27,14 @@ type ownOp struct {
 	// types holds Gorgonia's types for the inputs. It can call a [n 1] tensor a
 	// vector, so they do not follow from the shapes.
 	types []hm.Type
+	// origin, unless it is zero, numbers the forward node that the op restates or
+	// helps to differentiate. Equal ops of different origins stay apart.
+	origin int
 }
 
 // apply adds op to the graph of its inputs.
-func apply(op graph.Op, in ...*gorgonia.Node) (*gorgonia.Node, error) {
-	own := &ownOp{Op: op}
+func apply(op graph.Op, origin int, in ...*gorgonia.Node) (*gorgonia.Node, error) {
+	own := &ownOp{Op: op, origin: origin}
 	for _, n := range in {
 		own.in, own.types = append(own.in, n.Shape()), append(own.types, n.Type())
 	}
@@ -61,7 +64,7 @@ func (o *ownOp) InferShape(...gorgonia.DimSizer) (tensor.Shape, error) {
 }
 
 // WriteHash covers every attribute, because Gorgonia merges nodes that hash alike.
-func (o *ownOp) WriteHash(h hash.Hash) { _ = json.NewEncoder(h).Encode(o.Op) }
+func (o *ownOp) WriteHash(h hash.Hash) { _ = json.NewEncoder(h).Encode([]any{o.Op, o.origin}) }
 
 func (o *ownOp) Hashcode() uint32 {
 	h := fnv.New32a()

@@ -36,11 +36,9 @@ type Traced struct {
 // without locking, so even separate graphs cannot be built at once.
 var building sync.Mutex
 
-// Run traces a model whose batch and targets have those shapes.
-func Run(model Func, input, target []int) (t *Traced, err error) {
-	if err := cmp.Or(graph.CheckShape(input), graph.CheckShape(target)); err != nil {
-		return nil, err
-	}
+// Build calls f, which may make Gorgonia nodes, with a new Builder. It returns the
+// first of the Builder's error, a panic and f's error.
+func Build(f func(*Builder) error) (err error) {
 	building.Lock()
 	defer building.Unlock()
 	// Gorgonia's own rewriting turns a softmax whose logarithm is taken into a
@@ -53,22 +51,34 @@ func Run(model Func, input, target []int) (t *Traced, err error) {
 	defer func() {
 		// Gorgonia panics on many mistakes, and on the nil that follows a layer's error.
 		if p := recover(); p != nil {
-			t, err = nil, cmp.Or(b.err, fmt.Errorf("building the graph: %v", p))
+			err = fmt.Errorf("building the graph: %v", p)
 		}
+		err = cmp.Or(b.err, err)
 	}()
-	g := gorgonia.NewGraph()
-	b.x, b.y = variable(g, "trainer.input", input), variable(g, "trainer.target", target)
-	output, loss, err := model(b, b.x, b.y)
-	if err = cmp.Or(b.err, err); err != nil {
+	return f(b)
+}
+
+// Run traces a model whose batch and targets have those shapes.
+func Run(model Func, input, target []int) (t *Traced, err error) {
+	if err := cmp.Or(graph.CheckShape(input), graph.CheckShape(target)); err != nil {
 		return nil, err
 	}
-	if output == nil || loss == nil {
-		return nil, errors.New("the model returned no output or no loss")
-	}
-	if t, err = b.lower(input, target, output, loss); err != nil {
-		return nil, err
-	}
-	return t, t.differentiate()
+	err = Build(func(b *Builder) error {
+		g := gorgonia.NewGraph()
+		b.x, b.y = variable(g, "trainer.input", input), variable(g, "trainer.target", target)
+		output, loss, err := model(b, b.x, b.y)
+		if err = cmp.Or(b.err, err); err != nil {
+			return err
+		}
+		if output == nil || loss == nil {
+			return errors.New("the model returned no output or no loss")
+		}
+		if t, err = b.lower(input, target, output, loss); err != nil {
+			return err
+		}
+		return t.differentiate()
+	})
+	return t, err
 }
 
 // stabilizing finds out what Gorgonia only lets one set.
@@ -123,41 +133,71 @@ func (b *Builder) weightOf(n *gorgonia.Node) (ownWeight, error) {
 	return ownWeight{init: func(values []float32, _ *rand.Rand) { copy(values, start) }}, err
 }
 
-func (t *Traced) differentiate() error {
+func (t *Traced) differentiate() (err error) {
+	weights := map[string]*graph.Node{}
+	for _, n := range graph.Sorted(t.Loss) {
+		if n.Kind == graph.Param {
+			weights[n.Name] = n
+		}
+	}
+	var wrt []*graph.Node
+	for _, w := range t.Layout {
+		wrt = append(wrt, weights[w.Name])
+	}
+	t.Grads, err = differentiate(t.Loss, wrt, nil)
+	return err
+}
+
+// differentiate returns the gradients of the loss by some of its leaves. If made is
+// set, it is told of each result on the way, and the forward node that it is for.
+func differentiate(loss *graph.Node, leaves []*graph.Node, made func(gradient, forward *graph.Node)) ([]*graph.Node, error) {
 	var b Builder
 	g := gorgonia.NewGraph()
 	l := &lowering{done: map[*gorgonia.Node]*graph.Node{}}
-	restated, weights := map[*graph.Node]*gorgonia.Node{}, map[string]*gorgonia.Node{}
-	for i, n := range graph.Sorted(t.Loss) {
+	forward, restated := graph.Sorted(loss), map[*graph.Node]*gorgonia.Node{}
+	for i, n := range forward {
 		var in []*gorgonia.Node
 		for _, child := range n.In {
 			in = append(in, restated[child])
+		}
+		if made != nil {
+			b.origin = i + 1
 		}
 		if len(in) == 0 {
 			restated[n] = variable(g, cmp.Or(n.Name, fmt.Sprint("trainer.", n.Kind, i)), n.Shape)
 		} else {
 			restated[n] = b.Apply(n.Op, in...)
 		}
-		if l.done[restated[n]] = n; n.Kind == graph.Param {
-			weights[n.Name] = restated[n]
+		l.done[restated[n]] = n
+	}
+	if made != nil {
+		l.around = func(n *gorgonia.Node) *graph.Node {
+			gradient := l.once(n)
+			if op, ok := n.Op().(*ownOp); ok {
+				made(gradient, forward[op.origin-1])
+			} else if of := n.DerivOf(); len(of) > 0 { // the sum where a value fans out
+				made(gradient, l.done[of[0]])
+			}
+			return gradient
 		}
 	}
 	var wrt []*gorgonia.Node
-	for _, w := range t.Layout {
-		wrt = append(wrt, weights[w.Name])
+	for _, leaf := range leaves {
+		wrt = append(wrt, restated[leaf])
 	}
-	loss := b.Reshape(restated[t.Loss])
+	cost := b.Reshape(restated[loss])
 	if b.err != nil {
-		return b.err
+		return nil, b.err
 	}
-	grads, err := gorgonia.Grad(loss, wrt...)
+	nodes, err := gorgonia.Grad(cost, wrt...)
 	if err != nil {
-		return fmt.Errorf("differentiating the loss: %w", err)
+		return nil, fmt.Errorf("differentiating the loss: %w", err)
 	}
-	for i, grad := range grads {
-		t.Grads = append(t.Grads, l.Reshape(l.lower(grad), t.Layout[i].Shape...))
+	grads := make([]*graph.Node, len(nodes))
+	for i, n := range nodes {
+		grads[i] = l.Reshape(l.lower(n), leaves[i].Shape...)
 	}
-	return l.Err
+	return grads, l.Err
 }
 
 // Initialize fills flat with the weights that a job with this seed starts from.

@@ -37,8 +37,8 @@ func security(config *tls.Config) credentials.TransportCredentials {
 }
 
 // NewServer returns a gRPC server for sessions. A nil config means no TLS.
-func NewServer(config *tls.Config) *grpc.Server {
-	return grpc.NewServer(
+func NewServer(config *tls.Config, more ...grpc.ServerOption) *grpc.Server {
+	return grpc.NewServer(append(more,
 		grpc.Creds(security(config)), grpc.ForceServerCodecV2(chunkCodec), experimental.BufferPool(frames),
 		grpc.MaxRecvMsgSize(maxMessage), grpc.MaxConcurrentStreams(16), grpc.MaxHeaderListSize(16<<10),
 		grpc.ConnectionTimeout(dialTimeout),
@@ -46,13 +46,23 @@ func NewServer(config *tls.Config) *grpc.Server {
 		grpc.ReadBufferSize(ioBuffer), grpc.WriteBufferSize(ioBuffer),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: pingEvery, Timeout: pingTimeout}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: pingEvery / 2, PermitWithoutStream: true}),
-	)
+	)...)
 }
 
 // Dial makes one attempt to open a session, which lasts until ctx ends. Each has
 // its own connection, so neither gRPC's backoff nor its cache of names delays a
-// node's return. Proxy variables are ignored.
+// node's return.
 func Dial(ctx context.Context, address string, config *tls.Config) (grpc.ClientStream, error) {
+	conn, err := Connect(ctx, address, config)
+	if err != nil {
+		return nil, err
+	}
+	return pb.NewParameterServerClient(conn).Session(ctx)
+}
+
+// Connect returns a connection that is made by its first call, and closed when
+// ctx ends. Proxy variables are ignored.
+func Connect(ctx context.Context, address string, config *tls.Config) (grpc.ClientConnInterface, error) {
 	conn, err := grpc.NewClient("passthrough:///"+address,
 		grpc.WithTransportCredentials(security(config)), grpc.WithNoProxy(), grpc.WithDisableRetry(), experimental.WithBufferPool(frames),
 		grpc.WithDefaultCallOptions(grpc.ForceCodecV2(chunkCodec), grpc.MaxCallRecvMsgSize(maxMessage)),
@@ -65,5 +75,5 @@ func Dial(ctx context.Context, address string, config *tls.Config) (grpc.ClientS
 		return nil, err
 	}
 	context.AfterFunc(ctx, func() { _ = conn.Close() })
-	return pb.NewParameterServerClient(conn).Session(ctx)
+	return conn, nil
 }

@@ -1,0 +1,217 @@
+package session
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"gorgonia.org/gorgonia"
+
+	"github.com/trainer/trainer/dist/session/internal/place"
+	"github.com/trainer/trainer/engine/nn"
+	"github.com/trainer/trainer/internal/trace"
+)
+
+// A Graph is a Gorgonia graph with its placement, variables and updates. Once
+// [Build] has returned it never changes, and any number of sessions may share it.
+//
+// An input node that has a value, or that a layer made, is a variable. Any other
+// is a placeholder, which takes a feed. Both need a name.
+//
+// The methods that add to a Graph are for use within Build. After a mistake they
+// return nil, and Build reports the first cause.
+type Graph struct {
+	expr    *gorgonia.ExprGraph
+	builder *trace.Builder
+
+	scoped, placed map[*gorgonia.Node]place.Spec
+	psTasks        int // to deal variables among
+	roles          map[*gorgonia.Node]role
+
+	names     map[*gorgonia.Node]string // of every node, once it is built
+	constants map[string]*gorgonia.Node // Gorgonia's own, by name
+	built     bool
+	changed   atomic.Bool // someone has tried to, since it was built
+}
+
+// Build calls build, which adds nodes to expr, and returns the finished graph.
+// expr may also hold nodes already. A panic, as of gorgonia.Must, becomes an error.
+//
+// Gorgonia cannot build two graphs at once, so calls of Build take turns, and
+// build must not run a session or start a training job.
+func Build(expr *gorgonia.ExprGraph, build func(*Graph) error) (*Graph, error) {
+	if expr == nil || build == nil {
+		return nil, errors.New("a graph needs a Gorgonia graph and a function that builds it, and one is nil")
+	}
+	g := &Graph{
+		expr: expr, roles: map[*gorgonia.Node]role{},
+		scoped: map[*gorgonia.Node]place.Spec{}, placed: map[*gorgonia.Node]place.Spec{},
+	}
+	if err := trace.Build(func(b *trace.Builder) error {
+		g.builder = b
+		if err := build(g); err != nil {
+			return err
+		}
+		return g.finish()
+	}); err != nil {
+		return nil, err
+	}
+	return g, nil
+}
+
+// usable reports whether building can go on from these nodes.
+func (g *Graph) usable(method string, nodes ...*gorgonia.Node) bool {
+	if g.built {
+		g.changed.Store(true)
+		return false
+	}
+	for _, n := range nodes {
+		if n == nil || n.Graph() != g.expr && !trace.IsConstant(n) {
+			g.fail("%s was given a nil node, or one of another graph", method)
+		}
+	}
+	return g.builder.Usable()
+}
+
+func (g *Graph) fail(format string, args ...any) { g.builder.Fail(fmt.Errorf(format, args...)) }
+
+// member returns the graph's own form of n. Gorgonia copies a constant into each
+// graph that uses it.
+func (g *Graph) member(n *gorgonia.Node) *gorgonia.Node {
+	if n.Graph() == g.expr {
+		return n
+	}
+	return g.expr.AddNode(n)
+}
+
+// Net returns the maker of this graph's layers. Their weights are variables, which
+// start from Options.Seed.
+func (g *Graph) Net() *nn.Net { return (*nn.Net)(g.builder) }
+
+// Device pins the nodes that build makes, like TensorFlow's "with tf.device". The
+// device is whole or partial, such as "/job:ps/task:0" or "/gpu:0", and an outer
+// call fills in what an inner one leaves open.
+//
+// Gorgonia returns the existing node when the same op is applied to the same inputs
+// again, and that node keeps its first pin. A gorgonia.NewConstant is not pinned
+// this way, but copied to where it is used.
+func (g *Graph) Device(device string, build func()) {
+	if !g.usable("Device") {
+		return
+	}
+	spec, err := place.Parse(device)
+	g.builder.Fail(err)
+	last := int64(-1)
+	if before := g.expr.AllNodes(); len(before) > 0 {
+		last = before[len(before)-1].ID()
+	}
+	build()
+	for _, n := range slices.Backward(g.expr.AllNodes()) {
+		if n.ID() <= last {
+			break
+		}
+		if !trace.IsConstant(n) && !follows(g.roles[n]) {
+			g.scoped[n] = g.scoped[n].Within(spec)
+		}
+	}
+}
+
+// Place pins nodes that exist already. It overrides Device and DealVariables.
+func (g *Graph) Place(device string, nodes ...*gorgonia.Node) {
+	if !g.usable("Place", nodes...) {
+		return
+	}
+	spec, err := place.Parse(device)
+	g.builder.Fail(err)
+	for _, n := range nodes {
+		if follows(g.roles[n]) {
+			g.fail("cannot place %q: a gradient goes with its forward node, an update with its variable, and a group nowhere", n.Name())
+		}
+		g.placed[g.member(n)] = spec
+	}
+}
+
+// DealVariables puts the graph's variables on that many tasks of the job ps in turn,
+// in the order in which they are made, like TensorFlow's replica_device_setter. It
+// may be called before or after they are made, and passes over those that Device
+// has pinned to a ps task.
+func (g *Graph) DealVariables(psTasks int) {
+	if !g.usable("DealVariables") {
+		return
+	}
+	if g.psTasks = psTasks; psTasks < 1 {
+		g.fail("DealVariables needs at least one ps task, not %d", psTasks)
+	}
+}
+
+// pin returns the device string of n, which may be empty.
+func (g *Graph) pin(n *gorgonia.Node) string {
+	if spec, ok := g.placed[n]; ok {
+		return spec.String()
+	}
+	return g.scoped[n].String()
+}
+
+// finish settles what each node is, its name and its pin.
+func (g *Graph) finish() error {
+	g.names, g.constants = map[*gorgonia.Node]string{}, map[string]*gorgonia.Node{}
+	inputs, counts, dealt := map[string]bool{}, map[string]int{}, 0
+	for _, n := range g.expr.AllNodes() {
+		name := trace.GivenName(n)
+		switch {
+		case trace.IsConstant(n):
+			if g.constants[name] = n; name == fmt.Sprint(n.Value()) {
+				name = ""
+			}
+		case n.Op() != nil:
+		case name == "":
+			return fmt.Errorf("an input of shape %v has no name: give it one with gorgonia.WithName, since Gorgonia merges unnamed inputs of one shape", []int(n.Shape()))
+		case inputs[name]:
+			return fmt.Errorf("two inputs are named %q", name)
+		default:
+			inputs[name] = true
+		}
+		if name == "" {
+			base := strings.ToLower(trace.OpName(n))
+			if name = base; counts[base] > 0 {
+				name = fmt.Sprint(base, "_", counts[base])
+			}
+			counts[base]++
+		}
+		g.names[n] = name
+		if !g.isVariable(n) {
+			continue
+		}
+		v, err := g.newVariable(n)
+		if err != nil {
+			return fmt.Errorf("variable %q: %w", name, err)
+		}
+		g.roles[n] = v
+		if _, placed := g.placed[n]; g.psTasks > 0 && !placed && (g.scoped[n].Job != "ps" || g.scoped[n].Task == "") {
+			g.scoped[n] = place.Spec{Job: "ps", Task: fmt.Sprint(dealt % g.psTasks)}
+			dealt++
+		}
+	}
+	g.built = true
+	return nil
+}
+
+// find returns the built graph's own form of a node that is fed or fetched.
+func (g *Graph) find(n *gorgonia.Node) (*gorgonia.Node, error) {
+	switch _, known := g.names[n]; {
+	case g.changed.Load():
+		return nil, errors.New("a method of the graph was called after Build had returned")
+	case known:
+		return n, nil
+	case n == nil:
+		return nil, errors.New("a feed or a fetch is nil")
+	case !trace.IsConstant(n):
+		return nil, fmt.Errorf("node %q is of another graph, or was made after Build had returned", n.Name())
+	}
+	if own := g.constants[n.Name()]; own != nil {
+		return own, nil
+	}
+	return n, nil
+}

@@ -1,0 +1,50 @@
+package task
+
+import (
+	"github.com/trainer/trainer/dist/session/internal/pb"
+	"github.com/trainer/trainer/internal/plan"
+)
+
+// bytes is the memory that a run takes, beyond the constants, feeds and fetches
+// that were reserved when the graph arrived.
+func (p *Program) bytes(threads int) (total int) {
+	for _, n := range p.nodes {
+		if !n.Fetched && (n.Stateful() || n.Kind == pb.Kind_KIND_RECEIVE) {
+			total += n.Bytes()
+		}
+	}
+	for _, a := range p.arenas() {
+		total += 4 * a.unit.Plan().Size
+		for _, s := range a.stages {
+			for _, i := range s.downloads {
+				if !p.nodes[i].Fetched {
+					total += p.nodes[i].Bytes()
+				}
+			}
+		}
+		if a == p.cpu {
+			total += scratch(a.unit.Plan(), threads)
+		}
+	}
+	return total
+}
+
+// scratch estimates what the CPU's kernels allocate outside the arena. Only windows
+// make that large: a convolution's padded plane and patches, for each thread, and a
+// pooling's table of indexes.
+func scratch(p *plan.Plan, threads int) (bytes int) {
+	const rowSlack, sliceBytes = 16, 24
+	perThread := 0
+	for _, stage := range p.Stages {
+		for _, op := range stage {
+			switch o := op.(type) {
+			case plan.Conv:
+				plane := (o.H + o.Pad[0] + o.PadEnd[0]) * (o.W + o.Pad[1] + o.PadEnd[1] + rowSlack)
+				perThread = max(perThread, 4*(plane+o.C*o.Taps()*o.OutH()*o.OutW()))
+			case plan.Pool:
+				bytes += o.OutH() * o.OutW() * (sliceBytes + 4*o.Taps())
+			}
+		}
+	}
+	return bytes + threads*perThread
+}

@@ -1,0 +1,65 @@
+package corpus
+
+import (
+	"github.com/trainer/trainer/internal/datafile"
+	"github.com/trainer/trainer/internal/graph"
+	"github.com/trainer/trainer/internal/plan"
+	"github.com/trainer/trainer/internal/schema"
+	"github.com/trainer/trainer/internal/simd"
+)
+
+// A Set is examples that fit a schema. It is a datasets.Source but for Shape,
+// since that package imports this one.
+type Set struct {
+	examples *datafile.Examples
+	schema   *schema.Schema
+	table    plan.Table
+}
+
+// Fit takes examples of the schema's size.
+func Fit(e *datafile.Examples, s *schema.Schema) (*Set, error) {
+	if s.Pixels {
+		if err := toPixels(e); err != nil {
+			return nil, err
+		}
+	}
+	labels, err := numberLabels(e, s)
+	return &Set{e, s, plan.Table{Pixels: e.Bytes, Labels: labels, Width: graph.Size(s.Input), Classes: len(s.Classes)}}, err
+}
+
+// Examples returns them as they were read.
+func (s *Set) Examples() *datafile.Examples { return s.examples }
+
+// Schema is saved with the weights of a model that is trained on the set.
+func (s *Set) Schema() *schema.Schema { return s.schema }
+
+// Len is the number of examples.
+func (s *Set) Len() int { return s.examples.Len() }
+
+// Example leaves the target as it is if there are no labels.
+func (s *Set) Example(i int, input, target []float32) error {
+	first := i * s.table.Width
+	if s.schema.Pixels {
+		simd.Best.Pixels(input, s.table.Pixels[first:][:s.table.Width])
+	} else {
+		for j := range input {
+			x := s.examples.At(first + j)
+			if s.schema.Mean != nil {
+				x = (x - s.schema.Mean[j]) / s.schema.Scale[j]
+			}
+			input[j] = float32(x)
+		}
+	}
+	if len(s.table.Labels) > 0 {
+		target[s.table.Labels[i]] = 1
+	}
+	return nil
+}
+
+// AsTable lets a device gather batches of pixels by itself. It is nil for other features.
+func (s *Set) AsTable() *plan.Table {
+	if !s.schema.Pixels {
+		return nil
+	}
+	return &s.table
+}

@@ -30,7 +30,11 @@ type Source interface {
 }
 
 // Data is what a job trains on and, unless Test is nil, is scored on.
-type Data struct{ Train, Test Source }
+type Data struct {
+	Train, Test Source
+	// Validation, unless nil, takes the place of Test in scores during training.
+	Validation Source
+}
 
 // FromTensors returns a Source over float32 tensors whose first dimension counts
 // the examples. Do not change them while it is in use.

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -35,6 +36,23 @@ type Step struct {
 	// Staleness counts the updates that others made between this node's reading
 	// the weights and its gradient's arrival. It is zero except in an async cluster.
 	Staleness int64
+}
+
+// Model returns a copy of the model as this node has it: after the last step in a
+// lone process, and in a cluster with the weights of its last batch. Close it after
+// use. It is for AfterStep, since a node has no weights of its own before a step.
+func (r *Run) Model() (*Trained, error) {
+	s := r.setup
+	if r.last.Local == 0 {
+		return nil, errors.New("this node has not made a step yet")
+	}
+	values, err := s.replica.Values()
+	if err != nil {
+		return nil, err
+	}
+	model := newTrained(s.forward, values[:r.spec.Weights], s.Device)
+	model.schema = s.schema
+	return model, nil
 }
 
 func (r *Run) begin(ctx context.Context) error {
@@ -118,18 +136,17 @@ func checkpointHook(s *setup) Hook {
 
 // outputHook saves and scores the model, so that later hooks find the result whole.
 func outputHook(ctx context.Context, s *setup) Hook {
-	return Hook{Name: "output", End: func(_ *Run, result *Result) error {
-		if s.role == job.Chief && s.Save != "" {
+	return Hook{Name: "output", End: func(_ *Run, result *Result) (err error) {
+		if result.Model == nil {
+			return nil
+		}
+		if result.Model.schema = s.schema; s.role == job.Chief && s.Save != "" {
 			if err := result.Model.Save(s.Save); err != nil {
 				return err
 			}
 		}
-		if result.Model == nil || s.Data.Test == nil {
-			return nil
-		}
 		// The run is over, and an interruption now must not fail it.
-		score, err := s.score(context.WithoutCancel(ctx), result.Model, result.GlobalStep)
-		result.Test = &score
+		result.Test, err = s.score(context.WithoutCancel(ctx), result.Model, result.GlobalStep)
 		return err
 	}}
 }

@@ -94,12 +94,17 @@ func (j *Job) check() error {
 	if train.OneHot && len(train.Target) != 1 {
 		return fmt.Errorf("one-hot targets must have shape [classes], not %v", train.Target)
 	}
-	if test := j.Data.Test; test != nil {
-		if s := test.Shape(); !slices.Equal(s.Input, train.Input) || !slices.Equal(s.Target, train.Target) || test.Len() < 1 {
-			return fmt.Errorf("the test data has %d examples of shape %v, but the training data's shape is %v", test.Len(), s, train)
-		}
+	return cmp.Or(checkHeldOut("test", j.Data.Test, train), checkHeldOut("validation", j.Data.Validation, train), j.Optimizer.Check())
+}
+
+func checkHeldOut(name string, data datasets.Source, train datasets.Shape) error {
+	if data == nil {
+		return nil
 	}
-	return j.Optimizer.Check()
+	if s := data.Shape(); !slices.Equal(s.Input, train.Input) || !slices.Equal(s.Target, train.Target) || data.Len() < 1 {
+		return fmt.Errorf("the %s data has %d examples of shape %v, but the training data's shape is %v", name, data.Len(), s, train)
+	}
+	return nil
 }
 
 func (j *Job) trace(batch int) (*trace.Traced, error) {

@@ -14,6 +14,7 @@ import (
 	"github.com/trainer/trainer/internal/graph"
 	"github.com/trainer/trainer/internal/job"
 	"github.com/trainer/trainer/internal/memory"
+	"github.com/trainer/trainer/internal/schema"
 	"github.com/trainer/trainer/internal/trace"
 	"github.com/trainer/trainer/kernels/cpu"
 )
@@ -25,6 +26,7 @@ type setup struct {
 	role    job.Role
 	traced  *trace.Traced
 	forward *graph.Model
+	schema  string             // of the training data, encoded, or empty
 	initial []float32          // from Init
 	folder  *checkpoint.Folder // nil without checkpoints
 	replica *replica.Replica   // nil for an evaluator
@@ -48,6 +50,7 @@ func (s *setup) prepare() (err error) {
 	if s.forward, err = s.forwardPass(); err != nil {
 		return err
 	}
+	s.schema = schema.Of(s.Data.Train).Encode()
 	s.task = job.Task{Arithmetic: s.Device.Arithmetic(), Log: s.Logger, Start: s.start, Score: s.scoreLive}
 	if s.task.Spec, err = s.spec(s.traced); err != nil {
 		return err
@@ -84,15 +87,15 @@ func (s *setup) forwardPass() (*graph.Model, error) {
 	if steps, ok := graph.Generalize(stepsAt(batch), batch, stepsAt(batch+1), batch+1); ok && steps != nil {
 		model.Steps, model.Batch = steps, 0
 	}
-	if s.Data.Test != nil {
-		return model, canScore(s.traced.Output.Shape[1:], s.Data.Test.Shape())
+	if s.Data.Test != nil || s.Data.Validation != nil {
+		return model, canScore(s.traced.Output.Shape[1:], s.Data.Train.Shape())
 	}
 	return model, nil
 }
 
 func (s *setup) openFiles() (err error) {
 	if s.Checkpoints.Dir != "" {
-		if s.folder, err = checkpoint.Open(s.Checkpoints.Dir, s.forward, s.Logger); err != nil {
+		if s.folder, err = checkpoint.Open(s.Checkpoints.Dir, s.forward, s.schema, s.Logger); err != nil {
 			return err
 		}
 		if s.task.Resume, err = s.folder.Newest(s.task.Spec); err != nil {
@@ -128,8 +131,8 @@ func readWeights(path string) (*weights.File, error) {
 
 func (s *setup) loadReplica() (err error) {
 	if s.role == job.Evaluator {
-		if s.Data.Test == nil {
-			return errors.New("an evaluator needs test data")
+		if s.Data.Test == nil && s.Data.Validation == nil {
+			return errors.New("an evaluator needs test or validation data")
 		}
 		return nil
 	}

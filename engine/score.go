@@ -69,18 +69,31 @@ func (t *Trained) Evaluate(ctx context.Context, data datasets.Source) (Score, er
 	return Score{Examples: n, MeanSquaredError: squares / float64(n*width)}, err
 }
 
-// score evaluates a model on the job's test data, and logs the result.
-func (s *setup) score(ctx context.Context, model *Trained, step int64) (Score, error) {
-	score, err := model.Evaluate(ctx, s.Data.Test)
-	if err = cmp.Or(err, model.Close()); err != nil {
-		return score, fmt.Errorf("scoring the model: %w", err)
+// score evaluates a model on the job's validation and test data, and logs the
+// results. It returns the second, or nil if there is no test data.
+func (s *setup) score(ctx context.Context, model *Trained, step int64) (test *Score, err error) {
+	on := func(name string, data datasets.Source) (*Score, error) {
+		if data == nil {
+			return nil, nil
+		}
+		score, err := model.Evaluate(ctx, data)
+		if err = cmp.Or(err, model.Close()); err != nil {
+			return nil, fmt.Errorf("scoring the model: %w", err)
+		}
+		if data.Shape().OneHot {
+			s.Logger.Info("scored", "global_step", step, name+"_accuracy", score.Accuracy)
+		} else {
+			s.Logger.Info("scored", "global_step", step, name+"_mean_squared_error", score.MeanSquaredError)
+		}
+		return &score, nil
 	}
-	if s.Data.Test.Shape().OneHot {
-		s.Logger.Info("scored", "global_step", step, "test_accuracy", score.Accuracy)
-	} else {
-		s.Logger.Info("scored", "global_step", step, "test_mean_squared_error", score.MeanSquaredError)
+	if s.Data.Test == nil && s.Data.Validation == nil {
+		s.Logger.Info("there is no test data, so there is no score")
 	}
-	return score, nil
+	if _, err := on("validation", s.Data.Validation); err != nil {
+		return nil, err
+	}
+	return on("test", s.Data.Test)
 }
 
 // scoreLive is job.Task.Score.

@@ -5,17 +5,20 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"runtime"
 	"slices"
 	"sync"
 
 	"gorgonia.org/tensor"
 
+	"github.com/trainer/trainer/engine/internal/checkpoint"
 	"github.com/trainer/trainer/engine/internal/onnx"
 	"github.com/trainer/trainer/engine/internal/weights"
 	"github.com/trainer/trainer/internal/atomicfile"
 	"github.com/trainer/trainer/internal/dense"
 	"github.com/trainer/trainer/internal/graph"
+	"github.com/trainer/trainer/internal/schema"
 	"github.com/trainer/trainer/kernels"
 	"github.com/trainer/trainer/kernels/cpu"
 )
@@ -26,7 +29,8 @@ type Trained struct {
 	model         *graph.Model
 	weights       []float32
 	device        kernels.Device
-	input, output []int // the shapes of one example
+	input, output []int  // the shapes of one example
+	schema        string // of the training data, encoded, or empty
 
 	slots chan struct{} // bounds the predictors, each of which holds the weights
 	mu    sync.Mutex
@@ -42,14 +46,19 @@ func newTrained(model *graph.Model, flat []float32, device kernels.Device) *Trai
 	}
 }
 
-// Load reads a file that Save wrote, or a checkpoint. A nil device is the CPU.
+// Load reads a file that Save wrote, a checkpoint, or the newest whole checkpoint
+// in a folder, which a job may be using. A nil device is the CPU.
 func Load(path string, device kernels.Device) (t *Trained, err error) {
 	defer func() {
 		if err != nil {
 			err = fmt.Errorf("cannot load %s: %w", path, err)
 		}
 	}()
-	file, err := readWeights(path)
+	read := readWeights
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		read = checkpoint.Latest
+	}
+	file, err := read(path)
 	if err != nil {
 		return nil, err
 	}
@@ -64,17 +73,26 @@ func Load(path string, device kernels.Device) (t *Trained, err error) {
 	if device == nil {
 		device = cpu.Open(0)
 	}
-	return newTrained(model, flat, device), nil
+	t = newTrained(model, flat, device)
+	t.schema = file.Metadata[schema.Key]
+	return t, nil
 }
 
+func (t *Trained) contents() weights.Contents { return weights.Describe(t.model, t.weights).Of(t.schema) }
+
+// Metadata returns what Save writes beside the weights. Under "trainer.data", a
+// model that the trainer command made has its class names and the scaling that its
+// inputs need, as docs/formats.md describes.
+func (t *Trained) Metadata() map[string]string { return t.contents().Metadata }
+
 // Save writes the weights as safetensors, with a description of the model.
-func (t *Trained) Save(path string) error { return weights.Describe(t.model, t.weights).Write(path) }
+func (t *Trained) Save(path string) error { return t.contents().Write(path) }
 
 // ExportONNX writes the model for other runtimes, at opset 17. Its input is called
 // "input" and its output "output". Their first dimension is dynamic, unless the
 // Model worked at only one batch size.
 func (t *Trained) ExportONNX(path string) error {
-	encoded, err := onnx.Encode(t.model, t.weights)
+	encoded, err := onnx.Encode(t.model, t.weights, t.schema)
 	if err != nil {
 		return fmt.Errorf("cannot export %s: %w", path, err)
 	}
@@ -87,7 +105,7 @@ func (t *Trained) ExportONNX(path string) error {
 // Weights returns a copy of each weight, by name, shaped as in a saved file.
 func (t *Trained) Weights() map[string]*tensor.Dense {
 	all := map[string]*tensor.Dense{}
-	for name, w := range weights.Describe(t.model, t.weights).Tensors {
+	for name, w := range t.contents().Tensors {
 		all[name] = tensor.New(tensor.WithShape(w.FileShape()...), tensor.WithBacking(slices.Clone(w.FileValues())))
 	}
 	return all

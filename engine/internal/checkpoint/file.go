@@ -33,8 +33,8 @@ var prefixes = map[plan.Rule][]string{
 	plan.Adam:     {"", weights.OptimizerPrefix + "exp_avg.", weights.OptimizerPrefix + "exp_avg_sq."},
 }
 
-func encode(model *graph.Model, state *job.State) weights.Contents {
-	c := weights.Describe(model, state.Weights())
+func encode(model *graph.Model, data string, state *job.State) weights.Contents {
+	c := weights.Describe(model, state.Weights()).Of(data)
 	for i, prefix := range prefixes[state.Spec.UpdateRule()] {
 		c.Add(prefix, model.Weights, state.Values[i*state.Spec.Weights:])
 	}

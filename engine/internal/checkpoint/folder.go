@@ -1,8 +1,10 @@
 package checkpoint
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -30,6 +32,7 @@ var (
 type Folder struct {
 	dir     string
 	model   *graph.Model
+	data    string // its encoded schema
 	log     *slog.Logger
 	lock    *flock.Flock
 	damaged map[string]bool
@@ -37,8 +40,8 @@ type Folder struct {
 }
 
 // Open creates and locks the folder. The lock ends with the process.
-func Open(dir string, model *graph.Model, log *slog.Logger) (*Folder, error) {
-	f := &Folder{dir: dir, model: model, log: log, lock: flock.New(filepath.Join(dir, "lock")), damaged: map[string]bool{}}
+func Open(dir string, model *graph.Model, data string, log *slog.Logger) (*Folder, error) {
+	f := &Folder{dir: dir, model: model, data: data, log: log, lock: flock.New(filepath.Join(dir, "lock")), damaged: map[string]bool{}}
 	locked, err := false, os.MkdirAll(dir, 0o777)
 	if err == nil {
 		locked, err = f.lock.TryLock()
@@ -52,7 +55,7 @@ func Open(dir string, model *graph.Model, log *slog.Logger) (*Folder, error) {
 	if err := atomicfile.Check(f.path(0)); err != nil {
 		return nil, errors.Join(err, f.Close())
 	}
-	leftovers, _ := f.list(partial)
+	leftovers, _ := list(f.dir, partial)
 	for _, path := range leftovers {
 		_ = os.Remove(path) // a writer was killed
 	}
@@ -70,12 +73,12 @@ func (f *Folder) path(step int64) string {
 }
 
 // list returns the paths of the files that match, newest first.
-func (f *Folder) list(pattern *regexp.Regexp) ([]string, error) {
-	entries, err := os.ReadDir(f.dir)
+func list(dir string, pattern *regexp.Regexp) ([]string, error) {
+	entries, err := os.ReadDir(dir)
 	var paths []string
 	for _, entry := range slices.Backward(entries) {
 		if pattern.MatchString(entry.Name()) {
-			paths = append(paths, filepath.Join(f.dir, entry.Name()))
+			paths = append(paths, filepath.Join(dir, entry.Name()))
 		}
 	}
 	return paths, err
@@ -84,7 +87,7 @@ func (f *Folder) list(pattern *regexp.Regexp) ([]string, error) {
 // Newest returns the newest whole checkpoint, or nil if the folder is empty. It
 // passes over damaged files, but refuses one of another job or a newer format.
 func (f *Folder) Newest(spec job.Spec) (*job.State, error) {
-	paths, err := f.list(finished)
+	paths, err := list(f.dir, finished)
 	if err != nil || len(paths) == 0 {
 		return nil, err
 	}
@@ -114,18 +117,42 @@ func (f *Folder) Newest(spec job.Spec) (*job.State, error) {
 	return nil, fmt.Errorf("every checkpoint in %s is damaged, and none was changed; %s is %w", f.dir, filepath.Base(paths[0]), damage[0])
 }
 
+// Latest reads the newest whole checkpoint in a folder, without its lock.
+func Latest(dir string) (*weights.File, error) {
+	paths, err := list(dir, finished)
+	if err != nil || len(paths) == 0 {
+		return nil, cmp.Or(err, errors.New("the folder holds no checkpoint"))
+	}
+	for _, path := range paths {
+		file, err := weights.Read(path)
+		if err == nil {
+			err = Verify(file)
+		}
+		if errors.Is(err, fs.ErrNotExist) {
+			if now, _ := list(dir, finished); !slices.Contains(now, path) {
+				return Latest(dir) // a job has replaced it meanwhile
+			}
+		}
+		if !errors.Is(err, weights.ErrDamaged) {
+			return file, err
+		}
+		slog.Warn("skipping a damaged checkpoint", "file", path, "cause", err)
+	}
+	return nil, errors.New("every checkpoint in the folder is damaged")
+}
+
 // Save writes a checkpoint, and only then removes the oldest.
 func (f *Folder) Save(state *job.State) error {
 	path := f.path(state.Step)
 	if path == f.whole {
 		return nil
 	}
-	if err := encode(f.model, state).Write(path); err != nil {
+	if err := encode(f.model, f.data, state).Write(path); err != nil {
 		return err
 	}
 	f.whole = path
 	delete(f.damaged, path)
-	paths, err := f.list(finished)
+	paths, err := list(f.dir, finished)
 	kept := 0
 	for _, old := range paths {
 		if kept == keep {

@@ -9,13 +9,15 @@ import (
 
 	"github.com/trainer/trainer/internal/graph"
 	"github.com/trainer/trainer/internal/plan"
+	"github.com/trainer/trainer/internal/schema"
 )
 
 // maxBytes leaves room under protobuf's limit of 2 GiB for a message.
 const maxBytes = math.MaxInt32 - 1<<27
 
-// Encode returns the file for a model that has been checked.
-func Encode(m *graph.Model, flat []float32) ([]byte, error) {
+// Encode returns the file for a model that has been checked. data is the encoded
+// schema of its training data, or empty.
+func Encode(m *graph.Model, flat []float32, data string) ([]byte, error) {
 	if 4*len(flat) > maxBytes {
 		return nil, errors.New("an ONNX file cannot hold 2 GiB of weights")
 	}
@@ -45,7 +47,10 @@ func Encode(m *graph.Model, flat []float32) ([]byte, error) {
 	e.graph = e.graph.bytes(graphNode, node("Identity", "output", names[len(names)-1:], nil)).
 		bytes(graphInput, valueInfo("input", input.Shape, m.Batch == 0)).
 		bytes(graphOutput, valueInfo("output", output.Shape, m.Batch == 0))
-	return model(e.graph), nil
+	if data == "" {
+		return model(e.graph), nil
+	}
+	return withMetadata(model(e.graph), schema.Key, data), nil
 }
 
 // weightName keeps users' names apart from ours.

@@ -87,3 +87,7 @@ func model(graph message) message {
 	const irVersion, opset = 8, 17
 	return message{}.number(1, irVersion).text(2, "trainer").bytes(7, slices.Concat(graph, message{}.text(2, "model"))).bytes(8, message{}.number(2, opset))
 }
+
+func withMetadata(model message, key, value string) message {
+	return model.bytes(14, message{}.text(1, key).text(2, value))
+}

@@ -20,6 +20,7 @@ import (
 	"github.com/trainer/trainer/internal/floats"
 	"github.com/trainer/trainer/internal/graph"
 	"github.com/trainer/trainer/internal/memory"
+	"github.com/trainer/trainer/internal/schema"
 	"github.com/trainer/trainer/internal/simd"
 )
 
@@ -29,7 +30,7 @@ const Version = 1
 // Keys of the metadata. PyTorch's tools claim "format" for themselves.
 const (
 	versionKey = "trainer.version"
-	modelKey   = "trainer.model"
+	modelKey   = schema.ModelKey
 )
 
 // Errors that say why a file cannot be used.
@@ -81,6 +82,14 @@ func Describe(model *graph.Model, flat []float32) Contents {
 	description, _ := json.Marshal(model) // a Model always marshals
 	c := Contents{map[string]Tensor{}, map[string]string{versionKey: strconv.Itoa(Version), modelKey: string(description)}}
 	c.Add("", model.Weights, flat)
+	return c
+}
+
+// Of adds the encoded schema of the training data, unless it is empty.
+func (c Contents) Of(data string) Contents {
+	if data != "" {
+		c.Metadata[schema.Key] = data
+	}
 	return c
 }
 

@@ -1,0 +1,104 @@
+package assess
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+
+	"github.com/mattn/go-runewidth"
+)
+
+// Percent writes a share, or a dash for none.
+func Percent(share *float64) string {
+	if share == nil {
+		return "-"
+	}
+	return fmt.Sprintf("%.2f%%", 100**share)
+}
+
+// WriteText writes the report for people.
+func (r *Report) WriteText(w io.Writer) error {
+	out := bufio.NewWriter(w)
+	heading := func(text string) { _, _ = out.WriteString(text) } // Flush reports a failure
+	heading(fmt.Sprintf("accuracy: %s (%d of %d)\n\n", Percent(new(r.Accuracy())), r.Right, r.Examples))
+	table := [][]string{{"class", "precision", "recall", "examples"}}
+	for i, c := range r.Classes {
+		table = append(table, []string{r.Name(i), Percent(c.Precision()), Percent(c.Recall()), strconv.Itoa(c.Examples)})
+	}
+	writeTable(out, table)
+	if len(r.Classes) <= MatrixClasses {
+		heading("\nconfusion matrix: a row for each true class, a column for each guess\n")
+		writeTable(out, r.matrix())
+		return out.Flush()
+	}
+	heading("\ncommonest confusions (--json has the whole matrix)\n")
+	table = [][]string{{"class", "taken for", "examples"}}
+	for _, c := range r.Commonest() {
+		table = append(table, []string{r.Name(c.Label), r.Name(c.Class), strconv.Itoa(c.Count)})
+	}
+	writeTable(out, table)
+	return out.Flush()
+}
+
+// matrix heads its columns with numbers where the names would make it too wide.
+func (r *Report) matrix() [][]string {
+	numbered := slices.ContainsFunc(r.Classes, func(c Class) bool { return len(c.Name) > max(4, 64/len(r.Classes)) })
+	table := [][]string{{""}}
+	for label := range r.Classes {
+		top, row := r.Name(label), []string{r.Name(label)}
+		if numbered {
+			top = fmt.Sprintf("(%d)", label+1)
+			row[0] = top + " " + row[0]
+		}
+		for class := range r.Classes {
+			row = append(row, strconv.Itoa(r.Count(label, class)))
+		}
+		table[0] = append(table[0], top)
+		table = append(table, row)
+	}
+	return table
+}
+
+// writeTable aligns the first column to the left, and the others to the right.
+func writeTable(out *bufio.Writer, table [][]string) {
+	widths := make([]int, len(table[0]))
+	for _, row := range table {
+		for i, cell := range row {
+			widths[i] = max(widths[i], runewidth.StringWidth(cell))
+		}
+	}
+	for _, row := range table {
+		line := runewidth.FillRight(row[0], widths[0])
+		for i, cell := range row[1:] {
+			line += runewidth.FillLeft(cell, widths[i+1]+2)
+		}
+		_, _ = out.WriteString(line + "\n")
+	}
+}
+
+// WriteJSON writes the report for programs.
+func (r *Report) WriteJSON(w io.Writer) error {
+	type class struct {
+		Name      string   `json:"name"`
+		Precision *float64 `json:"precision"`
+		Recall    *float64 `json:"recall"`
+		Examples  int      `json:"examples"`
+	}
+	report := struct {
+		Examples  int       `json:"examples"`
+		Accuracy  float64   `json:"accuracy"`
+		Classes   []class   `json:"classes"`
+		Confusion [][]int32 `json:"confusion_matrix"`
+	}{Examples: r.Examples, Accuracy: r.Accuracy()}
+	for _, c := range r.Classes {
+		report.Classes = append(report.Classes, class{c.Name, c.Precision(), c.Recall(), c.Examples})
+		report.Confusion = append(report.Confusion, make([]int32, len(r.Classes)))
+	}
+	for pair, n := range r.confusion {
+		report.Confusion[pair[0]][pair[1]] = int32(n)
+	}
+	return json.NewEncoder(w).Encode(report)
+}

@@ -8,33 +8,74 @@ import (
 
 	"github.com/trainer/trainer/engine"
 	"github.com/trainer/trainer/internal/atomicfile"
+	"github.com/trainer/trainer/internal/bar"
 	"github.com/trainer/trainer/internal/flags"
 	"github.com/trainer/trainer/internal/job"
+	"github.com/trainer/trainer/internal/samefile"
 )
 
 // outputFlags say how a job shows its progress and its result.
 func outputFlags() []cli.Flag {
-	const c = "Files and output"
+	const t, c = "Training", "Files and output"
 	return []cli.Flag{
-		flags.New(c, "log-every", "100", "`N` local steps between progress lines"),
+		flags.New(t, "eval-every", "", "score on the validation data, else the test data, every `N` steps"),
+		flags.New(t, "target-accuracy", "", "stop once such a score reaches this `SHARE`, such as 0.98; implies --eval-every 100"),
+		flags.New(c, "log-every", "100", "`N` local steps between progress lines; given, they replace a terminal's bar"),
 		flags.New(c, "report", "", "write the result to `FILE` as JSON"),
+		flags.New(c, "html", "", "write curves, the confusion matrix and the worst mistakes to `FILE` as a web page"),
+		flags.New(c, "summary-dir summary_dir", "", "write events for TensorBoard to `DIR`"),
+		flags.New(c, "summary-steps", "", "write them every `N` steps (default: 100, unless --summary-secs is given)"),
+		flags.New(c, "summary-secs", "0", "write them every so many `SECONDS`"),
 	}
 }
+
+func showsBar(r *flags.Reader) bool { return bar.Fits(os.Stdout) && !r.Given("log-every") }
 
 // readOutputs only reads flags, so launch can call it to find mistakes.
 func readOutputs(r *flags.Reader, j *engine.Job) {
-	j.Hooks = append(j.Hooks, engine.LogProgress(os.Stdout, r.Int("log-every", 0, job.MaxSteps)))
+	if showsBar(r) {
+		j.Hooks = append(j.Hooks, barHook())
+	} else {
+		j.Hooks = append(j.Hooks, engine.LogProgress(os.Stdout, r.Int("log-every", 0, job.MaxSteps)))
+	}
+	readScorer(r)
+	readSummaries(r)
+	for _, pair := range [][2]string{{"html", "save"}, {"html", "init"}, {"html", "report"}, {"report", "save"}, {"report", "init"}} {
+		if samefile.Any(r.String(pair[0]), r.String(pair[1])) {
+			r.Fail("--%s would overwrite the file of --%s", pair[0], pair[1])
+		}
+	}
 }
 
-// openOutputs adds the outputs that are files, once the job has its model and data.
+// openOutputs adds the outputs that need the job's model and data.
 func openOutputs(r *flags.Reader, j *engine.Job) error {
-	path := r.String("report")
-	if path == "" {
-		return nil
+	s, summaries := readScorer(r), readSummaries(r)
+	if err := s.open(r.Context.Context, j); err != nil {
+		return err
 	}
-	if dir := j.Checkpoints.Dir; dir != "" && filepath.Dir(path) == filepath.Clean(dir) {
-		_ = os.MkdirAll(dir, 0o777) // the engine is about to; Check reports a failure
+	// Summaries come before scores, since their start hides what was written before it.
+	if summaries.dir != "" {
+		j.Hooks = append(j.Hooks, summaries.hook(s))
 	}
-	j.Hooks = append(j.Hooks, reportHook(path, j))
-	return atomicfile.Check(path)
+	j.Hooks = append(j.Hooks, s.hook())
+	if path := r.String("html"); path != "" {
+		j.Hooks = append(j.Hooks, pageHook(path, r.Context.App.Name, s))
+	}
+	for _, path := range []string{j.Save, r.String("report"), r.String("html")} {
+		for _, dir := range []string{j.Checkpoints.Dir, summaries.dir} {
+			if path != "" && dir != "" && filepath.Dir(path) == filepath.Clean(dir) {
+				_ = os.MkdirAll(dir, 0o777) // it is about to be made anyway, and a failure is reported then
+			}
+		}
+	}
+	if path := r.String("report"); path != "" {
+		if err := atomicfile.Check(path); err != nil {
+			return err
+		}
+		j.Hooks = append(j.Hooks, reportHook(path, j))
+	}
+	if showsBar(r) {
+		j.Hooks = append(j.Hooks, closingHook(r, s))
+	}
+	return nil
 }

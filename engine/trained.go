@@ -78,7 +78,9 @@ func Load(path string, device kernels.Device) (t *Trained, err error) {
 	return t, nil
 }
 
-func (t *Trained) contents() weights.Contents { return weights.Describe(t.model, t.weights).Of(t.schema) }
+func (t *Trained) contents() weights.Contents {
+	return weights.Describe(t.model, t.weights).Of(t.schema)
+}
 
 // Metadata returns what Save writes beside the weights. Under "trainer.data", a
 // model that the trainer command made has its class names and the scaling that its

@@ -30,6 +30,14 @@ func Fit(e *datafile.Examples, s *schema.Schema) (*Set, error) {
 // Examples returns them as they were read.
 func (s *Set) Examples() *datafile.Examples { return s.examples }
 
+// FileNames returns each example's file, or nil unless each has its own.
+func (s *Set) FileNames() []string {
+	if !s.examples.OnePerFile {
+		return nil
+	}
+	return s.examples.Files
+}
+
 // Schema is saved with the weights of a model that is trained on the set.
 func (s *Set) Schema() *schema.Schema { return s.schema }
 

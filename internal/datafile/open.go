@@ -49,6 +49,16 @@ func (p Parts) Scored() Part {
 	return p.Train
 }
 
+// Then passes what either part reads through change.
+func (p Parts) Then(change func(*Examples, error) (*Examples, error)) Parts {
+	for _, part := range []*Part{&p.Train, &p.Test} {
+		if read := *part; read != nil {
+			*part = func(ctx context.Context, o Options) (*Examples, error) { return change(read(ctx, o)) }
+		}
+	}
+	return p
+}
+
 // Open finds out what a path holds.
 func Open(path string) (Parts, error) {
 	parts, err := open(path)

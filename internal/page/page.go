@@ -42,7 +42,9 @@ func (p Page) Write(path string) error {
 		"text": plain.Text, "percent": assess.Percent, "dataURL": dataURL, "shade": shade,
 		"ordinal": func(i int) int { return i + 1 },
 		"whole":   func() bool { return len(p.Report.Classes) <= assess.MatrixClasses },
-		"long":    func() bool { return slices.ContainsFunc(p.Report.Classes, func(c assess.Class) bool { return len(c.Name) > 4 }) },
+		"long": func() bool {
+			return slices.ContainsFunc(p.Report.Classes, func(c assess.Class) bool { return len(c.Name) > 4 })
+		},
 	}).Parse(source)
 	if err != nil {
 		return err

@@ -20,7 +20,8 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 )
 
-// A Writer adds a file to a folder, which it has locked.
+// A Writer adds a file to a folder, which it has locked. It buffers nothing, and so
+// needs no closing.
 type Writer struct {
 	file *os.File
 	lock *flock.Flock
@@ -64,9 +65,6 @@ func Open(dir string) (_ *Writer, err error) {
 	}
 	return w, w.event(0, 3, []byte("brain.Event:2"))
 }
-
-// Close unlocks the folder.
-func (w *Writer) Close() error { return errors.Join(w.file.Close(), w.lock.Close()) }
 
 // Start hides whatever was written before for that step and later ones.
 func (w *Writer) Start(step int64) error { return w.event(step, 7, message{}.number(1, 1)) }

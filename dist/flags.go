@@ -6,6 +6,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/trainer/trainer/dist/internal/command"
 	"github.com/trainer/trainer/engine"
 	"github.com/trainer/trainer/engine/optim"
 	"github.com/trainer/trainer/internal/flags"
@@ -76,6 +77,11 @@ func sharedFlags() []cli.Flag {
 		flags.New(o, "cpu-profile", "", "write a profile of this process to `FILE`, for go tool pprof"),
 		flags.New(o, "metrics-addr", "", "serve Prometheus metrics at `ADDRESS`, such as :9100"),
 	}, tlsFlags(), outputFlags())
+}
+
+// chiefsFlags names those that only the chief gets, where nodes share a command line.
+func chiefsFlags() []string {
+	return slices.DeleteFunc(command.Names(outputFlags()), func(name string) bool { return name == "log-every" })
 }
 
 // readJob reads all of a job but its model, data and device.

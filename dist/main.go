@@ -96,6 +96,9 @@ func (p Program) run(c *cli.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	if err := shareOutputs(r, node); err != nil {
+		return err
+	}
 	stopProfile, err := startProfile(r.String("cpu-profile"))
 	if err != nil {
 		return err

@@ -113,7 +113,6 @@ func (p part) processes(r *flags.Reader, args []string) (processes []*launch.Pro
 	choices := readGPUs(r)
 	servers := len(slices.DeleteFunc(slices.Clone(p.nodes), func(n Node) bool { return n.Role != PS }))
 	threads := cmp.Or(int(r.Int("threads", 1, maxThreads)), max(1, runtime.GOMAXPROCS(0)/max(1, len(p.nodes)-servers)))
-	chiefOnly := slices.DeleteFunc(command.Names(outputFlags()), func(name string) bool { return name == "log-every" })
 	for i, node := range p.nodes {
 		process := &launch.Process{Name: node.name(), Chief: node.leads(), Server: node.Role == PS}
 		// An empty setting withholds the flag.
@@ -137,7 +136,7 @@ func (p part) processes(r *flags.Reader, args []string) (processes []*launch.Pro
 		}
 		settings = append(settings, [2]string{"cuda", choice})
 		if !node.leads() {
-			withheld, settings = append(withheld, chiefOnly...), append(settings, [2]string{"cpu-profile", node.beside(r.String("cpu-profile"))})
+			withheld, settings = append(withheld, chiefsFlags()...), append(settings, [2]string{"cpu-profile", node.beside(r.String("cpu-profile"))})
 		}
 		if i > 0 {
 			withheld = append(withheld, "metrics-addr")

@@ -2,6 +2,7 @@ package dist
 
 import (
 	"cmp"
+	"errors"
 	"os"
 	"slices"
 	"strconv"
@@ -119,4 +120,22 @@ func readNode(r *flags.Reader, p place.Place) Node {
 		node.FirstChiefTimeout = node.Timeout
 	}
 	return node
+}
+
+// shareOutputs does for the tasks of srun, which all have one command line, what
+// launch does for its nodes: no two write one file, or bind one port.
+func shareOutputs(r *flags.Reader, node Node) (err error) {
+	if r.String("job") != fromSlurm {
+		return nil
+	}
+	if node.Role != PS || node.Index > 0 {
+		err = r.Context.Set("metrics-addr", "")
+	}
+	if node.leads() {
+		return err
+	}
+	for _, name := range chiefsFlags() {
+		err = errors.Join(err, r.Context.Set(name, ""))
+	}
+	return errors.Join(err, r.Context.Set("cpu-profile", node.beside(r.String("cpu-profile"))))
 }

@@ -40,7 +40,7 @@ func (s Server) Check(ctx context.Context, report Report) {
 		report.fail(name("name"), err, "correct the name, add it to DNS or /etc/hosts, or list the ps by IP address")
 		return
 	}
-	report.ok(name("name"), "%s is %s", host, strings.Join(found, ", "))
+	report.ok(name("name"), "%s is at %s", s.Address, strings.Join(found, ", "))
 
 	conn, err := new(net.Dialer).DialContext(ctx, "tcp", s.Address)
 	if err != nil {

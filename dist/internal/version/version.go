@@ -9,7 +9,7 @@ import (
 	"github.com/trainer/trainer/internal/gpus"
 )
 
-// release is set by the linker, in archives and images.
+// release is set by the linker, in release archives.
 var release string
 
 // Name is the release, or else what Go recorded of the module's tag or commit.

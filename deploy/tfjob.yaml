@@ -1,0 +1,78 @@
+# For Kubeflow's training operator, which gives each pod its role in TF_CONFIG.
+# The containers must be named tensorflow. See docs/clusters.md.
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: trainer
+data: # any flag can be set here, for every node
+  TRAINER_TIMEOUT: 30m # a pod may wait long for a GPU
+  TRAINER_OPTIMIZER: adam
+  TRAINER_LEARNING_RATE: "0.002"
+  TRAINER_EPOCHS: "3"
+---
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata:
+  name: trainer-checkpoints
+spec:
+  accessModes: [ReadWriteOnce] # only the chief mounts it
+  resources:
+    requests: {storage: 1Gi}
+---
+apiVersion: kubeflow.org/v1
+kind: TFJob
+metadata:
+  name: trainer
+spec:
+  runPolicy:
+    cleanPodPolicy: Running
+  tfReplicaSpecs:
+    PS:
+      replicas: 2
+      restartPolicy: ExitCode # restarts after a signal, and not after a failed job or a bad setting
+      template:
+        spec:
+          terminationGracePeriodSeconds: 60
+          containers:
+            - name: tensorflow
+              image: trainer:cpu
+              envFrom: [{configMapRef: {name: trainer}}]
+              ports: [{name: tfjob-port, containerPort: 2222}]
+              resources:
+                requests: {cpu: "1", memory: 256Mi}
+              livenessProbe: {grpc: {port: 2222}, timeoutSeconds: 5, periodSeconds: 10, failureThreshold: 6}
+    Chief:
+      replicas: 1
+      restartPolicy: ExitCode
+      template:
+        spec:
+          terminationGracePeriodSeconds: 60
+          securityContext: {fsGroup: 10001}
+          volumes:
+            - {name: checkpoints, persistentVolumeClaim: {claimName: trainer-checkpoints}}
+          containers:
+            - name: tensorflow
+              image: trainer:cuda
+              args:
+                - --cuda=0
+                - --checkpoint-dir=/checkpoints/run
+                - --save=/checkpoints/weights.safetensors
+                - --report=/checkpoints/report.json
+              envFrom: [{configMapRef: {name: trainer}}]
+              volumeMounts: [{name: checkpoints, mountPath: /checkpoints}]
+              resources:
+                requests: {cpu: "1", memory: 1Gi}
+                limits: {nvidia.com/gpu: 1}
+    Worker:
+      replicas: 2
+      restartPolicy: ExitCode
+      template:
+        spec:
+          containers:
+            - name: tensorflow
+              image: trainer:cuda
+              args: [--cuda=0]
+              envFrom: [{configMapRef: {name: trainer}}]
+              resources:
+                requests: {cpu: "1", memory: 1Gi}
+                limits: {nvidia.com/gpu: 1}

@@ -10,12 +10,6 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func startWith(t *testing.T, environment string, args ...string) *process {
-	cmd := exec.Command(program, strings.Fields(strings.Join(args, " "))...)
-	cmd.Env = append(cmd.Environ(), strings.Fields(environment)...)
-	return startCommand(t, cmd)
-}
-
 func TestGPUWorkerAndPSGiveTheBitsOfOneGPUProcess(t *testing.T) {
 	job, saved, path := small()+" --steps 40 --replicas 2 --optimizer adamw --weight-decay 0.1 --cuda 0", scratch(t, "weights"), scratch(t, "report")
 	hosts := "--ps-hosts " + freeAddress()
@@ -57,4 +51,49 @@ func TestGPUChoiceOnTheStandIn(t *testing.T) {
 		startWith(t, "LD_LIBRARY_PATH=", job, "--cuda 0").fails(1, "no NVIDIA driver")
 		startWith(t, "LD_LIBRARY_PATH=", job, "--cuda=").exits(0).says("using cpu")
 	}
+}
+
+func TestGPUDoctorOnTheStandIn(t *testing.T) {
+	checks := diagnosis(t, 0, "CUDA_VISIBLE_DEVICES=1")
+	if !strings.Contains(checks["gpu 0"], "stand-in") {
+		t.Skip("this needs the stand-in's devices")
+	}
+	require.Equal(t, "ok: stand-in 1, not a GPU, 2.0 GiB", checks["gpu 0"])
+	require.Regexp(t, `^ok: all \d+ cases`, checks["gpu 0 kernels"])
+	require.Regexp(t, `^ok: \d+ steps/s`, checks["gpu 0 training"])
+	require.NotContains(t, checks, "gpu 1")
+
+	for name, c := range map[string]struct {
+		environment, args string
+		code              int
+		check, want       string
+	}{
+		"no driver":         {"LD_LIBRARY_PATH=", "--cuda 0", 1, "driver", "^fail: no NVIDIA driver"},
+		"no driver needed":  {"LD_LIBRARY_PATH=", "", 0, "driver", "^note: no NVIDIA driver"},
+		"old driver":        {"STANDIN_VERSION=11080", "--cuda 0", 1, "driver", "^fail: too old: it supports CUDA 11.8"},
+		"old driver unused": {"STANDIN_VERSION=11080", "", 0, "driver", "^warn: too old"},
+		"no device":         {"CUDA_VISIBLE_DEVICES=", "--cuda 0", 1, "gpus", "^fail: no device is visible with CUDA_VISIBLE_DEVICES"},
+		"another device":    {"", "--cuda 2", 1, "gpu 2", "^fail: no such device"},
+		"unknown UUID":      {"", "--cuda GPU-cccc", 1, "gpu GPU-cccc", "^fail: no such device"},
+		"wrong results":     {"STANDIN_WRONG=1 CUDA_VISIBLE_DEVICES=0", "", 1, "gpu 0 kernels", "^fail: wrong results in .*matmul"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			if t.Parallel(); strings.HasPrefix(name, "no driver") && exec.Command("nvidia-smi").Run() == nil {
+				t.Skip("this host has a driver")
+			}
+			require.Regexp(t, c.want, diagnosis(t, c.code, c.environment, c.args)[c.check])
+		})
+	}
+}
+
+func TestGPULaunchDealsOutTheStandInsDevices(t *testing.T) {
+	p := startWith(t, "CUDA_VISIBLE_DEVICES=1,0", "launch --workers 2", small(), "--steps 4 --cuda 0,1")
+	if eventually(t, "the launch", func() bool { return !p.running() }); !strings.Contains(p.stderr.String(), "stand-in") {
+		t.Skip("this needs the stand-in's devices")
+	}
+	p.exits(0).says("[worker 0] INFO using cuda (stand-in 1").says("[worker 1] INFO using cuda (stand-in 0")
+
+	// Slurm shows both to every task on a machine.
+	startWith(t, "CUDA_VISIBLE_DEVICES=0,1 SLURM_STEP_NODELIST=localhost SLURM_STEP_TASKS_PER_NODE=3 SLURM_PROCID=2",
+		small(), "--job auto --cuda= --ps-hosts", freeAddress()).says("using cuda (stand-in 1")
 }

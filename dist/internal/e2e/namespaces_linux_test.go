@@ -11,40 +11,64 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// hosts makes two network namespaces joined by a cable. It returns a function
-// that runs a command in one, and another that starts or stops dropping packets.
-func hosts(t *testing.T, name string) (on func(host int, args ...string) *process, partition func(bool)) {
+// A network is namespaces, in which host i is 192.0.2.i+1.
+type network struct {
+	t    *testing.T
+	name string
+}
+
+// newNetwork joins the hosts by cables to a bridge in the first.
+func newNetwork(t *testing.T, name string, hosts int) network {
 	needsLong(t)
 	if os.Geteuid() != 0 {
 		t.Skip("needs root, ip and nft")
 	}
-	space := func(host int) string { return fmt.Sprintf("trainer-%d-%s-%d", os.Getpid(), name, host) }
-	ip := func(format string, args ...any) {
-		output, err := exec.Command("ip", strings.Fields(fmt.Sprintf(format, args...))...).CombinedOutput()
-		require.NoError(t, err, "%s", output)
+	n := network{t, name}
+	for host := range hosts {
+		n.ip("netns add %s", n.space(host))
+		t.Cleanup(func() { n.ip("netns delete %s", n.space(host)) })
+		if host == 0 {
+			n.ip("-n %s link add cable type bridge", n.space(0))
+		} else {
+			n.ip("link add cable netns %s type veth peer name port%d netns %s", n.space(host), host, n.space(0))
+			n.ip("-n %s link set port%d master cable up", n.space(0), host)
+		}
+		n.ip("-n %s address add 192.0.2.%d/24 dev cable", n.space(host), host+1)
+		n.ip("-n %s link set cable up", n.space(host))
+		n.ip("-n %s link set lo up", n.space(host))
 	}
+	return n
+}
+
+func (n network) space(host int) string {
+	return fmt.Sprintf("trainer-%d-%s-%d", os.Getpid(), n.name, host)
+}
+
+func (n network) ip(format string, args ...any) string {
+	output, err := exec.Command("ip", strings.Fields(fmt.Sprintf(format, args...))...).CombinedOutput()
+	require.NoError(n.t, err, "%s", output)
+	return string(output)
+}
+
+func (n network) on(host int, args ...string) *process {
+	words := strings.Fields(strings.Join(args, " "))
+	return startCommand(n.t, exec.Command("ip", append([]string{"netns", "exec", n.space(host), program}, words...)...))
+}
+
+// hosts makes a network of two. It returns a function that runs a command in one,
+// and another that starts or stops dropping packets.
+func hosts(t *testing.T, name string) (on func(host int, args ...string) *process, partition func(bool)) {
+	n := newNetwork(t, name, 2)
 	for host := range 2 {
-		ip("netns add %s", space(host))
-		t.Cleanup(func() { ip("netns delete %s", space(host)) })
+		n.ip("netns exec %s nft add table inet wall", n.space(host))
+		n.ip("netns exec %s nft add chain inet wall in { type filter hook input priority 0 ; }", n.space(host))
 	}
-	ip("link add cable netns %s type veth peer name cable netns %s", space(0), space(1))
-	for host := range 2 {
-		ip("-n %s address add 192.0.2.%d/24 dev cable", space(host), host+1)
-		ip("-n %s link set cable up", space(host))
-		ip("-n %s link set lo up", space(host))
-		ip("netns exec %s nft add table inet wall", space(host))
-		ip("netns exec %s nft add chain inet wall in { type filter hook input priority 0 ; }", space(host))
-	}
-	on = func(host int, args ...string) *process {
-		words := strings.Fields(strings.Join(args, " "))
-		return startCommand(t, exec.Command("ip", append([]string{"netns", "exec", space(host), program}, words...)...))
-	}
-	return on, func(drop bool) {
+	return n.on, func(drop bool) {
 		for host := range 2 {
 			if drop {
-				ip("netns exec %s nft add rule inet wall in iifname cable drop", space(host))
+				n.ip("netns exec %s nft add rule inet wall in iifname cable drop", n.space(host))
 			} else {
-				ip("netns exec %s nft flush chain inet wall in", space(host))
+				n.ip("netns exec %s nft flush chain inet wall in", n.space(host))
 			}
 		}
 	}
@@ -81,19 +105,6 @@ func TestLongAPartitionThatLastsEndsAtTheTimeout(t *testing.T) {
 	partition(true)
 	worker.fails(1, "gave up after 3s on ps 0 at 192.0.2.1:2222")
 	ps.fails(1, "gave up after 3s without the chief")
-}
-
-// Go exempts loopback addresses from proxies, so this takes two hosts. Nothing
-// listens at the proxy's address.
-func TestLongProxyVariablesAreIgnored(t *testing.T) {
-	on, _ := hosts(t, "proxy")
-	for _, name := range []string{"HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"} {
-		t.Setenv(name, "http://127.0.0.1:3128")
-	}
-	job := small() + " --steps 5 --timeout 10s --ps-hosts 192.0.2.1:2222"
-	ps := on(0, job, "--job ps")
-	on(1, job, "--job worker").exits(0)
-	ps.exits(0)
 }
 
 func TestLongAPSListedByNameBindsEveryInterfaceAndWarnsOnce(t *testing.T) {

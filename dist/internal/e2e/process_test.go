@@ -127,8 +127,13 @@ type process struct {
 }
 
 // start runs the command with arguments given as words separated by spaces.
-func start(t *testing.T, args ...string) *process {
-	return startCommand(t, exec.Command(program, strings.Fields(strings.Join(args, " "))...))
+func start(t *testing.T, args ...string) *process { return startWith(t, "", args...) }
+
+// startWith also adds NAME=VALUE words to the environment.
+func startWith(t *testing.T, environment string, args ...string) *process {
+	cmd := exec.Command(program, strings.Fields(strings.Join(args, " "))...)
+	cmd.Env = append(cmd.Environ(), strings.Fields(environment)...)
+	return startCommand(t, cmd)
 }
 
 func startCommand(t *testing.T, cmd *exec.Cmd) *process {
@@ -204,6 +209,23 @@ func (p *process) says(text string) *process {
 	p.t.Helper()
 	eventually(p.t, text, func() bool { return strings.Contains(p.stderr.String(), text) })
 	return p
+}
+
+func (p *process) prints(text string) *process {
+	p.t.Helper()
+	eventually(p.t, text, func() bool { return strings.Contains(p.stdout.String(), text) })
+	return p
+}
+
+// signalChild signals the one child of a launcher that has the text in its arguments.
+func (p *process) signalChild(text string, s syscall.Signal) {
+	p.t.Helper()
+	listed, err := exec.Command("ps", "-A", "-ww", "-o", "ppid=,pid=,args=").Output()
+	require.NoError(p.t, err)
+	found := regexp.MustCompile(fmt.Sprintf(`(?m)^ *%d +(\d+) .*%s`, p.cmd.Process.Pid, text)).FindAllSubmatch(listed, -1)
+	require.Len(p.t, found, 1)
+	pid, _ := strconv.Atoi(string(found[0][1]))
+	require.NoError(p.t, syscall.Kill(pid, s))
 }
 
 var progressLine = regexp.MustCompile(`step: \d+, cross_entropy: \d+\.\d{6}, global_step:(\d+)\n`)

@@ -233,3 +233,28 @@ func FuzzShard(f *testing.F) {
 		}
 	})
 }
+
+func TestALauncherCanGiveUpOnlyAJobWithNoChief(t *testing.T) {
+	b, request := newBench(false), &pb.GiveUpRequest{Reason: "the chief crashed"}
+	require.False(t, b.GiveUp(request))
+	require.True(t, b.Serving())
+	b.Closed(chief)
+	require.True(t, b.GiveUp(request))
+	status := b.replies(worker).Status
+	require.Equal(t, []any{pb.Phase_PHASE_FAILED, request.Reason}, []any{status.Phase, status.Reason})
+}
+
+func TestAShardThatLearnsItsCountKeepsItWhileANodeIsThere(t *testing.T) {
+	b := newBench(false)
+	b.Shard = NewShard(ShardConfig{Pool: new(Pool)})
+	greet := func(c Conn, shards int32) string {
+		b.Open(c)
+		f := b.hello(pb.Role_ROLE_WORKER)
+		f.Hello.Shards = shards
+		return b.say(c, f).Refusal
+	}
+	require.Empty(t, greet(1, 3))
+	require.Contains(t, greet(2, 2), "but it is ps 0 of 3")
+	b.Closed(1)
+	require.Empty(t, greet(3, 2))
+}

@@ -31,8 +31,11 @@ type Arena struct {
 }
 
 // guard is a NaN, so reading one spoils a result, with a payload that no
-// arithmetic on other values produces.
-var guard = math.Float32frombits(0x7fc0beef)
+// arithmetic on other values produces. It is a signalling one, so that adding to it
+// changes its bits, by setting quiet.
+var guard = math.Float32frombits(0x7f80beef)
+
+const quiet = 1 << 22
 
 // Values adds a buffer that holds the given values, at no particular alignment.
 func (a *Arena) Values(values ...float32) plan.Buffer {
@@ -103,8 +106,9 @@ func (c Case) Compare(got []float32) error {
 		same := math.Float32bits(got[i]) == math.Float32bits(want)
 		switch {
 		case !written[i] && !same:
-			return fmt.Errorf("value %d is outside the outputs, but changed from %g to %g", i, want, got[i])
-		case written[i] && math.Float32bits(got[i]) == math.Float32bits(guard):
+			return fmt.Errorf("value %d is outside the outputs, but changed from %g (%#x) to %g (%#x)",
+				i, want, math.Float32bits(want), got[i], math.Float32bits(got[i]))
+		case written[i] && math.Float32bits(got[i])|quiet == math.Float32bits(guard)|quiet:
 			return fmt.Errorf("value %d was left unwritten, or computed from a guard", i)
 		case !same && !near(float64(got[i]), float64(want), c.Tolerance):
 			return fmt.Errorf("value %d is %g, want %g within %g", i, got[i], want, c.Tolerance)

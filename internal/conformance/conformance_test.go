@@ -26,6 +26,7 @@ func TestCompareCatchesEachKindOfFault(t *testing.T) {
 		"wrong value":   {m.Out.Offset, a.values[m.Out.Offset] + 1e-4},
 		"unwritten":     {m.Out.Offset, guard},
 		"before":        {m.Out.Offset - 1, 0},
+		"added after":   {m.Out.Offset + 5, guard + 1},
 		"NaN after":     {m.Out.Offset + 5, nan},
 		"input changed": {m.A.Offset, 0},
 	} {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -65,7 +66,7 @@ func compare(ctx context.Context, device kernels.Device) (string, error) {
 }
 
 // The run has the reference job's shape. It lasts trainTime, or on a slow device
-// fewestSteps, which are enough to lower the loss.
+// fewestSteps, after which its loss is compared with the CPU's.
 const (
 	inputs, hidden, classes, batch = 784, 100, 10, 128
 
@@ -78,29 +79,41 @@ func train(ctx context.Context, device kernels.Device) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	var started time.Time
-	var firstLoss float32
-	result, err := engine.Train(ctx, engine.Job{
+	job := engine.Job{
 		Model: func(net *nn.Net, x, y *gorgonia.Node) (logits, loss *gorgonia.Node, err error) {
 			logits = nn.Sequence(net.Dense(hidden), net.ReLU, net.Dense(classes))(x)
 			return logits, net.CrossEntropy(logits, y), nil
 		},
-		Data: datasets.Data{Train: data}, Optimizer: optim.Optimizer{LearningRate: 0.1}, BatchSize: batch, Steps: 1e9,
-		Device: device, Logger: slog.New(slog.DiscardHandler),
-		Hooks: []engine.Hook{{Name: "timer", AfterStep: func(run *engine.Run, step engine.Step) error {
-			if step.Local == 1 {
-				started, firstLoss = time.Now(), run.Loss()
-			} else if step.Local >= fewestSteps && time.Since(started) >= trainTime {
-				run.RequestStop()
-			}
-			return nil
-		}}},
-	})
+		Data: datasets.Data{Train: data}, Optimizer: optim.Optimizer{LearningRate: 0.1}, BatchSize: batch, Steps: fewestSteps,
+		Logger: slog.New(slog.DiscardHandler),
+	}
+	expected, err := engine.Train(ctx, job)
 	if err != nil {
 		return "", err
 	}
-	losses := fmt.Sprintf("from %.2f to %.2f in %d steps", firstLoss, result.Loss, result.GlobalStep)
-	if result.Loss > 0.9*firstLoss {
+	var started time.Time
+	var first, early float32
+	job.Device, job.Steps, job.Hooks = device, 1e9, []engine.Hook{{Name: "timer", AfterStep: func(run *engine.Run, step engine.Step) error {
+		switch step.Local {
+		case 1:
+			started, first = time.Now(), run.Loss()
+		case fewestSteps:
+			early = run.Loss()
+		}
+		if step.Local >= fewestSteps && time.Since(started) >= trainTime {
+			run.RequestStop()
+		}
+		return nil
+	}}}
+	result, err := engine.Train(ctx, job)
+	if err != nil {
+		return "", err
+	}
+	losses := fmt.Sprintf("from %.2f to %.2f in %d steps", first, result.Loss, result.GlobalStep)
+	switch {
+	case math.Abs(float64(early/expected.Loss)-1) > 0.01:
+		return "", fmt.Errorf("the loss is %g at step %d, but %g on the CPU", early, fewestSteps, expected.Loss)
+	case result.Loss >= first:
 		return "", fmt.Errorf("it does not learn: the loss went %s", losses)
 	}
 	return fmt.Sprintf("%.0f steps/s (%d-%d-%d, batch %d); the loss fell %s", result.StepsPerSecond, inputs, hidden, classes, batch, losses), nil

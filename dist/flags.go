@@ -15,6 +15,14 @@ import (
 
 const defaultPS = "localhost:22333"
 
+// rivals are other ways to say the same thing. One on the command line silences a flag's variable.
+var rivals = map[string][]string{
+	"steps": {"epochs"}, "epochs": {"steps"},
+	"ps": {"cluster", "ps-hosts", "worker-hosts"}, "workers": {"cluster", "ps-hosts", "worker-hosts"},
+	"ps-hosts": {"cluster", "ps", "workers"}, "worker-hosts": {"cluster", "ps", "workers"},
+	"chief-host": {"cluster", "ps", "workers"}, "cluster": {"ps", "workers"},
+}
+
 // placeFlags say which node this is. launch sets them itself.
 func placeFlags() []cli.Flag {
 	const c = "Cluster"

@@ -57,10 +57,10 @@ func Main(p Program) {
 	name := filepath.Base(os.Args[0])
 	app := &cli.App{
 		Name: name, Usage: p.Usage, UsageText: examples, Action: p.run,
-		Flags:    slices.Concat(p.Flags, sharedFlags(), placeFlags(), []cli.Flag{flags.Switch("", "version", "name this build")}),
+		Flags:    slices.Concat(p.Flags, placeFlags(), sharedFlags(), []cli.Flag{flags.Switch("", "version", "name this build")}),
 		Commands: slices.Concat([]*cli.Command{launchCommand(p.Flags), statusCommand(), doctorCommand(), examineCommand()}, sessionCommands(), p.Commands),
 	}
-	command.Equip(app, map[string][]string{"steps": {"epochs"}, "epochs": {"steps"}})
+	command.Equip(app, rivals)
 	err := app.RunContext(untilSignal(), os.Args)
 	if err == nil {
 		os.Exit(0)

@@ -13,7 +13,7 @@ import (
 
 const (
 	helpWidth   = 100
-	usageColumn = 28
+	usageColumn = 29
 )
 
 type page struct{ strings.Builder }
@@ -74,7 +74,7 @@ func (p *page) flags(declared []cli.Flag) {
 		}
 	}
 	if len(declared) > 1 {
-		p.WriteString("\nA flag such as --some-name can also be set as " + Variable("some-name") + " in the environment.\n")
+		p.WriteString("\nAny flag can come from the environment instead, as --some-name from " + Variable("some-name") + ".\n")
 	}
 }
 
@@ -88,9 +88,16 @@ func describe(f cli.Flag) (name, usage string) {
 	}
 	usage = placeholder.ReplaceAllString(documented.GetUsage(), "$1")
 	if documented.TakesValue() {
-		name += " " + append(placeholder.FindStringSubmatch(documented.GetUsage()), "", "VALUE")[1]
+		value := "VALUE"
+		if match := placeholder.FindStringSubmatch(documented.GetUsage()); match != nil {
+			value = match[1]
+		}
+		name, usage = name+" "+value, strings.TrimPrefix(usage, value+": ")
 		if fallback := documented.GetDefaultText(); fallback != "" {
 			usage += " (default: " + fallback + ")"
+		}
+		if aliases := f.Names()[1:]; len(aliases) > 0 {
+			usage += " [--" + strings.Join(aliases, ", --") + "]"
 		}
 	}
 	return name, usage

@@ -80,6 +80,8 @@ func TestAFlagWinsOverTheEnvironment(t *testing.T) {
 	} {
 		require.Equal(t, c.steps, startWith(t, c.environment, small(), c.args).exits(0).step(), c)
 	}
+	plan := startWith(t, "TRAINER_PS_HOSTS=127.0.0.1:1 TRAINER_WORKER_HOSTS=127.0.0.1", "launch --dry-run --workers 2").exits(0)
+	require.Contains(t, plan.stdout.String(), "[worker 1]")
 }
 
 func TestEachMistakeInTheEnvironmentGetsOneMessage(t *testing.T) {

@@ -39,7 +39,7 @@ func diagnose(c *cli.Context) error {
 	var checks []doctor.Check
 	var failed []string
 	report := func(check doctor.Check) {
-		if c.Context.Err() != nil {
+		if c.Err() != nil {
 			return // it was cut short
 		}
 		if checks = append(checks, check); check.Verdict == doctor.Fail {
@@ -67,7 +67,7 @@ func diagnose(c *cli.Context) error {
 		}
 	}
 
-	if c.Context.Err() != nil {
+	if c.Err() != nil {
 		return context.Cause(c.Context)
 	}
 	if r.On("json") {

@@ -72,7 +72,7 @@ func status(c *cli.Context) error {
 	ctx, cancel := node.patience(c.Context)
 	defer cancel()
 	s := watch.Ask(ctx, slices.DeleteFunc(node.PS, func(address string) bool { return address == "" }), node.TLS)
-	if c.Context.Err() != nil {
+	if c.Err() != nil {
 		return context.Cause(c.Context)
 	}
 	if r.On("json") {

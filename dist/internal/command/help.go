@@ -27,7 +27,7 @@ func printHelp(w io.Writer, _ string, subject any) {
 		return
 	}
 	var p page
-	fmt.Fprintf(&p, "%s: %s\n", c.HelpName, c.Usage)
+	fmt.Fprintf(&p.Builder, "%s: %s\n", c.HelpName, c.Usage)
 	if c.UsageText != "" {
 		program, _, _ := strings.Cut(c.HelpName, " ")
 		p.WriteString("\nExamples:\n")
@@ -38,7 +38,7 @@ func printHelp(w io.Writer, _ string, subject any) {
 			p.WriteString("  " + line + "\n")
 		}
 	} else {
-		fmt.Fprintf(&p, "\nUsage:\n  %s\n", strings.TrimSpace(c.HelpName+" [flags] "+strings.TrimSpace(c.ArgsUsage)))
+		fmt.Fprintf(&p.Builder, "\nUsage:\n  %s\n", strings.TrimSpace(c.HelpName+" [flags] "+strings.TrimSpace(c.ArgsUsage)))
 	}
 	if c.Description != "" {
 		p.WriteString("\n" + c.Description + "\n")

@@ -23,8 +23,12 @@ type hostValue struct {
 	flat     bool // it came as a slice, and so suits any shape of its size
 }
 
-func inspect(value any) (hostValue, error) {
-	var h hostValue
+func inspect(value any) (h hostValue, err error) {
+	defer func() { // as the methods of a zero tensor.Dense do
+		if p := recover(); p != nil {
+			err = fmt.Errorf("the value is not a whole tensor: %v", p)
+		}
+	}()
 	if v := reflect.ValueOf(value); !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil() {
 		return h, errors.New("the value is nil")
 	}
@@ -42,7 +46,7 @@ func inspect(value any) (hostValue, error) {
 		h.shape, h.flat = []int{h.elements.Len()}, true
 	}
 	if !slices.Contains(dtypes, h.dtype()) {
-		return h, fmt.Errorf("its type is %v; use float32, a string or an integer", h.dtype())
+		return h, fmt.Errorf("its type is %v; use float32, a string or an integer", h.dtype().Type)
 	}
 	if err := graph.CheckShape(h.shape); err != nil {
 		return h, err

@@ -1,6 +1,8 @@
 package task
 
 import (
+	"strings"
+
 	"github.com/trainer/trainer/dist/session/internal/pb"
 	"github.com/trainer/trainer/internal/plan"
 )
@@ -22,7 +24,7 @@ func (p *Program) bytes(threads int) (total int) {
 				}
 			}
 		}
-		if a == p.cpu {
+		if strings.HasPrefix(a.device.Name(), "cpu") {
 			total += scratch(a.unit.Plan(), threads)
 		}
 	}

@@ -40,7 +40,9 @@ type Graph struct {
 // expr may also hold nodes already. A panic, as of gorgonia.Must, becomes an error.
 //
 // Gorgonia cannot build two graphs at once, so calls of Build take turns, and
-// build must not run a session or start a training job.
+// build must not run a session or start a training job. A session's first run of
+// some fetches takes such a turn too, so while one may be running, make Gorgonia
+// nodes only within Build.
 func Build(expr *gorgonia.ExprGraph, build func(*Graph) error) (*Graph, error) {
 	if expr == nil || build == nil {
 		return nil, errors.New("a graph needs a Gorgonia graph and a function that builds it, and one is nil")
@@ -210,7 +212,7 @@ func (g *Graph) find(n *gorgonia.Node) (*gorgonia.Node, error) {
 	case !trace.IsConstant(n):
 		return nil, fmt.Errorf("node %q is of another graph, or was made after Build had returned", n.Name())
 	}
-	if own := g.constants[n.Name()]; own != nil {
+	if own := g.constants[n.Name()]; own != nil && own.Dtype() == n.Dtype() {
 		return own, nil
 	}
 	return n, nil

@@ -140,7 +140,7 @@ func (g *Graph) Group(nodes ...*gorgonia.Node) *gorgonia.Node {
 
 // Grad returns the gradients of a scalar by variables or placeholders. Each part of
 // the backward pass runs on the device of its forward node. Use it in place of
-// gorgonia.Grad, which adds ops that the engine does not have.
+// gorgonia.Grad, which can add ops that the engine does not have.
 func (g *Graph) Grad(loss *gorgonia.Node, wrt ...*gorgonia.Node) []*gorgonia.Node {
 	grads := make([]*gorgonia.Node, len(wrt))
 	if !g.usable("Grad", append([]*gorgonia.Node{loss}, wrt...)...) {
@@ -151,7 +151,7 @@ func (g *Graph) Grad(loss *gorgonia.Node, wrt ...*gorgonia.Node) []*gorgonia.Nod
 	}
 	d := &derivation{g.member(loss), slices.Clone(wrt)}
 	for i, n := range wrt {
-		if n.Op() != nil || follows(g.roles[n]) {
+		if n.Op() != nil || g.roles[n] != nil {
 			g.fail("Grad works by variables and placeholders, and %q is neither", n.Name())
 		}
 		grads[i] = g.add("gradients/"+trace.GivenName(n), tensor.Float32, n.Shape(), gradient{d, i})

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"gorgonia.org/gorgonia"
+	"gorgonia.org/tensor"
 
 	"github.com/trainer/trainer/dist/session/internal/wire"
 )
@@ -57,6 +58,26 @@ func (s *Session) prepare(ctx context.Context, r *request) (*wire.Remote, error)
 		return nil, err
 	}
 	return remote, nil
+}
+
+// decode gives each fetch its own tensor.
+func (p *prepared) decode(values []wire.Value) (_ []*tensor.Dense, err error) {
+	results, given := make([]*tensor.Dense, len(p.fetches)), make([]bool, len(values))
+	for i, n := range p.fetches {
+		at, ok := p.results[n]
+		if !ok {
+			continue
+		}
+		v := values[at]
+		if given[at] { // results must not share memory
+			v.Floats = slices.Clone(v.Floats)
+		}
+		if results[i], err = decode(n, v); err != nil {
+			return nil, err
+		}
+		given[at] = true
+	}
+	return results, nil
 }
 
 // maxIdle bounds the graphs that a session keeps between runs.

@@ -47,7 +47,8 @@ type Options struct {
 // Any node can be fed, and what it depends on is then not computed.
 type Feeds map[*gorgonia.Node]any
 
-// A Session runs one Graph through a master. Many goroutines may use it at once.
+// A Session runs one Graph through a master. Many goroutines may use it at once:
+// up to 8 runs overlap, and more wait their turn.
 type Session struct {
 	graph   *Graph
 	master  wire.Peer
@@ -55,14 +56,19 @@ type Session struct {
 	life    context.Context
 	end     context.CancelCauseFunc
 	runs    atomic.Uint64
+	running chan struct{} // holds one for each run under way
 	idle    pool
 
 	logging sync.Mutex
 	logged  map[string]bool
 }
 
-// connectTimeout is for a port that is open and silent.
-const connectTimeout = 4 * time.Second
+const (
+	// connectTimeout is for a port that is open and silent.
+	connectTimeout = 4 * time.Second
+	// maxRunning bounds the copies of a graph that one session makes the servers hold.
+	maxRunning = 8
+)
 
 // Connect opens a session with the server at target, which is grpc://host:port or
 // host:port. It fails within 5 seconds if none is there. ctx bounds only this call.
@@ -74,7 +80,10 @@ func Connect(ctx context.Context, target string, g *Graph, options Options) (*Se
 	if g == nil || !g.built {
 		return nil, errors.New("a session needs a graph that Build has returned")
 	}
-	s := &Session{graph: g, master: wire.Peer{Address: address, TLS: options.TLS}, options: options, logged: map[string]bool{}}
+	s := &Session{
+		graph: g, master: wire.Peer{Address: address, TLS: options.TLS}, options: options,
+		running: make(chan struct{}, maxRunning), logged: map[string]bool{},
+	}
 	ctx, cancel := context.WithTimeoutCause(ctx, connectTimeout, fmt.Errorf("cannot reach %v: no answer in %v", s.master, connectTimeout))
 	defer cancel()
 	if _, err := s.master.ListDevices(ctx, false); err != nil {
@@ -142,6 +151,12 @@ func (s *Session) Run(ctx context.Context, feeds Feeds, fetches ...*gorgonia.Nod
 			return nil, err
 		}
 	}
+	select {
+	case s.running <- struct{}{}:
+		defer func() { <-s.running }()
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
 	p, err := s.take(ctx, fed, fetches)
 	if err != nil {
 		return nil, err
@@ -153,35 +168,6 @@ func (s *Session) Run(ctx context.Context, feeds Feeds, fetches ...*gorgonia.Nod
 	if values, err = p.Run(ctx, rand.NewPCG(s.options.Seed, s.runs.Add(1)).Uint64(), values); err != nil {
 		return nil, err
 	}
-	defer s.idle.put(p)
-	results, given := make([]*tensor.Dense, len(fetches)), make([]bool, len(values))
-	for i, n := range fetches {
-		at, ok := p.results[n]
-		if !ok {
-			continue
-		}
-		v := values[at]
-		if given[at] { // results must not share memory
-			v.Floats = slices.Clone(v.Floats)
-		}
-		if results[i], err = decode(n, v); err != nil {
-			return nil, err
-		}
-		given[at] = true
-	}
-	return results, nil
-}
-
-func (g *Graph) encodeFeeds(feeds Feeds) (map[*gorgonia.Node]wire.Value, error) {
-	fed := make(map[*gorgonia.Node]wire.Value, len(feeds))
-	for n, value := range feeds {
-		n, err := g.find(n)
-		if err != nil {
-			return nil, err
-		}
-		if fed[n], err = encodeFor(n, value); err != nil {
-			return nil, fmt.Errorf("the feed for %q: %w", g.names[n], err)
-		}
-	}
-	return fed, nil
+	s.idle.put(p)
+	return p.decode(values)
 }

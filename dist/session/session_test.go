@@ -2,9 +2,12 @@ package session_test
 
 import (
 	"math"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	G "gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
@@ -97,12 +100,13 @@ func TestVariablesAreSharedByName(t *testing.T) {
 func TestDropoutFollowsTheSeedAndTheRun(t *testing.T) {
 	var dropped, gradient *G.Node
 	g := build(t, func(b builder) {
-		x := b.Constant("x", tensor.Ones(tensor.Float32, 64))
+		x := b.variable("x", slices.Repeat([]float32{1}, 64)...)
 		dropped = b.on("/job:worker/task:1", func() *G.Node { return b.Net().Dropout(0.5)(x) })
 		gradient = b.Grad(b.on("/job:worker/task:0", func() *G.Node { return G.Must(G.Sum(dropped)) }), x)[0]
 	})
 	target := cluster(t, 0, 2)
 	s := connect(t, target, g, session.Options{Seed: 1})
+	require.NoError(t, s.Initialize(t.Context()))
 	first := run(t, s, nil, dropped, gradient)
 	require.Equal(t, first[0], first[1], "the backward pass has the same mask")
 	require.NotEqual(t, first, run(t, s, nil, dropped, gradient))
@@ -120,6 +124,25 @@ func TestIdleGraphsMakeRoom(t *testing.T) {
 	}), session.Options{})
 	require.Equal(t, []any{float32(1024 * 1024)}, run(t, s, nil, sums[0]))
 	require.Equal(t, []any{float32(1025 * 1025)}, run(t, s, nil, sums[1]))
+}
+
+func TestManyGoroutinesShareAFewCompiledGraphs(t *testing.T) {
+	var x, y *G.Node
+	device := newWatched()
+	s := connect(t, serve(t, session.ServerConfig{GPU: device}), build(t, func(b builder) {
+		x = b.input("x")
+		y = G.Must(G.Neg(x))
+	}), session.Options{})
+	var all sync.WaitGroup
+	for i := range 100 {
+		all.Go(func() {
+			if values, err := s.Run(t.Context(), session.Feeds{x: float32(i)}, y); assert.NoError(t, err) {
+				assert.Equal(t, float32(-i), values[0].Data())
+			}
+		})
+	}
+	all.Wait()
+	require.LessOrEqual(t, device.loads.Load(), int32(8))
 }
 
 func TestMistakesInARun(t *testing.T) {

@@ -104,6 +104,20 @@ func encodeFor(n *gorgonia.Node, value any) (wire.Value, error) {
 	return h.encode()
 }
 
+func (g *Graph) encodeFeeds(feeds Feeds) (map[*gorgonia.Node]wire.Value, error) {
+	fed := make(map[*gorgonia.Node]wire.Value, len(feeds))
+	for n, value := range feeds {
+		n, err := g.find(n)
+		if err != nil {
+			return nil, err
+		}
+		if fed[n], err = encodeFor(n, value); err != nil {
+			return nil, fmt.Errorf("the feed for %q: %w", g.names[n], err)
+		}
+	}
+	return fed, nil
+}
+
 // decode returns a fetched value in the node's type and shape.
 func decode(n *gorgonia.Node, v wire.Value) (*tensor.Dense, error) {
 	var backing any = v.Floats

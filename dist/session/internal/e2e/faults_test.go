@@ -57,7 +57,7 @@ func TestMistakesGetClearErrors(t *testing.T) {
 			y, huge = G.Must(G.Sum(x)), G.Must(G.Sum(G.Must(G.OuterProd(column, column))))
 		})
 		long = x
-		for range 4001 { // each is five of the engine's nodes, and two constants
+		for range 4001 { // each is at least five of the engine's nodes
 			long = G.Must(G.Abs(long))
 		}
 	}), session.Options{SoftPlacement: true})

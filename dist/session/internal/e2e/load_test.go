@@ -111,7 +111,7 @@ func TestTenThousandRunsLeaveMemoryFlat(t *testing.T) {
 	if testing.Short() {
 		t.Skip("the race detector distorts memory")
 	}
-	const width, warm, runs = 1024, 2000, 10_000
+	const width, warm, runs = 1024, 1000, 10_000
 	var x, total *G.Node
 	c := newCluster(t, "")
 	s := connect(t, c.ps[1], build(t, func(expr *G.ExprGraph, g *session.Graph) {

@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"google.golang.org/grpc/codes"
@@ -87,10 +88,14 @@ func Status(err error) error {
 	return status.Errorf(codes.Aborted, "%.8000s", err)
 }
 
+// wrapping is what gRPC puts around the cause of a failure to connect.
+var wrapping = regexp.MustCompile(`^connection error: desc = "(?:transport: )?(?:Error while dialing: )?(.*)"$`)
+
 // Explain turns the error of a call into one for a user. If the peer did not report
 // it, the text starts with the verb and names the peer.
 func (p Peer) Explain(verb string, err error) error {
 	s := status.Convert(err)
+	cause := wrapping.ReplaceAllString(s.Message(), "$1")
 	switch code := s.Code(); {
 	case code == codes.OK:
 		return nil
@@ -99,7 +104,7 @@ func (p Peer) Explain(verb string, err error) error {
 	case code == codes.Unimplemented:
 		return fmt.Errorf("%v does not run graphs; start one with the serve command", p)
 	case p.TLS == nil && strings.Contains(s.Message(), "server preface"):
-		return fmt.Errorf("%s %v: it may need TLS, or be another kind of server: %s", verb, p, s.Message())
+		return fmt.Errorf("%s %v: it may need TLS, or be another kind of server: %s", verb, p, cause)
 	}
-	return fmt.Errorf("%s %v: %s", verb, p, s.Message())
+	return fmt.Errorf("%s %v: %s", verb, p, cause)
 }

@@ -73,15 +73,19 @@ func Main(p Program) {
 }
 
 // untilSignal returns a context that ends at the first SIGINT or SIGTERM. A
-// second one kills the process.
+// SIGINT after that ends the process at once. A SIGTERM does not, because a node gets two
+// when systemd or Slurm signals both it and its launcher.
 func untilSignal() context.Context {
 	ctx, cancel := context.WithCancelCause(context.Background())
-	signals := make(chan os.Signal, 1)
+	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
 	go func() {
-		s := (<-signals).(syscall.Signal)
-		signal.Stop(signals)
-		cancel(launch.Signalled{Signal: s})
+		cancel(launch.Signalled{Signal: (<-signals).(syscall.Signal)})
+		for s := range signals {
+			if s == os.Interrupt {
+				os.Exit(launch.Signalled{Signal: syscall.SIGINT}.ExitCode())
+			}
+		}
 	}()
 	return ctx
 }

@@ -72,7 +72,7 @@ func TestStatusHealthAndMetricsFollowAJob(t *testing.T) {
 	}
 	start(t, "status --ps-hosts", address).fails(1, "cannot reach ps 0 at "+address+".*refused")
 	job := small() + " --steps 100000000 --ps-hosts " + address
-	ps := start(t, job, "--job ps --metrics-addr", psMetrics).says("listening")
+	ps := start(t, job, "--job ps --stop-grace 1h --metrics-addr", psMetrics).says("listening")
 	require.Equal(t, "waiting", ask().State)
 	require.Equal(t, "SERVING", healthOf(t, address))
 
@@ -104,7 +104,10 @@ func TestStatusHealthAndMetricsFollowAJob(t *testing.T) {
 	chief.signal(syscall.SIGSTOP)
 	ps.signal(syscall.SIGTERM)
 	eventually(t, "the ps to stop serving", func() bool { return healthOf(t, address) == "NOT_SERVING" })
+	ps.signal(syscall.SIGTERM)
 	require.Equal(t, "stopping", ask().State)
+	ps.signal(syscall.SIGINT)
+	require.NotContains(t, ps.exits(130).stderr.String(), "stopped by signal")
 }
 
 // diagnosis runs doctor, and returns each check's status and detail by its name.

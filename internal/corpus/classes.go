@@ -17,13 +17,14 @@ import (
 // key is what the spellings of one class share. Case is kept for a single letter,
 // where it is the point.
 func key(label string) string {
-	if n, err := strconv.ParseInt(label, 10, 64); err == nil {
+	folded := datafile.Fold(label)
+	if n, err := strconv.ParseInt(folded, 10, 64); err == nil {
 		return strconv.FormatInt(n, 10)
 	}
 	if utf8.RuneCountInString(label) == 1 {
 		return label
 	}
-	return datafile.Fold(label)
+	return folded
 }
 
 // compareKeys puts numbers first, by value.
@@ -57,6 +58,10 @@ func findClasses(s *schema.Schema, train, test *datafile.Examples, log *slog.Log
 		if !known || uses[i] > most[k] {
 			spelling[k], most[k] = label, uses[i]
 		}
+	}
+	// A slip of the keyboard makes a class too.
+	if lone := slices.Index(uses, 1); lone >= 0 && slices.Max(uses) > 2 && spelling[key(train.Classes[lone])] == train.Classes[lone] {
+		log.Warn("a label has only one example", "file", train.Name, "label", train.Classes[lone])
 	}
 	if test != nil {
 		unknown := slices.DeleteFunc(slices.Clone(test.Classes), func(label string) bool { return spelling[key(label)] != "" })

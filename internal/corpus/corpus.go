@@ -62,6 +62,9 @@ func Load(ctx context.Context, parts datafile.Parts, o Options) (c Corpus, err e
 		if test, err = parts.Test(ctx, o.Options); err != nil {
 			return c, err
 		}
+		if err := checkShape(test, s, train.Name+" has"); err != nil {
+			return c, err
+		}
 	}
 	if err := findClasses(s, train, test, o.Log); err != nil {
 		return c, err
@@ -72,9 +75,6 @@ func Load(ctx context.Context, parts datafile.Parts, o Options) (c Corpus, err e
 		c.Validation, errs[1] = Fit(held, s)
 	}
 	if test != nil {
-		if err := checkShape(test, s, train.Name+" has"); err != nil {
-			return c, err
-		}
 		c.Test, errs[2] = Fit(test, s)
 	}
 	return c, cmp.Or(errs[:]...)

@@ -99,7 +99,7 @@ func (t *table) readLayout(rows *rows, o Options) ([]row, error) {
 
 func (t *table) addRow(r row) error {
 	if n := r.width(); n > t.width || len(r.cells) < t.width {
-		return fmt.Errorf("line %d has %d cells, but the table has %d columns", r.line, n, t.width)
+		return fmt.Errorf("line %d ends at column %d, but the table has %d columns", r.line, n, t.width)
 	}
 	for _, i := range t.empty {
 		if !blank(r.cells[i]) {
@@ -115,8 +115,8 @@ func (t *table) addRow(r row) error {
 			err = t.add(x)
 		}
 		if err != nil {
-			if t.Len() == 0 && !isValue(r.cells[i]) && !blank(r.cells[i]) {
-				err = fmt.Errorf("%w; only the label can be a word, and --label-column says where it is", err)
+			if t.labelled && t.Len() == 0 && !isValue(r.cells[i]) && !blank(r.cells[i]) {
+				err = fmt.Errorf("%w; a column of words must be the --label-column, or be removed", err)
 			}
 			return fmt.Errorf("line %d, %s: %w", r.line, t.describe(i), err)
 		}

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/trainer/trainer/internal/graph"
 	"github.com/trainer/trainer/internal/memory"
 )
@@ -67,7 +69,7 @@ const maxLabelBytes = 1024
 
 // className tidies a label's spaces, and writes a number such as 1.0 as 1.
 func className(text string) (string, error) {
-	name := strings.Clone(strings.Join(strings.Fields(text), " "))
+	name := strings.Clone(norm.NFC.String(strings.Join(strings.Fields(text), " ")))
 	number, err := strconv.ParseFloat(strings.NewReplacer(",", ".", minus, "-").Replace(name), 64)
 	switch {
 	case name == "":
@@ -76,7 +78,7 @@ func className(text string) (string, error) {
 		return "", fmt.Errorf("the label is over the limit of %d bytes", maxLabelBytes)
 	case strings.ContainsRune(name, utf8.RuneError):
 		return "", fmt.Errorf("the label %q is not UTF-8 text; save the file as UTF-8", name)
-	case math.IsNaN(number) || slices.Contains([]string{"#n/a", "n/a", "null", "?"}, strings.ToLower(name)):
+	case slices.Contains([]string{"nan", "n/a", "null", "?", "#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?"}, Fold(name)):
 		return "", fmt.Errorf("the label %q marks a missing value", name)
 	case err != nil || !strings.ContainsAny(name, ".,+-"+minus):
 		return name, nil

@@ -13,7 +13,7 @@ import (
 
 // Fold returns what the spellings of a name have in common.
 func Fold(name string) string {
-	return norm.NFC.String(strings.ToLower(strings.Join(strings.Fields(name), " ")))
+	return strings.ToLower(strings.Join(strings.Fields(norm.NFKC.String(name)), " "))
 }
 
 // isValue also holds for the usual marks of a missing number, so that a row of

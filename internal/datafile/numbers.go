@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"golang.org/x/text/unicode/norm"
 )
 
 const minus = "−"
@@ -22,10 +24,13 @@ var (
 	// eitherWay matches what may be a fraction or a number of thousands.
 	eitherWay = regexp.MustCompile(`^[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}$`)
 	grouped   = regexp.MustCompile(`^[-+]?[1-9][0-9]{0,2}(?:([., '])[0-9]{3})+`)
-	spelling  = strings.NewReplacer(minus, "-", "\u00a0", " ", "\u202f", " ", "\u2009", " ", "’", "'")
+	spelling  = strings.NewReplacer(minus, "-", "’", "'")
 
 	errEmpty = errors.New("the cell is empty")
 )
+
+// tidy gives ASCII for the digits, signs and spaces that typography has.
+func tidy(cell string) string { return spelling.Replace(strings.TrimSpace(norm.NFKC.String(cell))) }
 
 // withMark reads a number on the assumption of a decimal mark.
 func withMark(text string, mark byte) (float64, bool) {
@@ -67,7 +72,7 @@ func (n *notation) learn(cell string) {
 	if n.mark != 0 || !strings.ContainsAny(cell, ".,") {
 		return
 	}
-	text := spelling.Replace(strings.TrimSpace(cell))
+	text := tidy(cell)
 	_, point := withMark(text, '.')
 	if _, comma := withMark(text, ','); point && !comma {
 		n.mark = '.'
@@ -85,7 +90,7 @@ func (n *notation) parse(cell string) (float64, error) {
 			return x, nil
 		}
 	}
-	text := spelling.Replace(strings.TrimSpace(cell))
+	text := tidy(cell)
 	n.learn(text)
 	switch {
 	case text == "":

@@ -67,10 +67,18 @@ func (f file) open(ctx context.Context) (*stream, error) {
 			s.close()
 			return nil, truncation(err)
 		}
-		within := func(n int64) error { return checkSize(float64(n), float64(s.stored.count)) }
-		s.Reader, s.compressed = bufio.NewReader(&meter{Reader: unpacked, check: within}), true
+		s.Reader, s.compressed = bufio.NewReader(&meter{Reader: unpacked, check: s.checkExpansion}), true
 	}
 	return s, nil
+}
+
+// checkExpansion does not wait to refuse a file that is on course to be far too large.
+func (s *stream) checkExpansion(unpacked int64) error {
+	contents, stored := float64(unpacked), float64(s.stored.count)
+	if whole := contents * float64(s.size) / stored; contents > freeBytes && whole > 1.25*maxBytes {
+		return checkSize(whole, float64(s.size))
+	}
+	return checkSize(contents, stored)
 }
 
 // truncation names the cause of an end that came too soon.

@@ -1,0 +1,149 @@
+//go:build unix
+
+package main
+
+import (
+	"bytes"
+	"encoding/csv"
+	"fmt"
+	"image"
+	"image/color"
+	"math"
+	"math/rand/v2"
+	"os"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/disintegration/imaging"
+	"github.com/stretchr/testify/require"
+)
+
+func (d desk) saveImage(name string, img image.Image) {
+	var file bytes.Buffer
+	format, _ := imaging.FormatFromFilename(name)
+	require.NoError(d, imaging.Encode(&file, img, format, imaging.JPEGQuality(75)))
+	d.write(name, file.Bytes())
+}
+
+// predict returns the rows below the header.
+func (d desk) predict(args ...string) [][]string {
+	stdout, _ := d.run(append([]string{"predict"}, args...)...)
+	rows, err := csv.NewReader(strings.NewReader(stdout)).ReadAll()
+	require.NoError(d, err)
+	require.Equal(d, []string{"file", "row", "class", "probability"}, rows[0])
+	return rows[1:]
+}
+
+func TestDigitsDrawnOnPaperArePredictedAsTheOriginalsAre(t *testing.T) {
+	d := newDesk(t)
+	d.fullSize()
+	const n = 400
+	_, test := allDigits()
+	random := rand.New(rand.NewPCG(1, 2))
+	for i := range n {
+		side := 40 + random.IntN(200)
+		digit := &image.Gray{Pix: test.image(i), Stride: 28, Rect: image.Rect(0, 0, 28, 28)}
+		filter := []imaging.ResampleFilter{imaging.NearestNeighbor, imaging.Linear, imaging.Lanczos}[i%3]
+		spare := image.Pt(1+random.IntN(side), 1+random.IntN(side))
+		paper := imaging.Paste(imaging.New(side+spare.X, side+spare.Y, color.White),
+			imaging.Invert(imaging.Resize(digit, side, side, filter)), image.Pt(random.IntN(spare.X), random.IntN(spare.Y)))
+		d.saveImage(fmt.Sprintf("drawn/%03d.%s", i, []string{"png", "jpg"}[i%2]), paper)
+	}
+	d.writeIDX("t10k", test.first(n))
+	d.write("rows.csv", kaggleCSV(digits{pixels: test.first(n).pixels}))
+
+	for _, job := range []string{"", "--optimizer adam --learning-rate 0.003"} {
+		d.run(job, "--save model")
+		rows := d.predict("--weights model t10k-images-idx3-ubyte rows.csv drawn")
+		require.Len(t, rows, 3*n)
+		same := 0
+		for i, original := range rows[:n] {
+			require.Equal(t, append([]string{"rows.csv"}, original[1:]...), rows[n+i])
+			if require.Contains(t, rows[2*n+i][0], fmt.Sprintf("drawn/%03d.", i)); rows[2*n+i][2] == original[2] {
+				same++
+			}
+		}
+		t.Logf("%q: %d of %d", job, same, n)
+		require.GreaterOrEqual(t, same, n*95/100)
+	}
+
+	// A fine pen on grey paper, with a speck; and white on nothing.
+	for name, colors := range map[string][2]color.Color{"pen.jpg": {color.Gray{170}, color.NRGBA{0, 0, 120, 255}}, "chalk.png": {color.Transparent, color.White}} {
+		page := imaging.New(900, 700, colors[0])
+		for turn := 0.0; turn < 2*math.Pi; turn += 0.001 {
+			for dot := range 9 {
+				page.Set(600+int(130*math.Cos(turn))+dot%3, 250+int(200*math.Sin(turn))+dot/3, colors[1])
+				page.Set(40+dot%3, 650+dot/3, colors[1])
+			}
+		}
+		d.saveImage(name, page)
+		row := d.predict("--weights model", name)[0]
+		require.Equal(t, []string{name, "1", "0"}, row[:3])
+		require.Greater(t, row[3], "0.9")
+	}
+	d.saveImage("blank.png", imaging.New(50, 50, color.White))
+	_, stderr := d.exits(1, "predict --weights model blank.png")
+	require.Contains(t, stderr, "blank.png: the image is blank")
+}
+
+func TestEvalCountsWhatPredictSays(t *testing.T) {
+	d := newDesk(t)
+	r := d.train(d.small(), "--steps 60 --save model --checkpoint-dir run --checkpoint-steps 50")
+	e := d.eval("--weights model --data-dir small")
+	require.Equal(t, *r.TestAccuracy, e.Accuracy)
+
+	_, test := allDigits()
+	var confusion [10][10]int
+	var examples, guessed [10]int
+	for i, row := range d.predict("--weights model small/t10k-images-idx3-ubyte") {
+		class, _ := strconv.Atoi(row[2])
+		confusion[test.labels[i]][class]++
+		examples[test.labels[i]]++
+		guessed[class]++
+	}
+	text, _ := d.run("eval --weights model --data-dir small --html page.html")
+	require.Contains(t, text, fmt.Sprintf("accuracy: %.2f%%", 100*e.Accuracy))
+	text = strings.Join(strings.Fields(text), " ")
+	for i, class := range e.Classes {
+		require.Equal(t, confusion[i][:], e.Confusion[i])
+		require.Equal(t, float64(confusion[i][i])/float64(examples[i]), *class.Recall)
+		require.Equal(t, float64(confusion[i][i])/float64(guessed[i]), *class.Precision)
+		require.Contains(t, text, fmt.Sprintf("%d %.2f%% %.2f%% %d", i, 100**class.Precision, 100**class.Recall, examples[i]))
+		require.Contains(t, text, fmt.Sprint(i, " ", strings.Trim(fmt.Sprint(confusion[i]), "[]")))
+	}
+	require.Equal(t, 24, strings.Count(string(d.read("page.html")), `<img src="data:image/png;base64,`))
+
+	require.Equal(t, e, d.eval("--weights run --data-dir small"))
+	earlier := d.eval("--weights run/step-0000000000050.safetensors --data-dir small")
+	require.NotEqual(t, e, earlier)
+	require.NoError(t, os.Truncate(d.path("run/step-0000000000060.safetensors"), 1000))
+	require.Equal(t, earlier, d.eval("--weights run --data-dir small"))
+}
+
+func TestWeightsWithNoDescriptionOfTheirDataStillPredict(t *testing.T) {
+	d := newDesk(t)
+	old, err := os.ReadFile("../../engine/testdata/formats/1/weights.safetensors")
+	require.NoError(t, err)
+	d.write("old", old)
+	d.write("rows.csv", []byte("3,0,0,0.5,0.5\n0,0,3,0.5,0.5\n"))
+	rows := d.predict("--weights old rows.csv")
+	require.Equal(t, []string{"0", "2"}, []string{rows[0][2], rows[1][2]})
+}
+
+func TestNamesStayText(t *testing.T) {
+	d := newDesk(t)
+	const name = "@<i>x.csv"
+	d.write(name, flowers(30, "=SUM(A1)", "<script>alert(1)</script>", "red\x1b[31m"))
+	d.run("--train", name, "--test", name, "--label-column 3 --learning-rate 0.1 --steps 100 --save model --html train.html")
+	text, _ := d.run("eval --weights model --html eval.html --test", name)
+	require.Contains(t, text, `red\x1b[31m`)
+	require.NotContains(t, text, "\x1b")
+	for _, file := range []string{"train.html", "eval.html"} {
+		page := string(d.read(file))
+		require.Contains(t, page, "&lt;script&gt;alert(1)")
+		require.NotRegexp(t, "<script|<i>|\x1b|ZgotmplZ|NaN|https?:", page)
+	}
+	rows := d.predict("--weights model", name)
+	require.Equal(t, []string{"'" + name, "'=SUM(A1)", `red\x1b[31m`}, []string{rows[0][0], rows[0][2], rows[2][2]})
+}

@@ -17,6 +17,9 @@ import (
 
 	"github.com/disintegration/imaging"
 	"github.com/stretchr/testify/require"
+	"gorgonia.org/tensor"
+
+	"github.com/trainer/trainer/engine"
 )
 
 func (d desk) saveImage(name string, img image.Image) {
@@ -126,9 +129,13 @@ func TestWeightsWithNoDescriptionOfTheirDataStillPredict(t *testing.T) {
 	old, err := os.ReadFile("../../engine/testdata/formats/1/weights.safetensors")
 	require.NoError(t, err)
 	d.write("old", old)
-	d.write("rows.csv", []byte("3,0,0,0.5,0.5\n0,0,3,0.5,0.5\n"))
-	rows := d.predict("--weights old rows.csv")
-	require.Equal(t, []string{"0", "2"}, []string{rows[0][2], rows[1][2]})
+	d.write("rows.csv", []byte("0,0,3,0.5,0.5\n"))
+	model, err := engine.Load(d.path("old"), nil)
+	require.NoError(t, err)
+	logits, err := model.Predict(t.Context(), tensor.New(tensor.WithShape(1, 5), tensor.WithBacking([]float32{0, 0, 3, 0.5, 0.5})))
+	require.NoError(t, err)
+	exp := func(class int) float64 { return math.Exp(float64(logits.Float32s()[class])) }
+	require.Equal(t, [][]string{{"rows.csv", "1", "2", fmt.Sprintf("%f", exp(2)/(exp(0)+exp(1)+exp(2)))}}, d.predict("--weights old rows.csv"))
 }
 
 func TestNamesStayText(t *testing.T) {

@@ -127,7 +127,7 @@ func frame(img *image.NRGBA, shape []int, f schema.Frame) ([]uint8, error) {
 	if !p.separateInk() {
 		return nil, errors.New("the image is blank")
 	}
-	box := p.bounds(dark)
+	box := p.bounds(2 * dark) // above the blur of scaling and the ringing of JPEG
 	scale := float64(f.Box) / float64(max(box.Dx(), box.Dy()))
 	width, height := max(1, int(math.Round(float64(box.Dx())*scale))), max(1, int(math.Round(float64(box.Dy())*scale)))
 

@@ -48,7 +48,10 @@ func (s *Session) prepare(ctx context.Context, r *request) (*wire.Remote, error)
 	r.SoftPlacement = s.options.SoftPlacement
 	remote, err := wire.Open(ctx, s.life, s.master, r.Graph)
 	if errors.Is(err, wire.ErrFull) && s.idle.drain() {
-		remote, err = wire.Open(ctx, s.life, s.master, r.Graph)
+		// Each try waits a moment on the server, which may be slow to free them.
+		for tries := 0; tries < 3 && errors.Is(err, wire.ErrFull); tries++ {
+			remote, err = wire.Open(ctx, s.life, s.master, r.Graph)
+		}
 	}
 	if err != nil {
 		return nil, err

@@ -73,8 +73,8 @@ func Main(p Program) {
 }
 
 // untilSignal returns a context that ends at the first SIGINT or SIGTERM. A
-// SIGINT after that ends the process at once. A SIGTERM does not, because a node gets two
-// when systemd or Slurm signals both it and its launcher.
+// SIGINT after that ends the process at once. A SIGTERM does not, because a node
+// gets two when systemd or Slurm signals both it and its launcher.
 func untilSignal() context.Context {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	signals := make(chan os.Signal, 2)

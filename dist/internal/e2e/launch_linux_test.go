@@ -24,7 +24,7 @@ func TestOnATerminalOnlyTheChiefShowsProgress(t *testing.T) {
 	terminal, err := os.OpenFile(fmt.Sprint("/dev/pts/", number), os.O_RDWR|unix.O_NOCTTY, 0)
 	require.NoError(t, err)
 
-	cmd := exec.CommandContext(t.Context(), program, strings.Fields("launch --workers 2 --steps 300 "+small())...)
+	cmd := exec.CommandContext(t.Context(), program, strings.Fields("launch --workers 2 --steps 300 "+small()+" --log-every=")...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = terminal, terminal, terminal
 	cmd.Env, cmd.SysProcAttr = append(cmd.Environ(), "TERM=xterm"), &syscall.SysProcAttr{Setsid: true, Setctty: true}
 	require.NoError(t, cmd.Start())
@@ -34,5 +34,5 @@ func TestOnATerminalOnlyTheChiefShowsProgress(t *testing.T) {
 
 	require.Contains(t, string(shown), "\r\x1b[K[worker 1] INFO using cpu")
 	require.NotRegexp(t, `\[worker \d\] (step|time)`, string(shown))
-	require.Regexp(t, `(?m)^[^\[]*300`, string(shown), "the chief's own output has no prefix")
+	require.Contains(t, string(shown), "test accuracy", "the chief prints its summary only on a terminal")
 }

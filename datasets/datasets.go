@@ -32,7 +32,7 @@ type Source interface {
 // Data is what a job trains on and, unless Test is nil, is scored on.
 type Data struct {
 	Train, Test Source
-	// Validation, unless nil, takes the place of Test in scores during training.
+	// Validation, unless nil, is scored too, and takes the place of Test for --eval-every.
 	Validation Source
 }
 

@@ -26,7 +26,7 @@ func (r *Report) Sheet() image.Image {
 		size := m.Picture.Rect.Size()
 		size = size.Mul(side).Div(max(size.X, size.Y))
 		draw.Draw(tile, tile.Bounds(), imaging.Resize(m.Picture, max(1, size.X), max(1, size.Y), imaging.NearestNeighbor), image.Point{}, draw.Src)
-		for j, caption := range []string{"is " + r.Name(m.Label), "guess " + r.Name(m.Class)} {
+		for j, caption := range []string{"is  " + r.Name(m.Label), "got " + r.Name(m.Class)} {
 			pen := font.Drawer{Dst: tile, Src: image.Black, Face: basicfont.Face7x13, Dot: fixed.P(corner.X, corner.Y+side+(j+1)*line-1)}
 			pen.DrawString(caption)
 		}

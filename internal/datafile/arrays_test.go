@@ -149,6 +149,7 @@ func TestAClaimOrAnExpansionIsRefusedWithoutAllocatingForIt(t *testing.T) {
 func FuzzNPY(f *testing.F) {
 	f.Add(npyFile("|u1", "True", "(2, 2, 3)", twelve))
 	f.Add(npyFile("<U1", "False", "(3,)", twelve))
+	f.Add([]byte(npyMagic + "\x01\x00\x38\x00{'descr': <U1, 'fortran_order': False, 'shape': (1,), }\nabcd"))
 	f.Add(npyFile(">f4", "False", "(1, 1, 1, 3)", twelve))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		a, err := readNPY("f", &stream{Reader: bufio.NewReader(bytes.NewReader(data)), size: int64(len(data))})

@@ -145,7 +145,7 @@ func (t *table) checkLabels(first, last int, o Options) error {
 		return nil
 	}
 	if len(t.Classes) == n && n >= 20 && o.Like == nil {
-		return fmt.Errorf("every row has another label in %s; --label-column says where the labels are", t.describe(t.label))
+		return fmt.Errorf("every row has a different label in %s; --label-column says where the labels are", t.describe(t.label))
 	}
 	if name := t.Classes[t.Labels[0]]; t.names == nil && !isNumber(name) && count(t.Classes, isNumber) == len(t.Classes)-1 &&
 		len(t.Classes) > 2 && !slices.Contains(t.Labels[1:], t.Labels[0]) {

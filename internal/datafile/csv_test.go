@@ -91,7 +91,7 @@ func TestAFaultInATableIsNamedWithItsLine(t *testing.T) {
 		"label,x,Label\n1,2,3\n":                "columns 1 and 3 are both named",
 		"width,mass,kind\n5.1,3,rose\n":         `line 2, column "kind": "rose" is not a number.*--label-column`,
 		"width,mass\n5.1,3\n":                   "line 2.*neither a whole number nor a word.*--label-column",
-		many:                                    `every row has another label in column "id"`,
+		many:                                    `every row has a different label in column "id"`,
 		"<!DOCTYPE html>\n<title>404</title>\n": "web page",
 		"a\x00,\x001\x00":                       "UTF-16 with a byte-order mark",
 		string(zipped([]byte(clean))[:30]):      "truncated",

@@ -112,7 +112,11 @@ func (v *Values) reserve(more, expected int, stored int64) (err error) {
 	if n+more <= cap(v.Bytes)+cap(v.Floats) {
 		return nil
 	}
-	room := min(expected, 8*max(n, int(stored)))
+	// Steps that are counted down from the end make the last copy a small one.
+	room := expected
+	for room > max(16*n, 8*int(stored)) {
+		room /= 8
+	}
 	if room < n+more {
 		room = n + more + n/4
 	}

@@ -123,8 +123,8 @@ func (f file) readNPY(ctx context.Context, o Options) (e *Examples, err error) {
 }
 
 var (
-	npyNumber = regexp.MustCompile(`^'?([<>|=])(b1|[ui][1248]|f[248])'?$`)
-	npyText   = regexp.MustCompile(`^'?[<>|=][US]([1-9][0-9]{0,2})'?$`)
+	npyNumber = regexp.MustCompile(`^'([<>|])(b1|[ui][1248]|f[248])'$`)
+	npyText   = regexp.MustCompile(`^'(?:[<>]U|\|S)([1-9][0-9]{0,2})'$`)
 )
 
 func readNPY(name string, s *stream) (*array, error) {
@@ -181,6 +181,10 @@ func npyHeader(s *stream) (r *npy.Reader, err error) {
 
 func (a *array) readWords(s *stream, r *npy.Reader, length int) error {
 	if err := checkClaim(s, a.shape, length); err != nil {
+		return err
+	}
+	var err error
+	if a.words, err = regrow(a.words, graph.Size(a.shape), 16); err != nil {
 		return err
 	}
 	for range graph.Size(a.shape) {

@@ -77,7 +77,7 @@ func (l Line) Path() string {
 
 // axis widens a range to round values, and lays it between two coordinates.
 func axis(low, high, from, to float64) (ticks []Tick, place func(float64) float64) {
-	if high-low <= 1e-5*high || low == high {
+	if high-low <= 1e-5*math.Abs(high) {
 		low -= max(1, math.Abs(low)/100)
 	}
 	step := math.Pow(10, math.Floor(math.Log10((high-low)/5)))

@@ -19,8 +19,8 @@ import (
 // maxPixels is above any camera's.
 const maxPixels = 256_000_000
 
-// Header reads a file's size and colours, and refuses what Decode would.
-func Header(file io.Reader) (image.Config, error) {
+// header reads an image's size, and refuses other formats that are registered.
+func header(file io.Reader) (image.Config, error) {
 	config, format, err := image.DecodeConfig(file)
 	switch pixels := int64(config.Width) * int64(config.Height); {
 	case errors.Is(err, image.ErrFormat) || format != "png" && format != "jpeg":
@@ -35,7 +35,7 @@ func Header(file io.Reader) (image.Config, error) {
 
 // Decode reads a file of that size, upright and without transparency.
 func Decode(file io.ReaderAt, size int64) (*image.NRGBA, error) {
-	config, err := Header(io.NewSectionReader(file, 0, size))
+	config, err := header(io.NewSectionReader(file, 0, size))
 	if err != nil {
 		return nil, err
 	}

@@ -6,10 +6,13 @@ import (
 	"bufio"
 	"encoding/binary"
 	"encoding/json"
+	"errors"
 	"flag"
 	"fmt"
 	"io"
 	"math"
+	"math/rand/v2"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -130,6 +133,40 @@ func TestAResumedRunShowsOneCleanCurve(t *testing.T) {
 		require.NoError(t, json.Unmarshal(output, &theirs))
 		require.Equal(t, resumed, theirs)
 	})
+}
+
+func TestStepsRedoneAfterALostPSReplaceTheirPoints(t *testing.T) {
+	d := newDesk(t)
+	d.fullSize()
+	var listener net.Listener
+	for listener == nil { // below the ports that other tests and outgoing connections take
+		listener, _ = net.Listen("tcp", fmt.Sprint("127.0.0.1:", 1100+rand.IntN(1800)))
+	}
+	require.NoError(t, listener.Close())
+	hosts := "--stop-grace 0 --ps-hosts " + listener.Addr().String()
+	ps := d.command("--job ps", hosts)
+	require.NoError(t, ps.Start())
+	chief := d.command("--job worker", hosts, d.small(), "--steps 3000 --log-every 1 --checkpoint-dir run --checkpoint-secs 0 --summary-dir events")
+	stdout, err := chief.StdoutPipe()
+	require.NoError(t, err)
+	require.NoError(t, chief.Start())
+	// The chief prints more than a pipe holds, so it cannot end before the ps does.
+	for lines := bufio.NewScanner(stdout); !strings.HasSuffix(lines.Text(), "global_step:350"); {
+		require.True(t, lines.Scan())
+	}
+	require.NoError(t, ps.Process.Kill())
+	require.Error(t, ps.Wait())
+	ps = d.command("--job ps", hosts)
+	require.NoError(t, ps.Start())
+	rest, _ := io.ReadAll(stdout)
+	require.NoError(t, errors.Join(chief.Wait(), ps.Wait()))
+	require.Contains(t, string(rest), "global_step:1\n")
+
+	loss := d.curves("events")["loss"]
+	require.Len(t, loss, 31)
+	for i, p := range loss {
+		require.EqualValues(t, max(1, 100*i), p[0])
+	}
 }
 
 // onTerminal starts the command on a screen of 90 columns.

@@ -62,6 +62,12 @@ func TestATableAsPeopleSaveItReadsAsTheCleanOne(t *testing.T) {
 	}
 }
 
+func TestATitleDoesNotDecideTheSeparator(t *testing.T) {
+	e, err := readBytes(t, []byte("Sizes, 2023, 2024\nlabel;size\na;5,1\nb;6,2\n"), Options{})
+	require.NoError(t, err)
+	require.Equal(t, contents{[]int{1}, []float64{5.1, 6.2}, []string{"a", "b"}}, contentsOf(e))
+}
+
 func TestAFaultInATableIsNamedWithItsLine(t *testing.T) {
 	many := "id,x\n"
 	for i := range 30 {

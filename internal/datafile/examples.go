@@ -40,7 +40,7 @@ type Examples struct {
 }
 
 // Len is the number of examples.
-func (e *Examples) Len() int { return e.Values.len() / graph.Size(e.Shape) }
+func (e *Examples) Len() int { return e.len() / graph.Size(e.Shape) }
 
 // maxClasses is also what stops a column of measurements being taken for labels.
 const maxClasses = 10_000

@@ -113,7 +113,7 @@ func splitRows(contents io.Reader) (*rows, error) {
 	for _, separator := range "\t;,| " {
 		numbers := 0
 		sample, _ := newRows(bytes.NewReader(start), separator).sample(50)
-		for _, r := range sample {
+		for _, r := range sample[len(sample)/2:] { // below any title
 			numbers += count(r.cells, isNumber)
 		}
 		if numbers > most {

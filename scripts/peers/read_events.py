@@ -5,12 +5,12 @@ A histogram or an image is checked here, and its value is printed as zero.
 import json
 import sys
 
-from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
-from tensorboard.util.tensor_util import make_ndarray
+from tensorboard.backend.event_processing import plugin_event_accumulator  # type: ignore[import-not-found]
+from tensorboard.util.tensor_util import make_ndarray  # type: ignore[import-not-found]
 
 
 def main() -> None:
-    events = EventAccumulator(sys.argv[1]).Reload()
+    events = plugin_event_accumulator.EventAccumulator(sys.argv[1]).Reload()
     curves: dict[str, list[tuple[int, float]]] = {}
     for tag in events.Tags()["tensors"]:
         plugin = events.SummaryMetadata(tag).plugin_data.plugin_name

@@ -124,6 +124,22 @@ func TestEvalCountsWhatPredictSays(t *testing.T) {
 	require.Equal(t, earlier, d.eval("--weights run --data-dir small"))
 }
 
+func TestManyClassesGetAListInPlaceOfTheMatrix(t *testing.T) {
+	d := newDesk(t)
+	var table []byte
+	for i := range 2 * 120 {
+		table = fmt.Appendf(table, "c%03d,7\n", i/2)
+	}
+	d.write("t.csv", table)
+	d.run("--train t.csv --steps 1 --save model")
+	text, _ := d.run("eval --weights model --test t.csv --html page.html")
+	require.Regexp(t, `accuracy: 0.83% \(2 of 240\)(?s:.*)taken for  examples\n(c\d+ +c\d+ +2\n){30}$`, text)
+	require.Contains(t, string(d.read("page.html")), "Commonest confusions")
+	e := d.eval("--weights model --test t.csv")
+	require.Len(t, e.Confusion, 120)
+	require.True(t, e.Classes[0].Precision == nil || e.Classes[1].Precision == nil, "one class gets every guess")
+}
+
 func TestWeightsWithNoDescriptionOfTheirDataStillPredict(t *testing.T) {
 	d := newDesk(t)
 	old, err := os.ReadFile("../../engine/testdata/formats/1/weights.safetensors")

@@ -111,6 +111,9 @@ func TestNumPyArraysAreReadInTheirLogicalOrder(t *testing.T) {
 }
 
 func TestAClaimOrAnExpansionIsRefusedWithoutAllocatingForIt(t *testing.T) {
+	if testing.Short() {
+		t.Skip("skipped by -short")
+	}
 	noise := make([]uint8, 1<<20)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
 	repeated := func(head []byte, unit string) []byte { // a gzip file may have many members
@@ -136,14 +139,12 @@ func TestAClaimOrAnExpansionIsRefusedWithoutAllocatingForIt(t *testing.T) {
 		require.ErrorContains(t, err, c.message)
 		require.Less(t, used, c.mib<<20, c.message)
 	}
-	if !testing.Short() {
-		path := filepath.Join(tree(t, map[string][]byte{"rows": repeated(nil, "0,0,0,"+strings.Repeat("0", 8)+"\n")}), "rows")
-		_, err := readPath(t, path, Options{})
-		require.ErrorContains(t, err, "expands past the limit")
-		require.NoError(t, os.Truncate(path, 100<<20))
-		_, err = readPath(t, path, Options{})
-		require.ErrorContains(t, err, "over the limit of 16 GiB")
-	}
+	path := filepath.Join(tree(t, map[string][]byte{"rows": repeated(nil, "0,0,0,"+strings.Repeat("0", 8)+"\n")}), "rows")
+	_, err := readPath(t, path, Options{})
+	require.ErrorContains(t, err, "expands past the limit")
+	require.NoError(t, os.Truncate(path, 100<<20))
+	_, err = readPath(t, path, Options{})
+	require.ErrorContains(t, err, "over the limit of 16 GiB")
 }
 
 func FuzzNPY(f *testing.F) {

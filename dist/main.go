@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
-	"runtime"
 	"runtime/debug"
 	"slices"
 	"syscall"
@@ -113,9 +112,7 @@ func (p Program) run(c *cli.Context) (err error) {
 		return err
 	}
 	if node.Role == PS {
-		// A session's work is serial, and passing it between threads only adds wake-ups.
-		cores := runtime.GOMAXPROCS(0)
-		return serve(c.Context, node, ps.Config{Metrics: metrics, Counted: func(sessions int) { runtime.GOMAXPROCS(min(cores, max(1, sessions))) }})
+		return serve(c.Context, node, ps.Config{Metrics: metrics, Counted: threadPerSession()})
 	}
 	if err := shareGPUs(r, node); err != nil {
 		return err
@@ -138,6 +135,7 @@ func (p Program) run(c *cli.Context) (err error) {
 	if node.Role == "" {
 		_, err = engine.Train(c.Context, j)
 	} else {
+		j.Hooks = append(j.Hooks, threadPerShard(len(node.PS)))
 		_, err = Train(c.Context, node, j)
 	}
 	return err

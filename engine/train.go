@@ -28,7 +28,7 @@ type Result struct {
 type Spent struct {
 	Data    time.Duration // choosing and reading batches
 	Compute time.Duration // on the device, with the update in a lone process
-	Network time.Duration // from sending a gradient until every ps has answered
+	Network time.Duration // from sending a gradient until every ps has answered, less any reading ahead
 	Waiting time.Duration // the rest: for other workers, weights, checkpoints and hooks
 }
 
@@ -129,13 +129,13 @@ func (r *Run) step(ctx context.Context, batch int64) error {
 	if err := replica.Compute(batch); err != nil {
 		return err
 	}
-	sent, computing := time.Now(), replica.Computing
+	sent, busy := time.Now(), replica.Computing+replica.Feeding
 	global, staleness, err := r.updater.Apply(ctx)
 	if err != nil {
 		return err
 	}
 	if r.setup.Cluster != nil {
-		r.network += time.Since(sent) - (replica.Computing - computing)
+		r.network += time.Since(sent) - (replica.Computing + replica.Feeding - busy)
 	}
 	if global > 0 {
 		r.last = Step{Global: global, Local: r.last.Local + 1, Staleness: staleness}

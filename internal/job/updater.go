@@ -46,6 +46,8 @@ type Replica interface {
 	CommitWeights() error
 	// Gradient returns that of the last batch. It is valid until the next one.
 	Gradient() ([]float32, error)
+	// Anticipate may read a batch ahead. It is for time that would be spent waiting.
+	Anticipate()
 }
 
 // A Task is what the engine offers a cluster.

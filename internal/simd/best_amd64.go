@@ -6,23 +6,45 @@ import (
 	"github.com/trainer/trainer/internal/plan"
 )
 
-func best() *Set {
+func vectorSets() []*Set {
 	if !cpu.X86.HasAVX2 || !cpu.X86.HasFMA {
-		return Portable
+		return nil
 	}
+	narrow := avx2()
+	if !cpu.X86.HasAVX512F || !cpu.X86.HasAVX512DQ || !cpu.X86.HasAVX512VL || !cpu.X86.HasBMI2 {
+		return []*Set{narrow}
+	}
+	// Only products gain much from longer vectors, and their sums keep their order.
+	wide := *narrow
+	wide.Name, wide.Lanes, wide.TileCols, wide.SparseCols = "avx512", 16, 64, 128
+	wide.Multiply, wide.MultiplySparse = multiplyAVX512, multiplySparseAVX512
+	wide.Squeeze = func(into *Squeezed, x []float32, stride, rows, cols int) {
+		into.fill(squeezeAVX512, x, stride, rows, cols)
+	}
+	wide.Peak = func(count int) { peakAVX512(max(1, count/(12*16))) }
+	return []*Set{&wide, narrow}
+}
+
+func avx2() *Set {
 	return &Set{
-		Name:     "avx2",
+		Name: "avx2", Arithmetic: "avx2", Lanes: 8, TileCols: 16, SparseCols: 112,
 		Multiply: multiplyAVX2,
-		CopyRows: checkedRows(copyRowsAVX2),
-		AddRows:  checkedRows(addRowsAVX2),
+		Squeeze: func(into *Squeezed, x []float32, stride, rows, cols int) {
+			into.fill(squeezeAVX2, x, stride, rows, cols)
+		},
+		MultiplySparse: multiplySparseAVX2,
+		Peak:           func(count int) { peakAVX2(max(1, count/(12*8))) },
+		Pack:           pack,
+		CopyRows:       checkedRows(copyRowsAVX2),
+		AddRows:        checkedRows(addRowsAVX2),
 		Dropout: func(out, x []float32, first int, m plan.Mask) {
 			dropoutAVX2(out, x[:len(out)], uint32(first)+m.Key0, m.Key1, m.Threshold, m.Scale)
 		},
-		Transpose: transposeAVX2,
-		Pixels:    pixelsChecked,
-		Halve:     halve,
-		SparseRow: sparseRow,
-		Sum:       sumAVX2,
+		Transpose:    transposeAVX2,
+		Pixels:       func(dst []float32, src []uint8) { pixelsThen(dst, src, &src[0]) },
+		GatherPixels: gatherPixelsAVX2,
+		Halve:        halve,
+		Sum:          sumAVX2,
 		maps: map[plan.Func]MapFunc{
 			plan.Copy: mapCopy, plan.Exp: mapExp, plan.Tanh: mapTanh, plan.Sigmoid: mapSigmoid,
 			plan.ReLU: mapRelu, plan.GELU: mapGelu,
@@ -45,21 +67,16 @@ func best() *Set {
 	}
 }
 
-// tiles is indexed by the vectors across and the rows, each less one.
-var tiles = [2][TileRows]func(c, a, b, bias *float32, depth, cols, strideC, rowA, stepA int, resume, relu bool){
-	{tile1x8, tile2x8, tile3x8, tile4x8, tile5x8, tile6x8},
-	{tile1x16, tile2x16, tile3x16, tile4x16, tile5x16, tile6x16},
-}
-
-func multiplyAVX2(t *Tile) {
-	_ = t.C[(t.Rows-1)*t.StrideC+t.Cols-1]
-	_ = t.A[(t.Rows-1)*t.RowA+(t.Depth-1)*t.StepA]
-	_ = t.B[t.Depth*TileCols-1]
-	var bias *float32
-	if t.Bias != nil {
-		bias = &t.Bias[:t.Cols][0]
+func pack(dst []float32, dstStride int, src []float32, srcStride, rows, cols int) {
+	_ = dst[(rows-1)*dstStride+((cols-1)|7)]
+	_ = src[(rows-1)*srcStride+cols-1]
+	whole := cols &^ 7
+	if whole > 0 {
+		packRowsAVX2(&dst[0], dstStride, &src[0], srcStride, rows, whole)
 	}
-	tiles[(t.Cols-1)/8][t.Rows-1](&t.C[0], &t.A[0], &t.B[0], bias, t.Depth, t.Cols, t.StrideC, t.RowA, t.StepA, t.Resume, t.ReLU)
+	if whole < cols {
+		copyRowsAVX2(&dst[whole], dstStride, &src[whole], srcStride, rows, cols-whole)
+	}
 }
 
 func checkedRows(loop func(*float32, int, *float32, int, int, int)) func([]float32, int, []float32, int, int, int) {
@@ -87,10 +104,18 @@ func transposeAVX2(dst []float32, dstStride int, src []float32, srcStride, rows,
 	}
 }
 
-func pixelsChecked(dst []float32, src []uint8) {
+func pixelsThen(dst []float32, src []uint8, next *uint8) {
 	whole := len(dst) &^ 7
-	pixelsAVX2(dst[:whole], src[:whole])
+	pixelsAVX2(dst[:whole], src[:whole], next)
 	pixels(dst[whole:], src[whole:])
+}
+
+// Shuffled rows come from main memory, so each is fetched while an earlier one is converted.
+func gatherPixelsAVX2(dst []float32, table []uint8, width int, rows []int32) {
+	const lead = 3
+	for i, row := range rows {
+		pixelsThen(dst[i*width:][:width], table[int(row)*width:][:width], &table[int(rows[min(i+lead, len(rows)-1)])*width])
+	}
 }
 
 func halve(y, x, grad []float32, height, width int) {

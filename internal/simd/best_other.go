@@ -1,5 +1,5 @@
-//go:build !amd64
+//go:build !amd64 && !arm64
 
 package simd
 
-func best() *Set { return Portable }
+func vectorSets() []*Set { return nil }

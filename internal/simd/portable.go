@@ -9,45 +9,56 @@ import (
 // Portable is the Set in plain Go. Products are wrapped in float32() so that no
 // compiler fuses them with a sum.
 var Portable = &Set{
-	Name:      "portable",
-	Multiply:  multiply,
-	CopyRows:  copyRows,
-	AddRows:   addRows,
-	Dropout:   dropout,
-	Transpose: transpose,
-	Pixels:    pixels,
-	Sum:       sum,
-	updates:   [3]func(out, w, grad, m, v []float32, c *plan.Coefficients) bool{descend, momentum, adam},
+	Name:         "portable",
+	Arithmetic:   "portable",
+	Lanes:        8,
+	TileCols:     portableCols,
+	Pack:         copyRows,
+	Multiply:     multiply,
+	CopyRows:     copyRows,
+	AddRows:      addRows,
+	Dropout:      dropout,
+	Transpose:    transpose,
+	Pixels:       pixels,
+	GatherPixels: gatherPixels,
+	Sum:          sum,
+	updates:      [3]func(out, w, grad, m, v []float32, c *plan.Coefficients) bool{descend, momentum, adam},
 }
+
+const portableCols = 16
 
 func multiply(t *Tile) {
 	for i := range t.Rows {
-		c := t.C[i*t.StrideC:][:t.Cols]
-		var sums [TileCols]float32
+		var sums [portableCols]float32
 		if t.Resume {
-			copy(sums[:], c)
+			copy(sums[:t.Cols], t.C[i*t.StrideC:])
 		}
 		for j := 0; j < t.Cols; j += 8 {
-			dot8((*[8]float32)(sums[j:]), t.A[i*t.RowA:], t.StepA, t.B[j:], t.Depth)
+			dot8((*[8]float32)(sums[j:]), t.A[i*t.RowA:], t.StepA, t.B[j:], t.StepB, t.Depth)
 		}
-		for j := range c {
-			v := sums[j]
-			if t.Bias != nil {
-				v += t.Bias[j]
-			}
-			if t.ReLU {
-				v = max(v, 0)
-			}
-			c[j] = v
+		t.finishRow(i, sums[:])
+	}
+}
+
+// finishRow stores a row's sums, after the bias and ReLU.
+func (c *Block) finishRow(i int, sums []float32) {
+	row := c.C[i*c.StrideC:][:c.Cols]
+	for j, v := range sums[:c.Cols] {
+		if c.Bias != nil {
+			v += c.Bias[j]
 		}
+		if c.ReLU {
+			v = max(v, 0)
+		}
+		row[j] = v
 	}
 }
 
 // dot8 keeps eight sums in registers.
-func dot8(s *[8]float32, a []float32, stepA int, b []float32, depth int) {
+func dot8(s *[8]float32, a []float32, stepA int, b []float32, stepB, depth int) {
 	s0, s1, s2, s3, s4, s5, s6, s7 := s[0], s[1], s[2], s[3], s[4], s[5], s[6], s[7]
 	for k := range depth {
-		x, row := a[k*stepA], (*[8]float32)(b[k*TileCols:])
+		x, row := a[k*stepA], (*[8]float32)(b[k*stepB:])
 		s0 += float32(x * row[0])
 		s1 += float32(x * row[1])
 		s2 += float32(x * row[2])
@@ -93,6 +104,12 @@ func transpose(dst []float32, dstStride int, src []float32, srcStride, rows, col
 func pixels(dst []float32, src []uint8) {
 	for i, v := range src[:len(dst)] {
 		dst[i] = float32(v) / 255
+	}
+}
+
+func gatherPixels(dst []float32, table []uint8, width int, rows []int32) {
+	for i, row := range rows {
+		pixels(dst[i*width:][:width], table[int(row)*width:])
 	}
 }
 

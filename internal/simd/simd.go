@@ -6,27 +6,55 @@ package simd
 
 import "github.com/trainer/trainer/internal/plan"
 
-//go:generate go run -C gen . -out ../avx2_amd64.s -stubs ../avx2_stubs_amd64.go -pkg simd
+//go:generate go run -C gen . -out ../generated_amd64.s -stubs ../generated_amd64.go -pkg simd
 
-// The largest block of a matrix product that Set.Multiply computes.
 const (
+	// TileRows is the height of the largest Tile.
 	TileRows = 6
-	TileCols = 16
+	// RowCols is the longest row that Set.CopyRows and Set.AddRows move.
+	RowCols = 16
+	// MinSparseCols is the narrowest panel that Set.MultiplySparse computes.
+	MinSparseCols = 32
+	// MaxSparseDepth is the longest row that Squeezed holds.
+	MaxSparseDepth = 256
+	// SqueezeSlack is how far Set.Squeeze may write past its last value.
+	SqueezeSlack = 16
 )
 
-// MinSparseCols is the narrowest row that Set.SparseRow computes.
-const MinSparseCols = 32
+// A Block is part of a product's result, and what follows its sums.
+type Block struct {
+	C                   []float32
+	Rows, Cols, StrideC int
+	Resume              bool      // continue the sums that C holds
+	Bias                []float32 // if not nil, added to each row afterwards
+	ReLU                bool
+}
 
-// A Tile is a block of a matrix product:
+// A Tile is a Block that fits in registers:
 //
-//	C[i*StrideC+j] (+)= sum over k of A[i*RowA+k*StepA] * B[k*TileCols+j]
+//	C[i*StrideC+j] (+)= sum over k of A[i*RowA+k*StepA] * B[k*StepB+j]
+//
+// Each row of B is read up to the next multiple of Set.Lanes.
 type Tile struct {
-	C, A, B              []float32
-	Rows, Cols, Depth    int
-	StrideC, RowA, StepA int
-	Resume               bool      // continue the sums that C holds
-	Bias                 []float32 // if not nil, added to each row afterwards
-	ReLU                 bool
+	Block
+	A, B                      []float32
+	Depth, RowA, StepA, StepB int
+}
+
+// check panics if a kernel would reach outside the operands.
+func (t *Tile) check(lanes int) {
+	_ = t.C[(t.Rows-1)*t.StrideC+t.Cols-1]
+	_ = t.A[(t.Rows-1)*t.RowA+(t.Depth-1)*t.StepA]
+	_ = t.B[(t.Depth-1)*t.StepB+((t.Cols-1)|(lanes-1))]
+}
+
+// Squeezed is some rows without their zeros: row i has the Values and Indexes from
+// Ends[i-1] to Ends[i]. They need room for every value, and SqueezeSlack.
+type Squeezed struct {
+	Values  []float32
+	Indexes []uint8
+	Ends    []int32
+	Depth   int // of the rows
 }
 
 // A MapFunc sets out[i] = f(a[i], b[i]). An input of length 1 is broadcast, and
@@ -35,13 +63,23 @@ type MapFunc func(out, a, b []float32)
 
 // A Set is one implementation of the loops.
 type Set struct {
-	Name     string
+	Name string
+	// Arithmetic is shared by the Sets that give the same bits.
+	Arithmetic string
+	// Lanes is the length of a vector, TileCols the width of the largest Tile, and
+	// SparseCols that of the widest panel, or zero if the Set skips no zeros.
+	Lanes, TileCols, SparseCols int
+
 	Multiply func(*Tile)
-	// SparseRow, which may be nil, sets c to the row a times the matrix b, skipping
-	// a's zeros. indexes is scratch, 8 longer than a.
-	SparseRow func(c, a, b []float32, indexes []int32)
-	// CopyRows copies rows of up to TileCols values. It may overwrite each row
-	// of dst up to the next multiple of 8 values.
+	Squeeze  func(into *Squeezed, x []float32, stride, rows, cols int)
+	// MultiplySparse has the bits of Multiply, for a finite b. Its rows are whole
+	// vectors, of which the last holds the last Lanes columns.
+	MultiplySparse func(c *Block, a *Squeezed, b []float32)
+	// Peak, which may be nil, does that many multiply-adds as fast as the processor can.
+	Peak func(count int)
+	// Pack copies rows. It may overwrite each row of dst up to the next multiple of 8 values.
+	Pack func(dst []float32, dstStride int, src []float32, srcStride, rows, cols int)
+	// CopyRows is Pack for rows of up to RowCols values.
 	CopyRows func(dst []float32, dstStride int, src []float32, srcStride, rows, cols int)
 	// AddRows is like CopyRows, but adds. Past a row's end it may add zeros.
 	AddRows func(dst []float32, dstStride int, src []float32, srcStride, rows, cols int)
@@ -54,6 +92,8 @@ type Set struct {
 	// Halve, which may be nil, is plan.Pool for the maximum of 2x2 windows at stride
 	// 2, over one plane whose width is at least 8. It skips an odd last row or column.
 	Halve func(y, x, grad []float32, height, width int)
+	// GatherPixels is Pixels for the listed rows of a table.
+	GatherPixels func(dst []float32, table []uint8, width int, rows []int32)
 	// Sum adds x in an order that depends only on its length.
 	Sum func(x []float32) float32
 
@@ -61,8 +101,11 @@ type Set struct {
 	updates [3]func(out, w, grad, m, v []float32, c *plan.Coefficients) (finite bool)
 }
 
-// Best is the fastest Set that this processor runs.
-var Best = best()
+// Sets is every Set that this processor runs, the fastest first.
+var Sets = append(vectorSets(), Portable)
+
+// Best is the fastest.
+var Best = Sets[0]
 
 // Map returns the loop for f.
 func (s *Set) Map(f plan.Func) MapFunc {

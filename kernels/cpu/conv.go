@@ -87,8 +87,8 @@ func (c *convolution) unfold(patches, padded, image []float32) {
 				from := c.under(padded, ky, kx)
 				if c.Stride[1] == 1 {
 					// The last strip spills into the next row, so it goes first.
-					for x := (c.outW - 1) &^ (simd.TileCols - 1); x >= 0; x -= simd.TileCols {
-						c.set.CopyRows(patches[x:], c.outW, from[x:], down, c.outH, min(simd.TileCols, c.outW-x))
+					for x := (c.outW - 1) &^ (simd.RowCols - 1); x >= 0; x -= simd.RowCols {
+						c.set.CopyRows(patches[x:], c.outW, from[x:], down, c.outH, min(simd.RowCols, c.outW-x))
 					}
 				} else {
 					for y := range c.outH {
@@ -112,8 +112,8 @@ func (c *convolution) fold(image, padded, patches []float32) {
 			for kx := range c.Size[1] {
 				to := c.under(padded, ky, kx)
 				if c.Stride[1] == 1 {
-					for x := 0; x < c.outW; x += simd.TileCols {
-						c.set.AddRows(to[x:], down, patches[x:], c.outW, c.outH, min(simd.TileCols, c.outW-x))
+					for x := 0; x < c.outW; x += simd.RowCols {
+						c.set.AddRows(to[x:], down, patches[x:], c.outW, c.outH, min(simd.RowCols, c.outW-x))
 					}
 				} else {
 					for y := range c.outH {

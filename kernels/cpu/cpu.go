@@ -1,12 +1,11 @@
-// Package cpu runs models on this machine's cores. It uses AVX2 and FMA where
-// the processor has them and portable Go elsewhere, and needs no cgo. Results do
-// not depend on the number of threads.
+// Package cpu runs models on this machine's cores. It uses AVX-512, AVX2 or
+// NEON where the processor has them and portable Go elsewhere, and needs no cgo.
+// Results do not depend on the number of threads.
 package cpu
 
 import (
 	"fmt"
 	"runtime"
-	"unsafe"
 
 	"github.com/trainer/trainer/internal/memory"
 	"github.com/trainer/trainer/internal/plan"
@@ -37,19 +36,21 @@ func (d device) Name() string {
 	return fmt.Sprintf("cpu (%s, %d threads)", d.set.Name, d.threads)
 }
 
-func (d device) Arithmetic() string { return runtime.GOARCH + "/" + d.set.Name }
+func (d device) Arithmetic() string { return runtime.GOARCH + "/" + d.set.Arithmetic }
 func (d device) Close() error       { return nil }
 
 // A kernel is an op bound to its memory.
 type kernel func()
 
 type program struct {
-	set     *simd.Set
-	arena   []float32
-	pool    *pool
-	scratch []scratch // one for each thread
-	stages  [][]kernel
-	args    plan.Args // of the running stage
+	set      *simd.Set
+	arena    []float32
+	pool     *pool
+	scratch  []scratch // one for each thread
+	turned   []float32 // the running product's A, transposed
+	squeezed squeezed  // or without its zeros
+	stages   [][]kernel
+	args     plan.Args // of the running stage
 }
 
 func (d device) Load(source *plan.Plan) (plan.Program, error) {
@@ -59,7 +60,7 @@ func (d device) Load(source *plan.Plan) (plan.Program, error) {
 	if err := memory.Check("the model, at this batch size,", 4*source.Size); err != nil {
 		return nil, err
 	}
-	p := &program{set: d.set, arena: aligned(source.Size), pool: newPool(d.threads), scratch: make([]scratch, d.threads)}
+	p := &program{set: d.set, arena: memory.Aligned[float32](source.Size), pool: newPool(d.threads), scratch: make([]scratch, d.threads)}
 	for _, ops := range source.Stages {
 		stage := make([]kernel, len(ops))
 		for i, op := range ops {
@@ -97,7 +98,7 @@ func (p *program) bind(op plan.Op) kernel {
 }
 
 func (p *program) Run(stage int, args *plan.Args) error {
-	p.args = *args
+	p.args, p.pool.usable = *args, runtime.GOMAXPROCS(0)
 	for _, run := range p.stages[stage] {
 		run()
 	}
@@ -111,18 +112,17 @@ func (p *program) Close() error                              { return nil }
 
 // scratch is one thread's working memory.
 type scratch struct {
-	tile             simd.Tile
-	packedA, packedB []float32
-	temp             []float32
-	indexes          []int32
-	_                [64]byte // keeps threads off each other's cache lines
+	tile    simd.Tile
+	packedB []float32
+	temp    []float32
+	_       [64]byte // keeps threads off each other's cache lines
 }
 
 // grow makes *buffer hold at least n values. Kernels call it when they are
 // bound, so that running them allocates nothing.
 func grow(buffer *[]float32, n int) {
 	if len(*buffer) < n {
-		*buffer = aligned(n)
+		*buffer = memory.Aligned[float32](n)
 	}
 }
 
@@ -131,13 +131,6 @@ func (p *program) reserve(n int) {
 	for i := range p.scratch {
 		grow(&p.scratch[i].temp, n)
 	}
-}
-
-// aligned returns n values that start on a cache line.
-func aligned(n int) []float32 {
-	values := make([]float32, n+16)
-	skip := int(-uintptr(unsafe.Pointer(&values[0])) % 64 / 4)
-	return values[skip : skip+n]
 }
 
 // minTaskCost is the least work worth handing to another thread, in units of
@@ -149,7 +142,8 @@ const minTaskCost = 8 << 10
 func (p *program) split(n, cost int, do func(s *scratch, from, to int)) kernel {
 	tasks := max(1, min(len(p.scratch), n, n*cost/minTaskCost))
 	task := func(thread, i int) { do(&p.scratch[thread], n*i/tasks, n*(i+1)/tasks) }
-	return func() { p.pool.run(tasks, task) }
+	return func() { p.pool.run(tasks, tasks, task) }
 }
 
 func ceilDiv(a, b int) int { return (a + b - 1) / b }
+func roundUp(a, b int) int { return ceilDiv(a, b) * b }

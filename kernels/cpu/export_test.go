@@ -5,4 +5,4 @@ import (
 	"github.com/trainer/trainer/kernels"
 )
 
-func OpenPortable(threads int) kernels.Device { return device{simd.Portable, threads} }
+func OpenWith(set *simd.Set, threads int) kernels.Device { return device{set, threads} }

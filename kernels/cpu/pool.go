@@ -9,80 +9,107 @@ import (
 // spans the gaps between one step's kernels, which are shorter than a wake-up.
 const patience = 100 * time.Microsecond
 
-// A pool runs tasks on its caller and on helper goroutines. It is safe on shared
-// cores: tasks are claimed, not assigned, so nobody waits for a helper that has
-// no core, and a waiting thread yields to other processes on every look. Idle
-// helpers exit, so a pool needs no closing.
+// A pool runs tasks on its caller and on helper goroutines. Each thread starts on
+// the same share of them in every run, so data tends to stay in one core's cache.
+// It is safe on shared cores: a thread that is done takes from the others' shares,
+// so nobody waits for a helper that has no core, and a waiting thread yields to other
+// processes on every look. Idle helpers exit, so a pool needs no closing.
 type pool struct {
 	task       func(thread, index int)
-	unclaimed  atomic.Int32
-	unfinished atomic.Int32
+	usable     int           // threads that can run at once, which a process may change
+	threads    []thread      // the first is the caller
 	finished   chan struct{} // from a helper that ends the last task
-	helpers    []helper
+	_          [64]byte
+	unfinished atomic.Int32
 }
 
-type helper struct {
+type thread struct {
+	// share is the unclaimed tasks, from its low half up to its high half.
+	share   atomic.Uint64
 	running atomic.Bool
 	main    func() // made once, so that starting it allocates nothing
+	_       [64]byte
 }
 
 func newPool(threads int) *pool {
-	p := &pool{finished: make(chan struct{}, 1), helpers: make([]helper, threads-1)}
-	for i := range p.helpers {
-		p.helpers[i].main = func() {
-			for poll(&p.unclaimed, false) {
-				if p.work(i + 1) {
+	p := &pool{finished: make(chan struct{}, 1), threads: make([]thread, threads)}
+	for i := range p.threads {
+		t := &p.threads[i]
+		t.main = func() {
+			for poll(t.hasWork) {
+				if p.work(i) {
 					p.finished <- struct{}{}
 				}
 			}
-			p.helpers[i].running.Store(false)
+			t.running.Store(false)
 		}
 	}
 	return p
 }
 
-// run returns once task has been called for each index below n.
-func (p *pool) run(n int, task func(thread, index int)) {
-	if n == 1 {
-		task(0, 0)
+// run returns once task has been called for each index below n, by about that many threads.
+func (p *pool) run(threads, n int, task func(thread, index int)) {
+	if threads = min(threads, n, p.usable); threads == 1 {
+		for i := range n {
+			task(0, i)
+		}
 		return
 	}
 	p.task = task
 	p.unfinished.Store(int32(n))
-	p.unclaimed.Store(int32(n))
-	for i := range min(n-1, len(p.helpers)) {
-		if h := &p.helpers[i]; !h.running.Load() {
-			h.running.Store(true)
-			go h.main()
+	for i := range threads {
+		t := &p.threads[i]
+		t.share.Store(uint64(n*(i+1)/threads)<<32 | uint64(n*i/threads))
+		if i > 0 && !t.running.Load() {
+			t.running.Store(true)
+			go t.main()
 		}
 	}
 	if !p.work(0) {
-		poll(&p.unfinished, true)
+		poll(func() bool { return p.unfinished.Load() == 0 })
 		<-p.finished
+	}
+}
+
+func (t *thread) hasWork() bool {
+	share := t.share.Load()
+	return uint32(share) < uint32(share>>32)
+}
+
+// claim takes the share's first task for its owner, or its last for another thread.
+func (t *thread) claim(owner bool) (index int, ok bool) {
+	for {
+		share := t.share.Load()
+		from, to := uint32(share), uint32(share>>32)
+		switch {
+		case from == to:
+			return 0, false
+		case owner && t.share.CompareAndSwap(share, share+1):
+			return int(from), true
+		case !owner && t.share.CompareAndSwap(share, share-1<<32):
+			return int(to - 1), true
+		}
 	}
 }
 
 // work claims and runs tasks, and reports whether it ended the last one.
 func (p *pool) work(thread int) bool {
-	for {
-		n := p.unclaimed.Load()
-		if n == 0 {
-			return false
-		}
-		if p.unclaimed.CompareAndSwap(n, n-1) {
-			p.task(thread, int(n-1))
-			if p.unfinished.Add(-1) == 0 {
+	for i := range p.threads {
+		t := &p.threads[(thread+i)%len(p.threads)]
+		for index, ok := t.claim(i == 0); ok; index, ok = t.claim(i == 0) {
+			if p.task(thread, index); p.unfinished.Add(-1) == 0 {
 				return true
 			}
 		}
 	}
+	return false
 }
 
-// poll reports whether the counter became zero, or non-zero, within patience.
-func poll(counter *atomic.Int32, zero bool) bool {
+// poll reports whether ready held within patience.
+func poll(ready func() bool) bool {
 	for start := time.Now(); time.Since(start) < patience; yield() {
 		for range 200 {
-			if (counter.Load() == 0) == zero {
+			if ready() {
 				return true
 			}
 		}

@@ -13,11 +13,11 @@ func (p *program) gather(o plan.Gather) kernel {
 	x, y, t := o.X.In(p.arena), o.Y.In(p.arena), o.Table
 	return p.split(o.Rows, 8+t.Width/2, func(_ *scratch, from, to int) {
 		clear(y[from*t.Classes : to*t.Classes])
-		for i := from; i < to; i++ {
-			row := int(p.args.Rows[i])
-			p.set.Pixels(x[i*t.Width:][:t.Width], t.Pixels[row*t.Width:][:t.Width])
-			y[i*t.Classes+int(t.Labels[row])] = 1
+		rows := p.args.Rows[from:to]
+		for i, row := range rows {
+			y[(from+i)*t.Classes+int(t.Labels[row])] = 1
 		}
+		p.set.GatherPixels(x[from*t.Width:], t.Pixels, t.Width, rows)
 	})
 }
 

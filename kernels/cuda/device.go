@@ -3,7 +3,6 @@
 package cuda
 
 import (
-	"cmp"
 	_ "embed"
 	"errors"
 	"fmt"
@@ -13,14 +12,12 @@ import (
 
 	"gorgonia.org/cu"
 
+	"github.com/trainer/trainer/internal/gpus"
 	"github.com/trainer/trainer/kernels"
 )
 
 //go:embed kernels.fatbin
 var fatbin string
-
-// oldestDriver is CUDA 12.0, as the driver reports it. The fatbin is built with CUDA 12.
-const oldestDriver = 12000
 
 // chosen is the process's one GPU. The driver reads CUDA_VISIBLE_DEVICES only once.
 var chosen struct {
@@ -32,13 +29,12 @@ var chosen struct {
 func choose(choice string) error {
 	chosen.Lock()
 	defer chosen.Unlock()
-	choice = cmp.Or(choice, "0")
 	if chosen.choice == "" {
-		entry, err := narrow(choice)
+		entry, err := gpus.Narrow(choice)
 		if err != nil {
 			return err
 		}
-		if err := os.Setenv(visibleVariable, entry); err != nil {
+		if err := os.Setenv(gpus.Variable, entry); err != nil {
 			return err
 		}
 		if chosen.choice, chosen.err = choice, start(); errors.Is(chosen.err, errNoDevice) {
@@ -63,7 +59,7 @@ func open(choice string) (kernels.Device, error) {
 	if err := choose(choice); err != nil {
 		return nil, err
 	}
-	if version := cu.Version(); version < oldestDriver {
+	if version := cu.Version(); version < gpus.OldestDriver {
 		return nil, fmt.Errorf("the NVIDIA driver supports CUDA %d.%d, and 12.0 or later is needed", version/1000, version%1000/10)
 	}
 	d := &device{large: largeProduct}

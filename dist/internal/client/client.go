@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	mathrand "math/rand/v2"
+	"runtime"
 	"strings"
 	"time"
 
@@ -108,6 +109,9 @@ func (c *Client) Apply(ctx context.Context) (step, staleness int64, err error) {
 	}
 	c.applied = nil
 	c.node.Push(gradient)
+	c.act()
+	runtime.Gosched() // on one thread, the gradient leaves first
+	c.task.Replica.Anticipate()
 	if err := c.wait(ctx, func() bool { return c.applied != nil }); err != nil {
 		return 0, 0, err
 	}
@@ -156,11 +160,7 @@ func (c *Client) wait(ctx context.Context, done func() bool) error {
 				c.node.Interrupt()
 			}
 		}
-		for actions := c.node.Actions(); len(actions) > 0; actions = c.node.Actions() {
-			for _, action := range actions {
-				c.perform(action)
-			}
-		}
+		c.act()
 		if c.exit != nil {
 			return c.explain(ctx, c.exit.Err)
 		}
@@ -176,6 +176,15 @@ func (c *Client) wait(ctx context.Context, done func() bool) error {
 		case <-c.ticker.C:
 			c.tick()
 		case <-interrupt:
+		}
+	}
+}
+
+// act does all that the node has asked for.
+func (c *Client) act() {
+	for actions := c.node.Actions(); len(actions) > 0; actions = c.node.Actions() {
+		for _, action := range actions {
+			c.perform(action)
 		}
 	}
 }

@@ -3,6 +3,8 @@ package protocol
 import (
 	"sync"
 	"sync/atomic"
+
+	"github.com/trainer/trainer/internal/memory"
 )
 
 // A Vector is one shard's worth of weights, gradient or moments. It must not
@@ -58,7 +60,7 @@ func (p *Pool) Get(length int) *Vector {
 		p.free = p.free[:n-1]
 		return v.Retain()
 	}
-	return (&Vector{Values: make([]float32, length), pool: p}).Retain()
+	return (&Vector{Values: memory.Aligned[float32](length), pool: p}).Retain()
 }
 
 // Copy returns a vector that holds values.

@@ -20,8 +20,8 @@ const (
 	// window is fixed, because gRPC's estimator costs a round trip of pings. It
 	// also bounds what a peer can make us buffer.
 	window = 8 << 20
-	// ioBuffer is small enough for a peer to read one part of a gradient while the next is written.
-	ioBuffer = 128 << 10
+	// ioBuffer takes a small model's gradient in one system call.
+	ioBuffer = 512 << 10
 
 	// gRPC pings no more often than every 10 s.
 	pingEvery   = 10 * time.Second

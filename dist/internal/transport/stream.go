@@ -43,6 +43,7 @@ func Send(stream Stream, m protocol.Message) error {
 				return err
 			}
 			rest = rest[n:]
+			stayAwake()
 		}
 	}
 	return nil
@@ -62,6 +63,7 @@ func Receive(stream Stream, pool *protocol.Pool, admit func(*pb.Frame) bool, hea
 		return m, ErrNotAdmitted
 	}
 	for range m.Vectors {
+		stayAwake()
 		v := pool.Get(int(m.VectorLength))
 		m.Payload = append(m.Payload, v)
 		for into := (&incoming{floats.Bytes(v.Values)}); len(into.rest) > 0; heard() {

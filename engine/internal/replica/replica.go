@@ -47,6 +47,10 @@ type Replica struct {
 
 	queued bool // the device works while the host goes on
 	watch  watch
+
+	supplied int64 // the batch that is in place, or -1
+	stride   int64 // from the batch before the last to the last
+	steady   bool  // the stride before was the same
 }
 
 // Table returns the bytes of a source that is held that way, or nil.
@@ -59,7 +63,7 @@ func Table(data datasets.Source) *plan.Table {
 
 // Load compiles the model and puts it on the device.
 func Load(c Config) (*Replica, error) {
-	r := &Replica{Config: c, table: Table(c.Data)}
+	r := &Replica{Config: c, table: Table(c.Data), supplied: -1}
 	_, r.queued = c.Device.(interface{ Queues() })
 	err := r.load()
 	if errors.Is(err, memory.ErrTooBig) && r.table != nil {
@@ -125,6 +129,7 @@ func (r *Replica) Compute(batch int64) error {
 	if err := r.supply(batch); err != nil {
 		return err
 	}
+	r.stride, r.steady = batch-r.watch.batch, batch-r.watch.batch == r.stride
 	if err := r.run(batch); err != nil {
 		return err
 	}
@@ -137,18 +142,30 @@ func (r *Replica) Compute(batch int64) error {
 
 func spend(on *time.Duration, since time.Time) { *on += time.Since(since) }
 
-func (r *Replica) supply(batch int64) error {
+// Anticipate reads the batch that will come next if this node's keep their spacing.
+func (r *Replica) Anticipate() {
+	if r.steady && r.stride > 0 {
+		_ = r.supply(r.watch.batch + r.stride) // if that batch does come, Compute meets the error again
+	}
+}
+
+func (r *Replica) supply(batch int64) (err error) {
+	if batch == r.supplied {
+		return nil
+	}
 	defer spend(&r.Feeding, time.Now())
 	s := sampler.Sampler{Seed: r.Seed, Len: r.Data.Len()}
 	s.Rows(batch, r.args.Rows)
 	r.args.Noise = s.Noise(batch)
-	switch {
-	case r.table == nil:
-		return r.feed()
-	case r.queued:
-		return nil
+	if r.table == nil {
+		err = r.feed()
+	} else if !r.queued {
+		err = r.program.Run(r.gather, &r.args)
 	}
-	return r.program.Run(r.gather, &r.args)
+	if r.supplied = batch; err != nil {
+		r.supplied = -1
+	}
+	return err
 }
 
 func (r *Replica) run(batch int64) error {

@@ -1,4 +1,4 @@
-// Command gen writes the AVX2 assembly of package simd. It is a module of its
+// Command gen writes the amd64 assembly of package simd. It is a module of its
 // own so that avo stays out of users' builds.
 package main
 
@@ -25,16 +25,28 @@ func main() {
 		DATA(4*i, I32(i/8-1))
 	}
 	for rows := 1; rows <= 6; rows++ {
-		tile(rows, 1)
-		tile(rows, 2)
+		for vectors := 1; vectors <= 4; vectors++ {
+			if tile(avx512, rows, vectors); vectors <= 2 {
+				tile(avx2, rows, vectors)
+			}
+		}
 	}
+	for vectors := 2; vectors <= 14; vectors++ {
+		if vectors >= 4 {
+			sparse(avx2, vectors)
+		}
+		if vectors <= 8 {
+			sparse(avx512, vectors)
+		}
+	}
+	peak(avx2)
+	peak(avx512)
 	moveRows("copyRowsAVX2", false)
 	moveRows("addRowsAVX2", true)
+	packRows()
 	dropout()
-	nonzero()
-	for vectors := 4; vectors <= 14; vectors++ {
-		sparseRow(vectors)
-	}
+	squeeze(avx2)
+	squeeze(avx512)
 	halve("halveAVX2", false)
 	halve("halveGradAVX2", true)
 	transposeStrip()
@@ -92,38 +104,14 @@ func maskOf(n scalar, skip int) vector {
 }
 
 // load and store take a nil mask for all eight lanes.
-func load(from Mem, mask, to vector) vector {
-	if mask == nil {
-		VMOVUPS(from, to)
-	} else {
-		VMASKMOVPS(from, mask, to)
-	}
-	return to
-}
+func load(from Mem, mask, to vector) vector { return avx2.load(from, mask, to) }
+func store(from, mask vector, to Mem)       { avx2.store(from, mask, to) }
 
-func store(from, mask vector, to Mem) {
-	if mask == nil {
-		VMOVUPS(from, to)
-	} else {
-		VMASKMOVPS(from, mask, to)
-	}
-}
-
-// sweep emits body for each whole vector of n values, then once with a mask for
-// the rest. One body serves both, so the tail rounds like the loop.
 func sweep(n scalar, body func(mask vector), advance func()) {
-	Label("loop")
-	CMPQ(n, Imm(8))
-	JL(LabelRef("tail"))
-	body(nil)
-	advance()
-	SUBQ(Imm(8), n)
-	JMP(LabelRef("loop"))
-	Label("tail")
-	TESTQ(n, n)
-	JZ(LabelRef("done"))
-	body(maskOf(n, 0))
-	Label("done")
+	avx2.sweep(n, func(mask reg.Register) {
+		lanes, _ := mask.(vector)
+		body(lanes)
+	}, advance)
 }
 
 var pool []uint32
@@ -164,11 +152,7 @@ func and(a vector, b Op) vector { return apply(VANDPS, a, b) }
 
 func splat(v float32) vector { return load(constant(v), nil, YMM()) }
 
-func zero() vector {
-	out := YMM()
-	VXORPS(out, out, out)
-	return out
-}
+func zero() vector { return avx2.zero() }
 
 // VMAXPS and VMINPS return their second operand if either is NaN, so these two
 // keep a NaN in x.

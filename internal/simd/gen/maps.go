@@ -159,16 +159,24 @@ func normal(x vector) (cdf, bell vector) {
 }
 
 // pixels takes whole vectors only, because AVX2 has no masked load of bytes.
+// pixels multiplies by 1/255 in two parts, which for a byte rounds as dividing does.
+// It prefetches as many bytes of next.
 func pixels() {
-	function("pixelsAVX2", "func(dst []float32, src []uint8)")
-	dst, src, n, full := base("dst"), base("src"), length("dst"), splat(255)
+	function("pixelsAVX2", "func(dst []float32, src []uint8, next *uint8)")
+	const reciprocal = float32(1.0 / 255)
+	dst, src, n, next := base("dst"), base("src"), length("dst"), param("next")
+	high, low := splat(reciprocal), splat(float32(1.0/255-float64(reciprocal)))
 	Label("loop")
 	SUBQ(Imm(8), n)
 	JL(LabelRef("done"))
 	v := YMM()
 	VPMOVZXBD(Mem{Base: src}, v)
 	VCVTDQ2PS(v, v)
-	store(div(v, full), nil, Mem{Base: dst})
+	out := mul(v, low)
+	VFMADD231PS(v, high, out)
+	store(out, nil, Mem{Base: dst})
+	PREFETCHT0(Mem{Base: next})
+	ADDQ(Imm(8), next)
 	ADDQ(Imm(8), src)
 	ADDQ(Imm(32), dst)
 	JMP(LabelRef("loop"))

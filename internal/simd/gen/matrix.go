@@ -2,42 +2,60 @@ package main
 
 import (
 	"fmt"
+	"slices"
 
 	. "github.com/mmcloughlin/avo/build"
 	. "github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
 )
 
-// tile emits the product kernel for rows x 8*vectors sums, all held in registers.
-func tile(rows, vectors int) {
-	function(fmt.Sprintf("tile%dx%d", rows, 8*vectors),
-		"func(c, a, b, bias *float32, depth, cols, strideC, rowA, stepA int, resume, relu bool)")
-	t := tiler{cols: param("cols"), strideC: stride("strideC"), vectors: vectors, sums: make([][]vector, rows)}
+// tile emits the product kernel for rows x vectors of sums, all held in registers.
+func tile(w width, rows, vectors int) {
+	function(fmt.Sprint("tile", rows, "x", vectors, w.String()),
+		"func(c, a, b, bias *float32, depth, cols, strideC, rowA, stepA, stepB int, resume, relu bool)")
+	t := tiler{width: w, cols: param("cols"), strideC: stride("strideC"), vectors: vectors, sums: make([][]vector, rows)}
 	for i := range t.sums {
 		for range vectors {
-			t.sums[i] = append(t.sums[i], zero())
+			t.sums[i] = append(t.sums[i], w.zero())
 		}
 	}
+	t.prefetchC()
 	skipUnless("resume", "product")
-	t.eachOfC("load", func(at Mem, mask, sum vector) { load(at, mask, sum) })
+	t.eachOfC("load", func(at Mem, mask reg.Register, sum vector) { w.load(at, mask, sum) })
 	Label("product")
 	t.product()
 	t.addBias()
-	skipUnless("relu", "output")
-	floor := zero()
-	for _, row := range t.sums {
-		for _, sum := range row {
-			VMAXPS(sum, floor, sum)
-		}
-	}
-	Label("output")
-	t.eachOfC("store", func(at Mem, mask, sum vector) { store(sum, mask, at) })
+	rectify(w, slices.Concat(t.sums...))
+	t.eachOfC("store", func(at Mem, mask reg.Register, sum vector) { w.store(sum, mask, at) })
 	finish()
 }
 
+// rectify applies ReLU if the parameter relu says so.
+func rectify(w width, sums []vector) {
+	skipUnless("relu", "output")
+	floor := w.zero()
+	for _, sum := range sums {
+		VMAXPS(sum, floor, sum)
+	}
+	Label("output")
+}
+
 type tiler struct {
+	width
 	cols, strideC scalar
 	vectors       int
 	sums          [][]vector
+}
+
+// prefetchC lets the tile's lines arrive while its sums are computed.
+func (t tiler) prefetchC() {
+	c := param("c")
+	for range t.sums {
+		for line := 0; line < t.vectors*t.bytes(); line += 64 {
+			PREFETCHT0(Mem{Base: c, Disp: line})
+		}
+		ADDQ(t.strideC, c)
+	}
 }
 
 func skipUnless(flag, label string) {
@@ -47,27 +65,27 @@ func skipUnless(flag, label string) {
 }
 
 // masksAcross gives each vector of a row its mask. Only the last can be partial.
-func (t tiler) masksAcross() []vector {
-	across := make([]vector, t.vectors)
-	across[t.vectors-1] = maskOf(t.cols, 8*(t.vectors-1))
+func (t tiler) masksAcross() []reg.Register {
+	across := make([]reg.Register, t.vectors)
+	across[t.vectors-1] = t.mask(t.cols, int(t.width)*(t.vectors-1))
 	return across
 }
 
 // eachOfC visits the tile in memory. Masked stores are slow on AMD processors,
 // so a full tile takes a path without them.
-func (t tiler) eachOfC(name string, visit func(at Mem, mask, sum vector)) {
-	walk := func(across []vector) {
+func (t tiler) eachOfC(name string, visit func(at Mem, mask reg.Register, sum vector)) {
+	walk := func(across []reg.Register) {
 		c := param("c")
 		for _, row := range t.sums {
 			for j, sum := range row {
-				visit(Mem{Base: c, Disp: 32 * j}, across[j], sum)
+				visit(Mem{Base: c, Disp: t.bytes() * j}, across[j], sum)
 			}
 			ADDQ(t.strideC, c)
 		}
 	}
-	CMPQ(t.cols, Imm(uint64(8*t.vectors)))
+	CMPQ(t.cols, Imm(uint64(int(t.width)*t.vectors)))
 	JNE(LabelRef(name + "Partial"))
-	walk(make([]vector, t.vectors))
+	walk(make([]reg.Register, t.vectors))
 	JMP(LabelRef(name + "Done"))
 	Label(name + "Partial")
 	walk(t.masksAcross())
@@ -76,20 +94,20 @@ func (t tiler) eachOfC(name string, visit func(at Mem, mask, sum vector)) {
 
 func (t tiler) product() {
 	a, b, depth, rowA, stepA := param("a"), param("b"), param("depth"), stride("rowA"), stride("stepA")
-	lower := GP64() // row 3 of A
+	stepB, lower := stride("stepB"), GP64() // row 3 of A
 	LEAQ(Mem{Base: rowA, Index: rowA, Scale: 2}, lower)
 	ADDQ(a, lower)
-	step := func(k int) {
+	step := func() {
 		across := make([]vector, t.vectors)
 		for j := range across {
-			across[j] = load(Mem{Base: b, Disp: 64*k + 32*j}, nil, YMM())
+			across[j] = t.load(Mem{Base: b, Disp: t.bytes() * j}, nil, t.vector())
 		}
 		for i, row := range t.sums {
 			at := Mem{Base: []scalar{a, lower}[i/3]}
 			if i%3 > 0 {
 				at.Index, at.Scale = rowA, uint8(i%3)
 			}
-			x := YMM()
+			x := t.vector()
 			VBROADCASTSS(at, x)
 			for j, sum := range row {
 				VFMADD231PS(across[j], x, sum)
@@ -97,16 +115,16 @@ func (t tiler) product() {
 		}
 		ADDQ(stepA, a)
 		ADDQ(stepA, lower)
+		ADDQ(stepB, b)
 	}
-	for _, unroll := range []int{4, 1} {
+	for _, unroll := range []int{2, 1} {
 		loop, done := fmt.Sprint("by", unroll), fmt.Sprint("after", unroll)
 		CMPQ(depth, Imm(uint64(unroll)))
 		JL(LabelRef(done))
 		Label(loop)
-		for k := range unroll {
-			step(k)
+		for range unroll {
+			step()
 		}
-		ADDQ(U32(64*unroll), b)
 		SUBQ(Imm(uint64(unroll)), depth)
 		CMPQ(depth, Imm(uint64(unroll)))
 		JGE(LabelRef(loop))
@@ -119,7 +137,7 @@ func (t tiler) addBias() {
 	TESTQ(bias, bias)
 	JZ(LabelRef("activate"))
 	for j, mask := range t.masksAcross() {
-		v := load(Mem{Base: bias, Disp: 32 * j}, mask, YMM())
+		v := t.load(Mem{Base: bias, Disp: t.bytes() * j}, mask, t.vector())
 		for _, row := range t.sums {
 			VADDPS(v, row[j], row[j])
 		}
@@ -153,6 +171,29 @@ func moveRows(name string, adding bool) {
 	loop("two", nil, maskOf(cols, 8))
 }
 
+// packRows copies rows of whole vectors. The rows may be a page apart, which no
+// processor's own prefetching follows.
+func packRows() {
+	function("packRowsAVX2", "func(dst *float32, dstStride int, src *float32, srcStride, rows, cols int)")
+	dst, dstStride, src, srcStride := param("dst"), stride("dstStride"), param("src"), stride("srcStride")
+	rows, bytes := param("rows"), stride("cols")
+	Label("row")
+	at, ahead := GP64(), GP64()
+	XORQ(at, at)
+	LEAQ(Mem{Base: src, Index: srcStride, Scale: 8}, ahead)
+	Label("vector")
+	PREFETCHT0(Mem{Base: ahead, Index: at, Scale: 1})
+	store(load(Mem{Base: src, Index: at, Scale: 1}, nil, YMM()), nil, Mem{Base: dst, Index: at, Scale: 1})
+	ADDQ(Imm(32), at)
+	CMPQ(at, bytes)
+	JL(LabelRef("vector"))
+	ADDQ(srcStride, src)
+	ADDQ(dstStride, dst)
+	DECQ(rows)
+	JNZ(LabelRef("row"))
+	finish()
+}
+
 // transposeStrip turns 8 rows of 8*blocks values into 8*blocks rows of 8.
 func transposeStrip() {
 	function("transposeStrip", "func(dst *float32, dstStride int, src *float32, srcStride, blocks int)")
@@ -164,6 +205,7 @@ func transposeStrip() {
 	MOVQ(src, at)
 	for i := range rows {
 		rows[i] = load(Mem{Base: at}, nil, YMM())
+		PREFETCHT1(Mem{Base: at, Disp: 256}) // the rows are often a page apart
 		ADDQ(srcStride, at)
 	}
 	for i := 0; i < 8; i += 2 {

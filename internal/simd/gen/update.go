@@ -34,10 +34,18 @@ func update(name string, moments int) {
 	for _, slice := range []string{"out", "w", "grad", "m", "v"}[:3+moments] {
 		at[slice] = Mem{Base: base(slice), Index: offset, Scale: 1}
 	}
+	// There are registers to hold only the fields that every rule uses.
+	var held []vector
 	field := func(index int) vector {
+		if index < len(held) {
+			return held[index]
+		}
 		out := YMM()
 		VBROADCASTSS(Mem{Base: c, Disp: 4 * index}, out)
 		return out
+	}
+	for index := range beta1 {
+		held = append(held, field(index))
 	}
 	// x-x is 0 for a finite x and otherwise NaN.
 	watch := func(x vector) { VORPS(sub(x, x), check, check) }

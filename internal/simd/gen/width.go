@@ -1,0 +1,103 @@
+package main
+
+import (
+	. "github.com/mmcloughlin/avo/build"
+	. "github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+)
+
+// A width is the number of values in a vector. Only products come in both.
+type width int
+
+const (
+	avx2   width = 8
+	avx512 width = 16
+)
+
+func (w width) String() string { return map[width]string{avx2: "AVX2", avx512: "AVX512"}[w] }
+
+func (w width) bytes() int { return 4 * int(w) }
+
+func (w width) vector() vector {
+	if w == avx2 {
+		return YMM()
+	}
+	return ZMM()
+}
+
+func (w width) zero() vector {
+	out := w.vector()
+	VXORPS(out, out, out)
+	return out
+}
+
+// mask returns a mask of the first n-skip lanes.
+func (w width) mask(n scalar, skip int) reg.Register {
+	if w == avx2 {
+		return maskOf(n, skip)
+	}
+	lanes, flags, mask := GP64(), GP64(), K()
+	LEAQ(Mem{Base: n, Disp: -skip}, lanes)
+	MOVQ(I32(-1), flags)
+	BZHIQ(lanes, flags, flags)
+	KMOVW(flags.As32(), mask)
+	return mask
+}
+
+// load and store take a nil mask for every lane.
+func (w width) load(from Mem, mask reg.Register, to vector) vector {
+	switch {
+	case mask == nil:
+		VMOVUPS(from, to)
+	case w == avx2:
+		VMASKMOVPS(from, mask, to)
+	default:
+		VMOVUPS_Z(from, mask, to)
+	}
+	return to
+}
+
+func (w width) store(from vector, mask reg.Register, to Mem) {
+	switch {
+	case mask == nil:
+		VMOVUPS(from, to)
+	case w == avx2:
+		VMASKMOVPS(from, mask, to)
+	default:
+		VMOVUPS(from, mask, to)
+	}
+}
+
+// sweep emits body for each whole vector of n values, then once with a mask for
+// the rest. One body serves both, so the tail rounds like the loop.
+func (w width) sweep(n scalar, body func(mask reg.Register), advance func()) {
+	CMPQ(n, Imm(uint64(w)))
+	JL(LabelRef("tail"))
+	Label("loop")
+	body(nil)
+	advance()
+	SUBQ(Imm(uint64(w)), n)
+	CMPQ(n, Imm(uint64(w)))
+	JGE(LabelRef("loop"))
+	Label("tail")
+	TESTQ(n, n)
+	JZ(LabelRef("done"))
+	body(w.mask(n, 0))
+	Label("done")
+}
+
+// peak emits nothing but multiply-adds, 12 vectors a round, to measure the processor's limit.
+func peak(w width) {
+	function("peak"+w.String(), "func(rounds int)")
+	rounds, x, sums := param("rounds"), w.zero(), make([]vector, 12)
+	for i := range sums {
+		sums[i] = w.zero()
+	}
+	Label("loop")
+	for _, sum := range sums {
+		VFMADD231PS(x, x, sum)
+	}
+	DECQ(rounds)
+	JNZ(LabelRef("loop"))
+	finish()
+}

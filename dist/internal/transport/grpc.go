@@ -31,9 +31,9 @@ const (
 
 func security(config *tls.Config) credentials.TransportCredentials {
 	if config == nil {
-		return insecure.NewCredentials()
+		return unpaced(insecure.NewCredentials())
 	}
-	return credentials.NewTLS(config)
+	return unpaced(credentials.NewTLS(config))
 }
 
 // NewServer returns a gRPC server for sessions. A nil config means no TLS.

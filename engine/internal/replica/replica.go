@@ -223,7 +223,7 @@ func (r *Replica) Gradient() ([]float32, error) {
 	return r.program.Download(r.grad)
 }
 
-// SetValues loads the weights and the optimizer's moments. It and Values need Config.Local.
+// SetValues loads the weights and, with Config.Local, the optimizer's moments.
 func (r *Replica) SetValues(values []float32) error {
 	if r.moments.Len > 0 {
 		if err := plan.Write(r.program, r.moments, values[r.weights.Len:]); err != nil {

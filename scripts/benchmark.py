@@ -1,10 +1,12 @@
 """Run trainer and its peers in turn on the same work, and print the tables of docs/performance.md.
 
-It needs Go and micromamba, with which it installs TensorFlow, PyTorch and Matplotlib from conda-forge.
+Everything is held to two cores. It needs Linux, Go and micromamba, with which it installs
+TensorFlow, PyTorch and Matplotlib from conda-forge.
 """
 import argparse
 import gzip
 import json
+import math
 import os
 import random
 import re
@@ -29,9 +31,10 @@ ENVIRONMENTS = {
 }
 WIDE = "--hidden 1024,1024 --batch-size 256 --steps 200"
 PEER_WIDE = "--hidden 1024 1024 --batch 256 --steps 200 --warmup 10"
-RECIPE = "--hidden 256 --batch-size 256 --optimizer adam --learning-rate 0.015 --schedule one-cycle --steps 700"
-PEER_RECIPE = ("--hidden 256 --batch 256 --optimizer adam --lr 0.015 --one-cycle --steps 700 --eval-every 50 "
-               "--holdout 0 --target 0.98")
+RECIPE = "--hidden 256 --batch-size 512 --optimizer adam --learning-rate 0.025 --schedule one-cycle --steps 450"
+# The same recipe, and one that suits PyTorch and stops as soon as it gets there.
+PEER_RECIPES = [f"--threads 2 --hidden 256 --optimizer adam --one-cycle --holdout 0 {flags}" for flags in (
+    "--batch 512 --lr 0.025 --steps 450", "--batch 256 --lr 0.015 --steps 700 --eval-every 50 --target 0.98")]
 
 Trial = Callable[[], float]
 
@@ -91,7 +94,10 @@ class Bench:
 
     def peer(self, name: str, flags: str, data: Path = MNIST) -> dict[str, Any]:
         script = {"tf": "tf_job.py", "torch": "torch_peer.py"}[name]
-        return self.timed(self.python(name), ROOT / "scripts/peers" / script, data, *flags.split())
+        result = self.timed(self.python(name), ROOT / "scripts/peers" / script, data, *flags.split())
+        if any(code != 0 for code in result.get("exit_codes", [])):
+            raise SystemExit(f"{script} {flags} failed or hung: {result}")
+        return result
 
     def variant_of_mnist(self, name: str, change: Callable[[bytes, bool], bytes], copies: int = 1) -> Path:
         """Write IDX files whose values went through change, which is told whether they are pixels."""
@@ -113,11 +119,12 @@ def contests(b: Bench, fashion: Path) -> list[Contest]:
         return Contest(name, "steps/s", lambda: b.trainer(flags, data)["steps_per_second"], peer,
                        [theirs(v) for v in variants], target)
 
-    def until_98() -> float:
-        result = b.trainer(RECIPE)
-        if result["test_accuracy"] < 0.98:
-            raise SystemExit(f"the recipe reached only {result['test_accuracy']}")
-        return float(result["seconds"])
+    def until_98(train: Callable[..., dict[str, Any]], *arguments: str) -> Trial:
+        def trial() -> float:
+            result = train(*arguments)
+            return float(result["seconds"]) if result["test_accuracy"] >= 0.98 else math.inf
+
+        return trial
 
     def stock(way: str) -> Trial:
         def trial() -> float:
@@ -142,8 +149,8 @@ def contests(b: Bench, fashion: Path) -> list[Contest]:
         Contest("reference in stock ops", "steps/s", stock("stock"), "TapeMachine", [stock("tape")], 15),
         Contest("launch, start to exit", "s", lambda: b.trainer("launch")["seconds"], "TensorFlow",
                 [lambda: b.peer("tf", "")["job_wall_s"]], 10),
-        Contest("start to 98%", "s", until_98, "PyTorch",
-                [lambda: b.peer("torch", f"--threads 2 {PEER_RECIPE}")["seconds"]], 5),
+        Contest("start to 98%", "s", until_98(b.trainer, RECIPE), "PyTorch",
+                [until_98(b.peer, "torch", recipe) for recipe in PEER_RECIPES], 5),
     ]
 
 
@@ -213,6 +220,7 @@ def main() -> None:
     p.add_argument("--only", default="", help="a regular expression for contests' names, or memory, products or steps")
     p.add_argument("--plot", type=Path, help="draw the ratios in this SVG file")
     a = p.parse_args()
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
     with tempfile.TemporaryDirectory() as folder:
         b = Bench(a.envs.absolute(), Path(folder), a.rounds)
         run("go", "build", "-o", b.work / "trainer", "./cmd/trainer")

@@ -1,6 +1,6 @@
 """The benchmark.py of the GPU bundle: trainer against PyTorch, eager and captured as a CUDA graph.
 
-It needs a Python with PyTorch. Both sides keep the data on the device and use float32 without TF32.
+It needs a Python with PyTorch and NumPy. Both sides keep the data on the device and use float32 without TF32.
 The data is random, in MNIST's shape: no GPU kernel's speed depends on its values.
 """
 import argparse

@@ -43,21 +43,21 @@ func (d device) Close() error       { return nil }
 type kernel func()
 
 type program struct {
-	set      *simd.Set
-	arena    []float32
-	pool     *pool
-	scratch  []scratch // one for each thread
-	turned   []float32 // the running product's A, transposed
-	squeezed squeezed  // or without its zeros
-	stages   [][]kernel
-	args     plan.Args // of the running stage
+	set     *simd.Set
+	arena   []float32
+	pool    *pool
+	scratch []scratch // one for each thread
+	staging staging
+	stages  [][]kernel
+	args    plan.Args // of the running stage
 }
 
 func (d device) Load(source *plan.Plan) (plan.Program, error) {
 	if err := source.Check(); err != nil {
 		return nil, err
 	}
-	if err := memory.Check("the model, at this batch size,", 4*source.Size); err != nil {
+	const what = "the model, at this batch size,"
+	if err := memory.Check(what, 4*source.Size); err != nil {
 		return nil, err
 	}
 	p := &program{set: d.set, arena: memory.Aligned[float32](source.Size), pool: newPool(d.threads), scratch: make([]scratch, d.threads)}
@@ -70,6 +70,10 @@ func (d device) Load(source *plan.Plan) (plan.Program, error) {
 		}
 		p.stages = append(p.stages, stage)
 	}
+	if err := memory.Check(what, 4*source.Size+p.staging.bytes()); err != nil {
+		return nil, err
+	}
+	p.staging.allocate()
 	return p, nil
 }
 

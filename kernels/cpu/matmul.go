@@ -83,15 +83,15 @@ func (p *program) dense(g product, x operands) kernel {
 	const band = 16
 	a := x.a
 	g.rowA, g.stepA = g.k, 1
-	grow(&p.turned, len(a))
+	p.staging.needValues = max(p.staging.needValues, len(a))
 	turn := p.split(ceilDiv(g.m, band), band*g.k/2, func(_ *scratch, from, to int) {
 		for top := from * band; top < min(to*band, g.m); top += band {
-			g.set.Transpose(p.turned[top*g.k:], g.k, a[top:], g.m, g.k, min(band, g.m-top))
+			g.set.Transpose(p.staging.values[top*g.k:], g.k, a[top:], g.m, g.k, min(band, g.m-top))
 		}
 	})
 	return func() {
 		turn()
-		x.a = p.turned
+		x.a = p.staging.values
 		multiply()
 	}
 }

@@ -1,9 +1,6 @@
 package cpu
 
-import (
-	"github.com/trainer/trainer/internal/memory"
-	"github.com/trainer/trainer/internal/simd"
-)
+import "github.com/trainer/trainer/internal/simd"
 
 // A zero in A adds nothing to a sum of finite values, so a product that skips them
 // has the same bits as one that does not. Images are often mostly zeros, and about
@@ -18,19 +15,11 @@ const (
 	bandRows    = 32
 )
 
-// squeezed is room for a matrix without its zeros, in pieces of bandRows x depth.
-type squeezed struct {
-	values  []float32
-	indexes []uint8
-	ends    []int32
-	pieces  []simd.Squeezed
-}
-
 // A sparse is a product that skips zeros.
 type sparse struct {
 	product
 	operands
-	*squeezed
+	*staging
 	bands, blocks int // of A's rows, and of its depth
 }
 
@@ -39,7 +28,7 @@ func (p *program) orSparse(g product, x operands, dense kernel) kernel {
 	if p.set.SparseCols == 0 || g.n < simd.MinSparseCols || g.k < minEntries || g.m < bandRows/4 {
 		return dense
 	}
-	s := &sparse{product: g, operands: x, squeezed: &p.squeezed, bands: ceilDiv(g.m, bandRows)}
+	s := &sparse{product: g, operands: x, staging: &p.staging, bands: ceilDiv(g.m, bandRows)}
 	grains, across := g.n/16, 1 // the last panel also takes the columns that are left over
 	if g.n > p.set.SparseCols {
 		across = ceilDiv(g.n, panelCols)
@@ -96,12 +85,8 @@ func densityOf(x []float32) float64 {
 // reserve makes room for any depth of block from that one up.
 func (s *sparse) reserve(p *program, shallowest int) {
 	pieces := s.bands * ceilDiv(s.k, shallowest)
-	if values := s.bands*bandRows*s.k + simd.SqueezeSlack*pieces; len(s.values) < values {
-		s.values, s.indexes = memory.Aligned[float32](values), make([]uint8, values)
-	}
-	if len(s.pieces) < pieces {
-		s.pieces, s.ends = make([]simd.Squeezed, pieces), make([]int32, pieces*bandRows)
-	}
+	s.needValues = max(s.needValues, s.bands*bandRows*s.k+simd.SqueezeSlack*pieces)
+	s.needPieces = max(s.needPieces, pieces)
 	p.reserve(bandRows * simd.MaxSparseDepth)
 	for i := range p.scratch {
 		grow(&p.scratch[i].packedB, simd.MaxSparseDepth*s.set.SparseCols)

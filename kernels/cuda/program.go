@@ -5,6 +5,7 @@ package cuda
 import (
 	"cmp"
 	"errors"
+	"runtime"
 	"slices"
 	"unsafe"
 
@@ -101,8 +102,11 @@ func place[T uint8 | int32](p *program, data []T) (cu.DevicePtr, error) {
 	if err != nil {
 		return 0, err
 	}
-	// The driver takes its own copy of memory that is not pinned before it returns.
-	return ptr, failed("copying the data", cu.MemcpyHtoDAsync(ptr, unsafe.Pointer(&data[0]), int64(bytes), p.stream))
+	defer runtime.KeepAlive(data) // until the copy has surely been made
+	if err := cu.MemcpyHtoDAsync(ptr, unsafe.Pointer(&data[0]), int64(bytes), p.stream); err != nil {
+		return 0, failed("copying the data", err)
+	}
+	return ptr, p.wait()
 }
 
 // pin returns page-locked host memory for the life of the program.

@@ -56,7 +56,7 @@ func (r *Replica) Loss() float32 {
 	}
 	w.loss, w.unseen = status[0], 0
 	if step := w.batch/max(1, w.perStep) + 1; !floats.Finite(w.loss) {
-		w.err = fmt.Errorf("%w: the loss is %v at step %d; try a lower learning rate", job.ErrDiverged, w.loss, step)
+		w.err = fmt.Errorf("%w: the loss is %v by step %d; try a lower learning rate", job.ErrDiverged, w.loss, step)
 	} else if status[1] != 0 {
 		w.err = fmt.Errorf("%w: by step %d an update had made a weight infinite or NaN; try a lower learning rate", job.ErrDiverged, step)
 	}

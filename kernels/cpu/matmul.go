@@ -121,9 +121,7 @@ func (g *product) part(s *scratch, x *operands, top, bottom, left, right int) {
 			t.Resume = k > 0 || g.accumulate
 			last := k+t.Depth == g.k
 			t.ReLU = last && g.relu
-			for c := 0; c < cols; c += width {
-				g.pack(s.packedB[c*t.Depth:], t.StepB, x.b, k, t.Depth, j+c, min(width, cols-c))
-			}
+			g.packPanels(s.packedB, t.StepB, x.b, k, t.Depth, j, cols)
 			for i := top; i < bottom; i += simd.TileRows {
 				t.Rows, t.A = min(simd.TileRows, bottom-i), x.a[i*g.rowA+k*g.stepA:]
 				for c := 0; c < cols; c += width {
@@ -138,6 +136,19 @@ func (g *product) part(s *scratch, x *operands, top, bottom, left, right int) {
 					g.finish(x, i, t.Rows, j, cols)
 				}
 			}
+		}
+	}
+}
+
+// packPanels lays a block of B out as panels of TileCols, in the order that reads it best.
+func (g *product) packPanels(packed []float32, step int, b []float32, k, depth, j, cols int) {
+	width, band := g.set.TileCols, 8
+	if g.transB || cols <= width {
+		band = depth
+	}
+	for r := 0; r < depth; r += band {
+		for c := 0; c < cols; c += width {
+			g.pack(packed[c*depth+r*step:], step, b, k+r, min(band, depth-r), j+c, min(width, cols-c))
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"image"
 	"image/color"
+	"image/draw"
 	"math"
 	"math/rand/v2"
 	"os"
@@ -36,6 +37,18 @@ func (d desk) predict(args ...string) [][]string {
 	require.NoError(d, err)
 	require.Equal(d, []string{"file", "row", "class", "probability"}, rows[0])
 	return rows[1:]
+}
+
+// drawing joins points, which are in hundredths of its height, with a square pen.
+func drawing(points []image.Point, height, pen int) image.Image {
+	paper := imaging.New(2*height, 3*height/2, color.White)
+	for i, to := range points[1:] {
+		for step := range height {
+			at := points[i].Mul(height - step).Add(to.Mul(step)).Div(100).Add(image.Pt(height/8, height/8))
+			draw.Draw(paper, image.Rect(0, 0, pen, pen).Add(at), image.Black, image.Point{}, draw.Src)
+		}
+	}
+	return paper
 }
 
 func TestDigitsDrawnOnPaperArePredictedAsTheOriginalsAre(t *testing.T) {
@@ -68,7 +81,7 @@ func TestDigitsDrawnOnPaperArePredictedAsTheOriginalsAre(t *testing.T) {
 			}
 		}
 		t.Logf("%q: %d of %d", job, same, n)
-		require.GreaterOrEqual(t, same, n*95/100)
+		require.GreaterOrEqual(t, same, n*96/100)
 	}
 
 	// A fine pen on grey paper, with a speck; and white on nothing.
@@ -85,6 +98,21 @@ func TestDigitsDrawnOnPaperArePredictedAsTheOriginalsAre(t *testing.T) {
 		require.Equal(t, []string{name, "1", "0"}, row[:3])
 		require.Greater(t, row[3], "0.9")
 	}
+	strokes := map[string][]image.Point{"1": {{55, 0}, {45, 100}}, "4": {{25, 0}, {10, 55}, {80, 55}, {68, 55}, {72, 0}, {64, 100}}, "7": {{10, 5}, {80, 0}, {45, 100}}}
+	want := map[string]string{}
+	for digit, points := range strokes {
+		for _, c := range [][2]int{{16, 2}, {40, 1}, {40, 6}, {150, 1}, {150, 10}, {600, 2}, {600, 30}, {600, 100}} {
+			name := fmt.Sprintf("pens/%s-%d-%d.png", digit, c[0], c[1])
+			want[name] = digit
+			d.saveImage(name, drawing(points, c[0], c[1]))
+		}
+	}
+	got := map[string]string{}
+	for _, row := range d.predict("--weights model pens") {
+		got[row[0]] = row[2]
+	}
+	require.Equal(t, want, got)
+
 	d.saveImage("blank.png", imaging.New(50, 50, color.White))
 	_, stderr := d.exits(1, "predict --weights model blank.png")
 	require.Contains(t, stderr, "blank.png: the image is blank")

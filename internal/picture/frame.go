@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"github.com/disintegration/imaging"
+	"golang.org/x/image/draw"
+	"golang.org/x/image/math/f64"
 
 	"github.com/trainer/trainer/internal/schema"
 )
@@ -127,27 +129,87 @@ func frame(img *image.NRGBA, shape []int, f schema.Frame) ([]uint8, error) {
 	if !p.separateInk() {
 		return nil, errors.New("the image is blank")
 	}
-	box := p.bounds(2 * dark) // above the blur of scaling and the ringing of JPEG
-	scale := float64(f.Box) / float64(max(box.Dx(), box.Dy()))
-	width, height := max(1, int(math.Round(float64(box.Dx())*scale))), max(1, int(math.Round(float64(box.Dy())*scale)))
-
-	const fine = 4 // strokes are measured at this many times the final size
-	p = planeOf(imaging.Resize(imaging.Crop(p.image(), box), fine*width, fine*height, imaging.Box))
+	p = p.squared(f.Box)
 	p.stretch(0)
-	p = p.thickened(fine * float64(f.Box))
-	p = planeOf(imaging.Resize(p.image(), width, height, imaging.Box))
+	p = p.thickened(fine * float64(f.Box)).sharpest(f.Box)
 	p.stretch(0)
 
-	left, top := (out.width-width)/2, (out.height-height)/2
+	at := image.Pt((out.width-f.Box)/2, (out.height-f.Box)/2)
 	if f.ByMass {
 		x, y := p.centre()
-		left, top = int(math.Round(float64(out.width/2)-x)), int(math.Round(float64(out.height/2)-y))
+		at = image.Pt(int(math.Round(float64(out.width/2)-x)), int(math.Round(float64(out.height/2)-y)))
 	}
-	left, top = min(max(0, left), out.width-width), min(max(0, top), out.height-height)
-	for y := range height {
-		copy(out.pix[(top+y)*out.width+left:], p.pix[y*width:][:width])
-	}
+	draw.Copy(out.image(), at, p.image(), p.image().Rect, draw.Src, nil)
 	return out.pix, nil
+}
+
+// A figure is worked on at fine times its final size.
+const fine = 8
+
+// squared scales the figure to fit a square of fine times size, in the middle of it.
+func (p plane) squared(size int) plane {
+	box := p.bounds(2 * dark) // above the blur of scaling and the ringing of JPEG
+	fringe := 1 + max(box.Dx(), box.Dy())/size
+	box = box.Inset(-fringe).Intersect(p.image().Rect)
+	rows, cols := make([]uint8, box.Dy()), make([]uint8, box.Dx())
+	for y := range rows {
+		for x, v := range p.pix[(box.Min.Y+y)*p.width+box.Min.X:][:len(cols)] {
+			rows[y], cols[x] = max(rows[y], v), max(cols[x], v)
+		}
+	}
+	left, right := edges(cols, 3*fringe)
+	top, bottom := edges(rows, 3*fringe)
+	side := fine * size
+	scale := float64(side) / max(right-left, bottom-top, 1)
+	shift := func(start int, from, to float64) float64 { return float64(side)/2 - scale*(float64(start)+(from+to)/2) }
+	square := image.NewRGBA(image.Rect(0, 0, side, side))
+	move := f64.Aff3{scale, 0, shift(box.Min.X, left, right), 0, scale, shift(box.Min.Y, top, bottom)}
+	draw.BiLinear.Transform(square, move, p.image(), box, draw.Src, nil)
+	return planeOf(imaging.Clone(square))
+}
+
+// sharpest shrinks a square to a size. Of the grids that lie within half a pixel of
+// its own, it takes the one that blurs the strokes least.
+func (p plane) sharpest(size int) (best plane) {
+	most := -1
+	for top := 1 - fine/2; top < fine/2; top++ {
+		for left := 1 - fine/2; left < fine/2; left++ {
+			out, contrast := plane{make([]uint8, size*size), size, size}, 0
+			for i := range out.pix {
+				corner := image.Pt(left+i%size*p.width/size, top+i/size*p.height/size)
+				v := p.mean(image.Rect(0, 0, fine, fine).Inset(fine / 4).Add(corner))
+				out.pix[i], contrast = uint8(v), contrast+v*v
+			}
+			if contrast > most {
+				best, most = out, contrast
+			}
+		}
+	}
+	return best
+}
+
+// mean takes whatever is beyond the plane for paper.
+func (p plane) mean(area image.Rectangle) int {
+	sum, inside := 0, area.Intersect(image.Rect(0, 0, p.width, p.height))
+	for y := inside.Min.Y; y < inside.Max.Y; y++ {
+		for _, v := range p.pix[y*p.width:][inside.Min.X:inside.Max.X] {
+			sum += int(v)
+		}
+	}
+	return sum / (area.Dx() * area.Dy())
+}
+
+// edges returns where ink starts and ends, to a fraction of a pixel: a pale fringe,
+// as far as it reaches, counts for less than its width.
+func edges(peaks []uint8, reach int) (from, to float64) {
+	var first, last uint8
+	to = float64(len(peaks))
+	paleness := func(v uint8) float64 { return 1 - min(1, max(0, float64(v)-16)/192) }
+	for i := range min(reach, len(peaks)/2) {
+		first, last = max(first, peaks[i]), max(last, peaks[len(peaks)-1-i])
+		from, to = from+paleness(first), to-paleness(last)
+	}
+	return from, to
 }
 
 // separateInk takes the border for paper, and what differs most from it for ink.

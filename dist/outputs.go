@@ -40,9 +40,19 @@ func readOutputs(r *flags.Reader, j *engine.Job) {
 	}
 	readScorer(r)
 	readSummaries(r)
-	for _, pair := range [][2]string{{"html", "save"}, {"html", "init"}, {"html", "report"}, {"report", "save"}, {"report", "init"}} {
-		if samefile.Any(r.String(pair[0]), r.String(pair[1])) {
-			r.Fail("--%s would overwrite the file of --%s", pair[0], pair[1])
+	keepFilesApart(r)
+}
+
+// keepFilesApart refuses an output that another flag names too. Only --save may
+// replace --init, to train a model further.
+func keepFilesApart(r *flags.Reader) {
+	const outputs = 4
+	names := []string{"cpu-profile", "html", "report", "save", "init", "cluster", "tls-cert", "tls-key", "tls-ca"}
+	for i, output := range names[:outputs] {
+		for _, other := range names[i+1:] {
+			if (output != "save" || other != "init") && samefile.Any(r.String(output), r.String(other)) {
+				r.Fail("--%s would overwrite the file of --%s", output, other)
+			}
 		}
 	}
 }
@@ -72,7 +82,7 @@ func openOutputs(r *flags.Reader, j *engine.Job) error {
 		if err := atomicfile.Check(path); err != nil {
 			return err
 		}
-		j.Hooks = append(j.Hooks, reportHook(path, j))
+		j.Hooks = append(j.Hooks, reportHook(path, s))
 	}
 	if showsBar(r) {
 		j.Hooks = append(j.Hooks, closingHook(r, s))

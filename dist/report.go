@@ -10,7 +10,7 @@ import (
 )
 
 // reportHook writes the report before the chief lets the cluster go.
-func reportHook(path string, j *engine.Job) engine.Hook {
+func reportHook(path string, s *scorer) engine.Hook {
 	return engine.Hook{Name: "report", End: func(_ *engine.Run, r *engine.Result) error {
 		report := map[string]any{
 			"global_step": r.GlobalStep, "local_steps": r.LocalSteps, "loss": nil, "test_accuracy": nil,
@@ -23,10 +23,11 @@ func reportHook(path string, j *engine.Job) engine.Hook {
 				"data": each(r.Spent.Data), "compute": each(r.Spent.Compute), "network": each(r.Spent.Network), "waiting": each(r.Spent.Waiting),
 			}
 		}
-		if r.Test != nil && j.Data.Test.Shape().OneHot {
-			report["test_accuracy"] = r.Test.Accuracy
-		} else if r.Test != nil {
-			report["test_mean_squared_error"] = r.Test.MeanSquaredError
+		if s.job.Data.Validation != nil {
+			report["validation_"+s.metric()] = nil // only the chief scores
+		}
+		for _, final := range s.final {
+			report[final.split+"_"+s.metric()] = final.value
 		}
 		return atomicfile.Write(path, func(w io.Writer) error {
 			encoder := json.NewEncoder(w)

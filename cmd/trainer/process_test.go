@@ -73,9 +73,10 @@ func (d desk) run(args ...string) (stdout, stderr string) {
 }
 
 type result struct {
-	GlobalStep   int      `json:"global_step"`
-	TestAccuracy *float64 `json:"test_accuracy"`
-	log          string
+	GlobalStep         int      `json:"global_step"`
+	TestAccuracy       *float64 `json:"test_accuracy"`
+	ValidationAccuracy *float64 `json:"validation_accuracy"`
+	log                string
 }
 
 func (d desk) train(args ...string) (r result) {

@@ -125,6 +125,12 @@ func logData(c corpus.Corpus, guessed bool) {
 	if guessed && s.Pixels {
 		slog.Info("taking a square number of whole values from 0 to 255 as pixels; --features numeric standardises them instead")
 	}
+	if s.Pixels && !slices.ContainsFunc(e.Bytes, func(v uint8) bool { return v > 1 }) {
+		slog.Warn("every pixel is 0 or 1, and so nearly black once divided by 255; --features numeric will learn faster")
+	}
+	if len(s.Input) == 3 && e.Floats != nil && slices.Min(e.Floats) >= 0 && slices.Max(e.Floats) <= 1 {
+		slog.Info("standardising images whose values are from 0 to 1; with --features pixels the model could take PNG and JPEG files")
+	}
 }
 
 func describeFeatures(s *schema.Schema) string {

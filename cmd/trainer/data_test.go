@@ -107,18 +107,29 @@ func TestATableWithWordLabelsTrainsAloneAndInACluster(t *testing.T) {
 	job := "--train flowers.csv --label-column kind --hidden 8 --batch-size 16 --learning-rate 0.1 --steps 200"
 	r := d.train(job)
 	require.Nil(t, r.TestAccuracy)
+	require.NotContains(t, string(d.read("report.json")), "validation")
 	require.Contains(t, r.log, "there is no test data, so there is no score")
 
 	job += " --validation-size 20 --replicas 2"
 	r = d.train(job, "--save alone")
 	require.Regexp(t, `(?s)train=70 validation=20 .*validation_accuracy=1\n`, r.log)
-	d.run("launch --workers 2", job, "--save cluster")
+	require.Equal(t, new(1.0), r.ValidationAccuracy)
+	require.Nil(t, r.TestAccuracy)
+	require.Equal(t, new(1.0), d.train("launch --workers 2", job, "--save cluster").ValidationAccuracy)
 	require.Equal(t, d.read("alone"), d.read("cluster"))
 
 	d.write("new.csv", []byte("\ufeffMASS;height\r\n55000;0,00205\r\n52000;0,00005\r\n"))
 	stdout, _ := d.run("predict --weights cluster new.csv")
 	require.Regexp(t, `^file,row,class,probability\nnew.csv,1,sweet pea,0.9\d{5}\nnew.csv,2,rose,0.9\d{5}\n$`, stdout)
 	require.Equal(t, 1.0, d.eval("--weights cluster --test flowers.csv").Accuracy)
+}
+
+func TestDataThatMayNotMeanWhatItSeemsToIsPointedOut(t *testing.T) {
+	d := newDesk(t)
+	d.write("bits.csv", []byte("a,0,1,1,0\nNA,1,0,0,1\n"))
+	require.Regexp(t, `(?s)WARN .*missing value.*label=NA.*WARN every pixel is 0 or 1`, d.train("--train bits.csv --steps 1").log)
+	d.write("bytes.csv", []byte("a,0,1,1,0\nb,1,0,0,200\n"))
+	require.NotRegexp(t, "missing|every pixel", d.train("--train bytes.csv --steps 1").log)
 }
 
 func TestAFolderOfImagesTrains(t *testing.T) {
@@ -175,7 +186,8 @@ func TestEachMistakeGetsAMessageAndSparesTheInputs(t *testing.T) {
 	d.saveImage("digit.png", image.NewGray(image.Rect(0, 0, 9, 9)))
 	require.NoError(t, os.Symlink("t.csv", d.path("link")))
 	job := "--train t.csv --label-column kind --steps 1 "
-	d.run(job, "--save model --checkpoint-dir run")
+	d.run(job, "--cpu-profile profile")
+	d.run(job, "--cpu-profile profile --save model --checkpoint-dir run")
 	model := d.read("model")
 	for _, c := range []struct {
 		args    string
@@ -197,6 +209,10 @@ func TestEachMistakeGetsAMessageAndSparesTheInputs(t *testing.T) {
 		{job + "--save link", 2, "--save would overwrite link, which is an input"},
 		{job + "--html ./t.csv", 2, "--html would overwrite"},
 		{job + "--html new --save ./new", 2, "--html would overwrite the file of --save"},
+		{job + "--cpu-profile link", 2, "--cpu-profile would overwrite link"},
+		{job + "--init model --cpu-profile model", 2, "--cpu-profile would overwrite model"},
+		{job + "--cpu-profile next --report next", 2, "--cpu-profile would overwrite the file of --report"},
+		{"--job ps --train t.csv --cpu-profile t.csv", 2, "--cpu-profile would overwrite t.csv"},
 		{"eval", 2, "eval needs --weights"},
 		{"eval --weights .", 1, "holds no checkpoint"},
 		{"eval --weights model --test other.csv", 1, `example 3 has the label "d"`},

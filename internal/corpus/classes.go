@@ -63,6 +63,9 @@ func findClasses(s *schema.Schema, train, test *datafile.Examples, log *slog.Log
 	if lone := slices.Index(uses, 1); lone >= 0 && slices.Max(uses) > 2 && spelling[key(train.Classes[lone])] == train.Classes[lone] {
 		log.Warn("a label has only one example", "file", train.Name, "label", train.Classes[lone])
 	}
+	if label, ok := spelling["na"]; ok {
+		log.Warn("taking a label for a class, though R writes it for a missing value", "file", train.Name, "label", label)
+	}
 	if test != nil {
 		unknown := slices.DeleteFunc(slices.Clone(test.Classes), func(label string) bool { return spelling[key(label)] != "" })
 		if len(unknown) == len(test.Classes) {

@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -91,7 +92,13 @@ func TestNumPyArraysAreReadInTheirLogicalOrder(t *testing.T) {
 		require.NoError(t, err, name)
 		require.Equal(t, twoImages, contentsOf(e), name)
 	}
-	e, err := readBytes(t, npyFile("|u1", "False", "(1, 2, 2, 3)", twelve), Options{Unlabelled: true})
+	parts, err := Open(filepath.Join(tree(t, map[string][]byte{"f": npz(map[string][]byte{"x_val.npy": x, "y_val.npy": y})}), "f"))
+	require.NoError(t, err)
+	e, err := parts.Test(t.Context(), Options{})
+	require.NoError(t, err)
+	require.Equal(t, twoImages, contentsOf(e))
+
+	e, err = readBytes(t, npyFile("|u1", "False", "(1, 2, 2, 3)", twelve), Options{Unlabelled: true})
 	require.NoError(t, err)
 	require.Equal(t, contents{Shape: []int{3, 2, 2}, Values: []float64{0, 3, 6, 9, 1, 4, 7, 10, 2, 5, 8, 11}}, contentsOf(e))
 
@@ -145,6 +152,18 @@ func TestAClaimOrAnExpansionIsRefusedWithoutAllocatingForIt(t *testing.T) {
 	require.NoError(t, os.Truncate(path, 100<<20))
 	_, err = readPath(t, path, Options{})
 	require.ErrorContains(t, err, "over the limit of 16 GiB")
+}
+
+func TestALargeTableOfPixelsStartsOnAHugePage(t *testing.T) {
+	pixels := bytes.Repeat(twelve, 2<<20)
+	var e *Examples
+	var err error
+	file := idx(8, pixels, 2<<20, 4, 3)
+	used := allocated(func() { e, err = readBytes(t, file, Options{Unlabelled: true}) })
+	require.NoError(t, err)
+	require.True(t, bytes.Equal(pixels, e.Bytes))
+	require.Zero(t, reflect.ValueOf(e.Bytes).Pointer()%(2<<20))
+	require.Less(t, used, uint64(len(pixels)+5<<20))
 }
 
 func FuzzNPY(f *testing.F) {

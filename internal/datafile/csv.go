@@ -62,6 +62,9 @@ func (t *table) readLayout(rows *rows, o Options) ([]row, error) {
 	if err != nil {
 		return nil, err
 	}
+	if len(sample) > 0 {
+		sample[0].uncomment(rows.Comma)
+	}
 	titles, header, data, err := findHeader(sample, Fold(labelName(o)))
 	if err != nil {
 		return nil, err

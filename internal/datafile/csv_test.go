@@ -2,6 +2,7 @@ package datafile
 
 import (
 	"fmt"
+	"log/slog"
 	"math/rand/v2"
 	"strconv"
 	"strings"
@@ -25,36 +26,43 @@ func TestATableAsPeopleSaveItReadsAsTheCleanOne(t *testing.T) {
 		return text
 	}
 	for name, text := range map[string]string{
-		"clean":                   clean,
-		"gzipped":                 string(zipped([]byte(clean))),
-		"semicolons":              with(",", ";"),
-		"decimal commas":          with(",", ";", ".", ","),
-		"German thousands":        with("1200", "1.200", ",", ";", ".", ","),
-		"French thousands":        with("1200", "1\u202f200", ",", ";", ".", ",", "-", "−"),
-		"English thousands":       with("1200", `"1,200"`),
-		"quoted decimal commas":   with("5.1", `"5,1"`, "-0.25", `"-0,25"`, "1.234", `"1,234"`),
-		"tabs":                    with(",", "\t"),
-		"tabs and decimal commas": with(",", "\t", ".", ","),
-		"spaces":                  with(",", "  "),
-		"spaces after commas":     with(",", " , "),
-		"byte-order mark":         "\ufeff" + clean,
-		"UTF-16":                  utf16(unicode.LittleEndian, with(",", "\t", "\n", "\r\n")),
-		"UTF-16, big-endian":      utf16(unicode.BigEndian, clean),
-		"CRLF":                    with("\n", "\r\n"),
-		"CR":                      with("\n", "\r"),
-		"no last line end":        strings.TrimSpace(clean),
-		"empty rows":              "\n,,\n" + with("\n", "\n\n , ,\n"),
-		"title":                   "Flowers\nMeasured in May, 2024\n\n" + clean,
-		"padded title":            "Flowers;;\n;;\n" + with(",", ";", ".", ","),
-		"Excel's separator line":  "sep=;\n" + with(",", ";"),
-		"letter case":             with("label", "LABEL ", "width", "Width"),
-		"trailing separators":     with("\n", ",\n"),
-		"margin":                  "," + with("\n", "\n,"),
-		"pandas' index":           "," + with("\n5", "\n0,5", "\n-", "\n1,-", "\n1", "\n2,1"),
-		"id":                      "Id," + with("\n5", "\n1,5", "\n-", "\n2,-", "\n1", "\n3,1"),
-		"no header":               "rose,5.1,1200\nlily,-0.25,3\nrose,1.234,45\n",
-		"title and no header":     "Flowers\nrose;5,1;1200\nlily;-0,25;3\nrose;1,234;45\n",
-		"first column":            "kind,width,mass\nrose,5.1,1.2e3\nlily,-.25,+3\nrose,1.234,45.0\n",
+		"clean":                    clean,
+		"gzipped":                  string(zipped([]byte(clean))),
+		"semicolons":               with(",", ";"),
+		"decimal commas":           with(",", ";", ".", ","),
+		"German thousands":         with("1200", "1.200", ",", ";", ".", ","),
+		"French thousands":         with("1200", "1\u202f200", ",", ";", ".", ",", "-", "−"),
+		"English thousands":        with("1200", `"1,200"`),
+		"quoted decimal commas":    with("5.1", `"5,1"`, "-0.25", `"-0,25"`, "1.234", `"1,234"`),
+		"tabs":                     with(",", "\t"),
+		"tabs and decimal commas":  with(",", "\t", ".", ","),
+		"spaces":                   with(",", "  "),
+		"spaces after commas":      with(",", " , "),
+		"byte-order mark":          "\ufeff" + clean,
+		"UTF-16":                   utf16(unicode.LittleEndian, with(",", "\t", "\n", "\r\n")),
+		"UTF-16, big-endian":       utf16(unicode.BigEndian, clean),
+		"CRLF":                     with("\n", "\r\n"),
+		"CR":                       with("\n", "\r"),
+		"no last line end":         strings.TrimSpace(clean),
+		"empty rows":               "\n,,\n" + with("\n", "\n\n , ,\n"),
+		"title":                    "Flowers\nMeasured in May, 2024\n\n" + clean,
+		"padded title":             "Flowers;;\n;;\n" + with(",", ";", ".", ","),
+		"Excel's separator line":   "sep=;\n" + with(",", ";"),
+		"letter case":              with("label", "LABEL ", "width", "Width"),
+		"trailing separators":      with("\n", ",\n"),
+		"margin":                   "," + with("\n", "\n,"),
+		"pandas' index":            "," + with("\n5", "\n0,5", "\n-", "\n1,-", "\n1", "\n2,1"),
+		"id":                       "Id," + with("\n5", "\n1,5", "\n-", "\n2,-", "\n1", "\n3,1"),
+		"an index saved twice":     ",Unnamed: 0.1,Unnamed: 0," + with("\n5", "\n0,7,3,5", "\n-", "\n1,2,9,-", "\n1", "\n2,4,1,1"),
+		"a reset index":            "index," + with("\n5", "\n0,5", "\n-", "\n1,-", "\n1", "\n2,1"),
+		"pandas' numbered columns": ",0,1,2\n0,rose,5.1,1200\n1,lily,-0.25,3\n2,rose,1.234,45\n",
+		"R's row names":            `"",` + with("\n5", "\nx,5", "\n-", "\ny,-", "\n1", "\nz,1"),
+		"R's write.table":          with(",", " ", "\n5", "\n\"1\" 5", "\n-", "\n\"2\" -", "\n1", "\n\"3\" 1"),
+		"NumPy's savetxt":          "# " + with(",", " "),
+		"an empty column":          with(",m", ",,m", ",1200", ",,1200", ",3", ",,3", ",45", ",,45"),
+		"no header":                "rose,5.1,1200\nlily,-0.25,3\nrose,1.234,45\n",
+		"title and no header":      "Flowers\nrose;5,1;1200\nlily;-0,25;3\nrose;1,234;45\n",
+		"first column":             "kind,width,mass\nrose,5.1,1.2e3\nlily,-.25,+3\nrose,1.234,45.0\n",
 	} {
 		e, err := readBytes(t, []byte(text), Options{})
 		require.NoError(t, err, name)
@@ -94,6 +102,8 @@ func TestAFaultInATableIsNamedWithItsLine(t *testing.T) {
 		"label;x\na;1.234\nb;987\n":             `line 2.*"1.234" may be a fraction`,
 		"a,b\ncm,kg\n1,2\n":                     "lines 1 and 2 both look like the header",
 		"digit,2019,2020\n1,2,3\n0,5,6\n":       "line 1 may be a header",
+		"0,1,2\n1,0.5,3\n0,2.5,6\n":             "line 1 may be pandas' numbers",
+		"label,x\n1,5,3\n0,2,6\n":               "line 2 ends at column 3",
 		"label,x,Label\n1,2,3\n":                "columns 1 and 3 are both named",
 		"width,mass,kind\n5.1,3,rose\n":         `line 2, column "kind": "rose" is not a number.*--label-column`,
 		"width,mass\n5.1,3\n":                   "line 2.*neither a whole number nor a word.*--label-column",
@@ -122,6 +132,20 @@ func TestTheLabelIsChosenByNameOrNumber(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, []string{"1", "0"}, contentsOf(e).Labels)
 	require.Len(t, e.Bytes, 18)
+}
+
+func TestADoubtfulColumnGetsAWarning(t *testing.T) {
+	text := "# age,passenger,index,target\n"
+	for i := range 20 {
+		text += fmt.Sprintf("%d,%d,%d,%d\n", 30+i%3, i+1, 2*i, i%2)
+	}
+	var log strings.Builder
+	o := Options{Log: slog.New(slog.NewTextHandler(&log, nil))}
+	e, err := readBytes(t, []byte(text), o)
+	require.NoError(t, err)
+	require.Equal(t, "age", e.Label)
+	require.Equal(t, []string{"passenger", "index", "target"}, e.Columns)
+	require.Regexp(t, `^.*--label-column target.*\n.*only numbers the rows.*column=2\n$`, log.String())
 }
 
 func TestLaterTablesAreMatchedToTheTrainingColumns(t *testing.T) {

@@ -78,7 +78,7 @@ func className(text string) (string, error) {
 		return "", fmt.Errorf("the label is over the limit of %d bytes", maxLabelBytes)
 	case strings.ContainsRune(name, utf8.RuneError):
 		return "", fmt.Errorf("the label %q is not UTF-8 text; save the file as UTF-8", name)
-	case slices.Contains([]string{"nan", "n/a", "null", "?", "#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?"}, Fold(name)):
+	case slices.Contains([]string{"nan", "<na>", "n/a", "null", "?", "#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?"}, Fold(name)):
 		return "", fmt.Errorf("the label %q marks a missing value", name)
 	case err != nil || !strings.ContainsAny(name, ".,+-"+minus):
 		return name, nil
@@ -123,7 +123,7 @@ func (v *Values) reserve(more, expected int, stored int64) (err error) {
 	if v.Floats != nil {
 		v.Floats, err = regrow(v.Floats, room, 8)
 	} else {
-		v.Bytes, err = regrow(v.Bytes, room, 1)
+		v.Bytes, err = regrowBytes(v.Bytes, room)
 	}
 	return err
 }
@@ -135,6 +135,17 @@ func regrow[T any](old []T, room, size int) ([]T, error) {
 		}
 	}
 	return append(make([]T, 0, room), old...), nil
+}
+
+// regrowBytes puts a large table on huge pages, since training reads it at random.
+func regrowBytes(old []uint8, room int) ([]uint8, error) {
+	if room < 16<<20 {
+		return regrow(old, room, 1)
+	}
+	if err := memory.Check("the data", room); err != nil {
+		return nil, err
+	}
+	return append(memory.Aligned[uint8](room)[:0], old...), nil
 }
 
 // add appends a value, for which there must be room.

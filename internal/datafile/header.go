@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -22,18 +23,40 @@ func isValue(cell string) bool {
 	return isNumber(cell) || slices.Contains([]string{"na", "n/a", "#n/a", "nan", "null", "none", "?", "inf", "-inf"}, Fold(cell))
 }
 
-// counts reports whether the row's numbers count up from 0 or 1, as the names that
-// pandas gives to columns do, for longer than data would.
-func (r row) counts() bool {
-	var numbers []int
-	for _, cell := range r.cells {
+// counted returns how many cells are whole numbers, if those count up from 0 or 1.
+func counted(cells []string) (length int) {
+	first := 0
+	for _, cell := range cells {
 		if n, err := strconv.Atoi(strings.TrimSpace(cell)); err == nil {
-			if numbers = append(numbers, n); n != numbers[0]+len(numbers)-1 {
-				return false
+			if length == 0 && n == 1 {
+				first = 1
 			}
+			if n != first+length {
+				return 0
+			}
+			length++
 		}
 	}
-	return len(numbers) >= 8 && len(numbers) >= r.width()-2 && (numbers[0] == 0 || numbers[0] == 1)
+	return length
+}
+
+// counts reports whether a row has the names that pandas gives to columns. They count
+// up for longer than data would, or follow the empty name of an index.
+func (r row) counts(next []row) bool {
+	n := counted(r.cells)
+	indexed := blank(r.cells[0]) && len(next) > 0 && !blank(next[0].cells[0])
+	return n >= r.width()-2 && (n >= 8 || n >= 2 && indexed)
+}
+
+// numbersRows reports whether a column counts the rows.
+func numbersRows(data []row, column int) bool {
+	var cells []string
+	for _, r := range data {
+		if column < len(r.cells) {
+			cells = append(cells, r.cells[column])
+		}
+	}
+	return counted(cells) == len(data)
 }
 
 // findHeader splits a table's first rows into titles, a header if there is one,
@@ -59,7 +82,7 @@ func findHeader(sample []row, label string) (titles []row, header *row, data []r
 	for ; start < len(sample); start++ {
 		r := sample[start]
 		n, words := count(r.cells, isValue), count(r.cells, func(c string) bool { return !blank(c) && !isValue(c) })
-		named := n == 0 || at < 0 && (hasLabel(r) || r.counts() || 2*n < numbers && words > n+1)
+		named := n == 0 || at < 0 && (hasLabel(r) || r.counts(sample[start+1:]) || 2*n < numbers && words > n+1)
 		if !named && r.width() >= width {
 			break
 		}
@@ -75,11 +98,35 @@ func findHeader(sample []row, label string) (titles []row, header *row, data []r
 		at = slices.Concat(candidates, full)[len(candidates)+len(full)-1]
 	}
 	if at >= 0 {
-		return sample[:at], &sample[at], sample[at+1:], nil
+		return sample[:at], sample[at].asHeader(sample[at+1:]), sample[at+1:], nil
 	}
 	// A short row of numbers is no title, and will be reported.
 	start = slices.IndexFunc(sample, func(r row) bool { return count(r.cells, isValue) > 0 })
+	if r := sample[start]; r.width() >= 3 && counted(r.cells) == r.width() && strings.TrimSpace(r.cells[0]) == "0" {
+		return nil, nil, nil, fmt.Errorf("line %d may be pandas' numbers for the columns or an example; give the columns names", r.line)
+	}
 	return sample[:start], nil, sample[start:], nil
+}
+
+// asHeader puts each name above its column. R's write.table leaves out that of the
+// rows' numbers.
+func (r row) asHeader(data []row) *row {
+	if len(data) > 1 && len(r.cells)+1 == data[0].width() && numbersRows(data, 0) {
+		r.cells = append([]string{""}, r.cells...)
+	}
+	return &r
+}
+
+// uncomment removes the mark that NumPy's savetxt puts before a header.
+func (r *row) uncomment(separator rune) {
+	if count(r.cells, isValue) > 0 {
+		return
+	}
+	if separator == ' ' && r.cells[0] == "#" && r.width() > 1 {
+		r.cells = r.cells[1:]
+	} else if name, ok := strings.CutPrefix(r.cells[0], "# "); ok && !blank(name) {
+		r.cells[0] = name
+	}
 }
 
 // columns says what each column of a table is for. Those of its width that are
@@ -126,6 +173,11 @@ func chooseColumns(header *row, data []row, o Options) (*columns, error) {
 	} else if c.width = data[0].width(); len(data) > 1 && data[1].width() <= len(data[0].cells) {
 		c.width = max(c.width, data[1].width()) // the first row's last cell may be empty
 	}
+	find := c.finder()
+	labelAt, err := find(labelName(o))
+	if err != nil {
+		return nil, err
+	}
 	var used []int
 	for i := range c.width {
 		name := ""
@@ -133,15 +185,14 @@ func chooseColumns(header *row, data []row, o Options) (*columns, error) {
 			name = Fold(c.names[i])
 		}
 		switch {
-		case name == "" && len(used) == 0 && !slices.ContainsFunc(data, func(r row) bool { return i < len(r.cells) && !blank(r.cells[i]) }):
+		case name == "" && (len(used) == 0 || header != nil) && !slices.ContainsFunc(data, func(r row) bool { return i < len(r.cells) && !blank(r.cells[i]) }):
 			c.empty = append(c.empty, i)
-		case header != nil && i == 0 && (name == "" || name == "unnamed: 0") && isNumber(data[0].cells[0]) && o.Label != "1":
-			o.log().Info("skipping the first column, which has no name and numbers the rows")
+		case header != nil && len(used) == 0 && i != labelAt && o.Label != strconv.Itoa(i+1) && namesRows(name, i, data, labelAt >= 0):
+			o.log().Info("skipping a column that only names the rows", "column", i+1)
 		default:
 			used = append(used, i)
 		}
 	}
-	find := c.finder()
 	if err := c.chooseLabel(used, find, o); err != nil {
 		return nil, err
 	}
@@ -152,13 +203,28 @@ func chooseColumns(header *row, data []row, o Options) (*columns, error) {
 		if i != c.label && header != nil && Fold(c.names[i]) == "id" {
 			o.log().Info("skipping the column id")
 		} else if i != c.label {
-			c.features = append(c.features, i)
+			if c.features = append(c.features, i); o.Like == nil && len(data) >= 20 && numbersRows(data, i) {
+				o.log().Warn("a feature only numbers the rows; name it id to skip it", "column", i+1)
+			}
 		}
 	}
 	if c.features == nil {
 		return nil, errors.New("it has no column of features")
 	}
 	return c, nil
+}
+
+// pandasIndex matches an index that has been saved, and perhaps read and saved again.
+var pandasIndex = regexp.MustCompile(`^unnamed: 0(\.[0-9]+)*$`)
+
+// namesRows reports whether a leading column is the index of pandas or R. One of words
+// with no name may be the label, unless that is known to be elsewhere.
+func namesRows(name string, column int, data []row, labelKnown bool) bool {
+	if name == "index" || name == "level_0" {
+		return numbersRows(data, column)
+	}
+	return (name == "" && column == 0 || pandasIndex.MatchString(name)) &&
+		(labelKnown || column < len(data[0].cells) && isNumber(data[0].cells[column]))
 }
 
 func (c *columns) chooseLabel(used []int, find func(string) (int, error), o Options) (err error) {
@@ -179,6 +245,11 @@ func (c *columns) chooseLabel(used []int, find func(string) (int, error), o Opti
 		return err
 	}
 	if c.label = used[0]; o.Like == nil {
+		for _, name := range []string{"target", "class", "labels", "outcome"} {
+			if at, _ := find(name); at > c.label {
+				o.log().Warn("taking the first column for the labels; --label-column " + name + " would take that one")
+			}
+		}
 		return nil
 	}
 	if c.names != nil && o.Like.Label != "" {

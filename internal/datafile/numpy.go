@@ -25,7 +25,8 @@ const npyMagic = "\x93NUMPY"
 var (
 	npzTrain = [][2]string{{"x_train", "y_train"}, {"train_x", "train_y"}, {"train_images", "train_labels"},
 		{"x", "y"}, {"images", "labels"}, {"data", "target"}, {"arr_0", "arr_1"}}
-	npzTest = [][2]string{{"x_test", "y_test"}, {"test_x", "test_y"}, {"test_images", "test_labels"}}
+	npzTest = [][2]string{{"x_test", "y_test"}, {"test_x", "test_y"}, {"test_images", "test_labels"},
+		{"x_val", "y_val"}, {"x_valid", "y_valid"}, {"val_images", "val_labels"}}
 )
 
 func findNPZ(path string) (Parts, error) {

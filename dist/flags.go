@@ -16,8 +16,10 @@ import (
 const defaultPS = "localhost:22333"
 
 // rivals are other ways to say the same thing. One on the command line silences a flag's variable.
-var rivals = map[string][]string{
-	"steps": {"epochs"}, "epochs": {"steps"},
+var rivals = command.Rivals{
+	"steps": {"epochs"}, "epochs": {"steps"}, "sync": {"replicas"},
+	"dataset": {"train", "data-dir"}, "data-dir": {"train", "dataset"}, "train": {"data-dir", "dataset"},
+	"eval dataset": {"test"}, "eval data-dir": {"test"}, "eval test": {"data-dir", "dataset"},
 	"ps": {"cluster", "ps-hosts", "worker-hosts"}, "workers": {"cluster", "ps-hosts", "worker-hosts"},
 	"ps-hosts": {"cluster", "ps", "workers"}, "worker-hosts": {"cluster", "ps", "workers"},
 	"chief-host": {"cluster", "ps", "workers"}, "cluster": {"ps", "workers"},
@@ -115,6 +117,9 @@ func readJob(r *flags.Reader) engine.Job {
 		if r.Given("steps") {
 			r.Fail("give --steps or --epochs, not both")
 		}
+	}
+	if r.Given("sync") && !j.Sync && j.Replicas > 0 {
+		r.Fail("--replicas implies --sync, which is false")
 	}
 	if j.Checkpoints.Dir == "" && j.Checkpoints.Steps > 0 {
 		r.Fail("--checkpoint-steps needs --checkpoint-dir")

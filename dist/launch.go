@@ -28,9 +28,9 @@ const maxLaunched = 1024
 func launchCommand(own []cli.Flag) *cli.Command {
 	return &cli.Command{
 		Name: "launch", Usage: "run a whole cluster on this machine, or this machine's part of one",
-		UsageText: `trainer launch --ps 2 --workers 4 --sync
-trainer launch --ps-hosts a:2222 --worker-hosts a,a,b,b --cuda 0,1     on a and on b
-trainer launch --cluster cluster.json --checkpoint-dir run --max-restarts 3`,
+		UsageText: "trainer launch --ps 2 --workers 4 --sync\n" +
+			"trainer launch --ps-hosts a:2222 --worker-hosts a,a,b,b --cuda 0,1\trun on a and on b\n" +
+			"trainer launch --cluster cluster.json --checkpoint-dir run --max-restarts 3",
 		Flags: slices.Concat(launchFlags(), own, sharedFlags()), Action: launchCluster,
 	}
 }
@@ -50,7 +50,7 @@ func launchCluster(c *cli.Context) error {
 	r := &flags.Reader{Context: c}
 	// These are read here so that a mistake is reported once, not by every node.
 	readJob(r)
-	readMetricsAddress(r)
+	metrics := readMetricsAddress(r)
 	policy := launch.Policy{Restarts: int(r.Int("max-restarts", 0, math.MaxInt32)), Linger: r.Duration("stop-grace")}
 	dry := r.On("dry-run")
 	if os.Args[1] != c.Command.Name {
@@ -75,29 +75,39 @@ func launchCluster(c *cli.Context) error {
 		_, err := fmt.Print(text.String())
 		return err
 	}
-	if err := part.checkPorts(c.Context); err != nil {
+	if err := part.checkPorts(c.Context, metrics); err != nil {
 		return err
 	}
-	err = launch.Run(c.Context, processes, policy)
-	// SIGTERM is how a machine is restarted, and the rest of the job waits for that.
-	if err != nil && part.shared && !errors.Is(err, launch.Signalled{Signal: syscall.SIGTERM}) {
+	ctx, lostOutput := untilOutputIsLost(c.Context)
+	err = firstCause(c.Context, launch.Run(ctx, processes, policy, lostOutput))
+	// SIGTERM and SIGHUP come when a machine is restarted, and the rest of the job waits for that.
+	stop, signalled := errors.AsType[launch.Signalled](err)
+	if err != nil && part.shared && (!signalled || stop.Signal == syscall.SIGINT) {
 		part.giveUp(processes, err)
 	}
 	return err
 }
 
-// checkPorts keeps a second launch on this machine from disturbing the first one's job.
-func (p part) checkPorts(ctx context.Context) error {
+// checkPorts finds a port that is taken before any node starts, which also keeps a
+// second launch on this machine from disturbing the first one's job.
+func (p part) checkPorts(ctx context.Context, metrics string) error {
 	for _, node := range p.nodes {
 		if node.Role == PS {
 			listener, err := node.listen(ctx)
 			if err != nil {
 				return err
 			}
-			_ = listener.Close()
+			defer func() { _ = listener.Close() }()
 		}
 	}
-	return nil
+	if metrics == "" {
+		return nil
+	}
+	listener, err := listenForMetrics(metrics)
+	if err != nil {
+		return err
+	}
+	return listener.Close()
 }
 
 // tellTime bounds a launcher's attempts to tell other machines of a failure.

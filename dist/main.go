@@ -1,22 +1,19 @@
 package dist
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"log"
 	"log/slog"
 	"os"
-	"os/signal"
 	"path/filepath"
 	"runtime/debug"
 	"slices"
-	"syscall"
+	"strings"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/trainer/trainer/dist/internal/command"
-	"github.com/trainer/trainer/dist/internal/launch"
 	"github.com/trainer/trainer/dist/internal/ps"
 	"github.com/trainer/trainer/dist/internal/version"
 	"github.com/trainer/trainer/engine"
@@ -34,13 +31,23 @@ type Program struct {
 	Setup func(c *cli.Context, job *engine.Job) error
 }
 
-const examples = `trainer                                  train in this process
-trainer launch --ps 1 --workers 2        run a cluster on this machine
-trainer launch --ps-hosts a:2222 --worker-hosts a,b --cuda 0
-                                         run on a and on b, to train on both
-trainer --job ps                         run one node
-trainer status --ps-hosts a:2222         watch a job
-trainer doctor --cuda 0                  check that this host and its GPU work`
+// examples ends with the first example of each of the program's own commands.
+func (p Program) examples() string {
+	lines := []string{
+		"trainer --save model.safetensors\ttrain in this process",
+		"trainer launch --ps 1 --workers 2\trun a cluster on this machine",
+		"trainer launch --ps-hosts a:2222 --worker-hosts a,b --cuda 0\trun on a and on b, to train on both",
+		"trainer --job ps\trun one node",
+		"trainer status --ps-hosts a:2222\twatch a job",
+		"trainer doctor --cuda 0\tcheck that this host and its GPU work",
+	}
+	for _, c := range p.Commands {
+		if first, _, _ := strings.Cut(c.UsageText, "\n"); first != "" && !c.Hidden {
+			lines = append(lines, first+"\t"+c.Usage)
+		}
+	}
+	return strings.Join(lines, "\n")
+}
 
 // Main is the whole of a main function: it gives the program trainer's flags for
 // nodes, training and devices, its commands for running and checking a cluster,
@@ -55,12 +62,13 @@ func Main(p Program) {
 	}
 	name := filepath.Base(os.Args[0])
 	app := &cli.App{
-		Name: name, Usage: p.Usage, UsageText: examples, Action: p.run,
+		Name: name, Usage: p.Usage, UsageText: p.examples(), Action: p.run,
 		Flags:    slices.Concat(p.Flags, placeFlags(), sharedFlags(), []cli.Flag{flags.Switch("", "version", "name this build")}),
 		Commands: slices.Concat([]*cli.Command{launchCommand(p.Flags), statusCommand(), doctorCommand(), examineCommand()}, sessionCommands(), p.Commands),
 	}
 	command.Equip(app, rivals)
-	err := app.RunContext(untilSignal(), os.Args)
+	ctx := untilSignal()
+	err := firstCause(ctx, app.RunContext(ctx, os.Args))
 	if err == nil {
 		os.Exit(0)
 	}
@@ -69,24 +77,6 @@ func Main(p Program) {
 		os.Exit(coded.ExitCode())
 	}
 	os.Exit(1)
-}
-
-// untilSignal returns a context that ends at the first SIGINT or SIGTERM. A
-// SIGINT after that ends the process at once. A SIGTERM does not, because a node
-// gets two when systemd or Slurm signals both it and its launcher.
-func untilSignal() context.Context {
-	ctx, cancel := context.WithCancelCause(context.Background())
-	signals := make(chan os.Signal, 2)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
-	go func() {
-		cancel(launch.Signalled{Signal: (<-signals).(syscall.Signal)})
-		for s := range signals {
-			if s == os.Interrupt {
-				os.Exit(launch.Signalled{Signal: syscall.SIGINT}.ExitCode())
-			}
-		}
-	}()
-	return ctx
 }
 
 func (p Program) run(c *cli.Context) (err error) {
@@ -102,6 +92,8 @@ func (p Program) run(c *cli.Context) (err error) {
 	if err := shareOutputs(r, node); err != nil {
 		return err
 	}
+	ctx, lostOutput := untilOutputIsLost(c.Context)
+	c.Context = ctx
 	stopProfile, err := startProfile(r.String("cpu-profile"))
 	if err != nil {
 		return err
@@ -118,6 +110,9 @@ func (p Program) run(c *cli.Context) (err error) {
 		return err
 	}
 	j := readJob(r)
+	for i := range j.Hooks { // so far they only show progress
+		j.Hooks[i] = stopInsteadOfFailing(j.Hooks[i], lostOutput)
+	}
 	if j.Device, err = openDevice(r); err != nil {
 		return err
 	}

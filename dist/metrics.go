@@ -24,6 +24,14 @@ func readMetricsAddress(r *flags.Reader) string {
 	return address
 }
 
+func listenForMetrics(address string) (net.Listener, error) {
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("--metrics-addr: %w", err)
+	}
+	return listener, nil
+}
+
 // serveMetrics serves a new registry until the process ends. It returns nil if the
 // flags ask for none.
 func serveMetrics(r *flags.Reader) (prometheus.Registerer, error) {
@@ -31,9 +39,9 @@ func serveMetrics(r *flags.Reader) (prometheus.Registerer, error) {
 	if address == "" || r.Err != nil {
 		return nil, r.Err
 	}
-	listener, err := net.Listen("tcp", address)
+	listener, err := listenForMetrics(address)
 	if err != nil {
-		return nil, fmt.Errorf("--metrics-addr: %w", err)
+		return nil, err
 	}
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))

@@ -51,6 +51,9 @@ func readPart(r *flags.Reader) (part, error) {
 			}
 		}
 	}
+	if p.shared && !r.Given("ps-hosts") && !r.Given("cluster") {
+		r.Fail("other machines are listed, so they need --ps-hosts: its default, %s, would give each a job of its own", defaultPS)
+	}
 	if len(p.nodes) > 2*maxLaunched {
 		r.Fail("%d nodes are listed for this machine, and the limit is %d", len(p.nodes), 2*maxLaunched)
 	}

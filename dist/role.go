@@ -58,8 +58,14 @@ func readPlace(r *flags.Reader) place.Place {
 	switch {
 	case job == fromSlurm:
 		servers := int(r.Int("ps", 1, maxLaunched))
-		if r.Given("ps-hosts") {
-			servers = len(r.List("ps-hosts"))
+		if listed := len(r.List("ps-hosts")); r.Given("ps-hosts") {
+			if r.Given("ps") && servers != listed {
+				r.Fail("--ps is %d, but --ps-hosts lists %d", servers, listed)
+			}
+			servers = listed
+		}
+		if r.Given("cluster") {
+			r.Fail("--job auto takes the cluster from Slurm, so it cannot have --cluster")
 		}
 		if p, err = place.FromSlurm(os.Getenv, servers); err != nil {
 			r.Fail("--job auto: %v", err)

@@ -26,7 +26,18 @@ func Usage(format string, args ...any) error {
 // New declares a flag. names is its name and aliases, separated by spaces.
 func New(category, names, fallback, usage string) cli.Flag {
 	all := strings.Fields(names)
-	return &cli.StringFlag{Category: category, Name: all[0], Aliases: all[1:], Value: fallback, DefaultText: fallback, Usage: usage}
+	return textFlag{&cli.StringFlag{Category: category, Name: all[0], Aliases: all[1:], Value: fallback, DefaultText: fallback, Usage: usage}}
+}
+
+type textFlag struct{ *cli.StringFlag }
+
+// Standard reports whether a flag was declared here, and not by a program that uses the library.
+func Standard(f cli.Flag) bool {
+	switch f.(type) {
+	case textFlag, switchFlag:
+		return true
+	}
+	return false
 }
 
 // Switch declares a flag that needs no value.
@@ -68,7 +79,7 @@ func (r *Reader) String(name string) string {
 		return value
 	}
 	for _, declared := range r.Context.Command.Flags {
-		if text, ok := declared.(*cli.StringFlag); ok && text.Name == name {
+		if text, ok := declared.(textFlag); ok && text.Name == name {
 			return text.DefaultText
 		}
 	}

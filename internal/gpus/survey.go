@@ -9,8 +9,9 @@ type Survey struct {
 	// Broken says why a driver that loaded does not work. Having no GPU is not a fault.
 	Broken  error
 	Devices []Device // the visible ones
-	// These are the names under which the libraries load, or empty.
-	CuBLAS, CuDNN string
+	// These are the names under which the libraries load, or empty. CuBLAS is the newest
+	// that the driver can run, as in training, and NewerCuBLAS one that it cannot.
+	CuBLAS, NewerCuBLAS, CuDNN string
 }
 
 // A Device is one GPU.

@@ -42,6 +42,7 @@ import "C"
 
 import (
 	"errors"
+	"fmt"
 	"runtime"
 	"unsafe"
 )
@@ -53,13 +54,22 @@ const Supported = true
 func Look() Survey {
 	runtime.LockOSThread() // dlerror's text belongs to the thread
 	defer runtime.UnlockOSThread()
-	s := Survey{CuBLAS: firstLibrary("libcublas.so.13", "libcublas.so.12"), CuDNN: firstLibrary("libcudnn.so.9", "libcudnn.so.8")}
+	s := Survey{CuDNN: firstLibrary("libcudnn.so.9", "libcudnn.so.8")}
 	var version, count C.int
 	if why := C.load_driver(&version); why != nil {
 		s.Missing = errors.New(C.GoString(why))
-		return s
 	}
 	s.Version = int(version)
+	for major := 13; major >= 12 && s.CuBLAS == ""; major-- {
+		if name := firstLibrary(fmt.Sprint("libcublas.so.", major)); major <= s.Version/1000 {
+			s.CuBLAS = name
+		} else if name != "" {
+			s.NewerCuBLAS = name
+		}
+	}
+	if s.Missing != nil {
+		return s
+	}
 	result := C.count_devices(&count)
 	for ordinal := C.int(0); ordinal < count && result == C.CUDA_SUCCESS; ordinal++ {
 		var name [256]C.char

@@ -3,8 +3,6 @@
 package command
 
 import (
-	"fmt"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -14,9 +12,8 @@ import (
 	"github.com/trainer/trainer/internal/flags"
 )
 
-// Equip changes the app and all its commands. rivals lists, for a flag, those whose
-// presence on the command line silences its variable.
-func Equip(app *cli.App, rivals map[string][]string) {
+// Equip changes the app and all its commands.
+func Equip(app *cli.App, rivals Rivals) {
 	cli.HelpPrinter = printHelp
 	app.HideHelpCommand, app.OnUsageError, app.ExitErrHandler = true, explain, func(*cli.Context, error) {}
 	train := withEnvironment(app.Action, rivals)
@@ -40,37 +37,6 @@ func Equip(app *cli.App, rivals map[string][]string) {
 	}
 	equip(app.Commands)
 	app.Commands = append(app.Commands, completionCommands()...)
-}
-
-// Variable names the environment variable that stands in for a flag.
-func Variable(flag string) string {
-	return "TRAINER_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
-}
-
-func withEnvironment(action cli.ActionFunc, rivals map[string][]string) cli.ActionFunc {
-	return func(c *cli.Context) error {
-		explicit := c.LocalFlagNames()
-		given := func(name string) bool { return slices.Contains(explicit, name) }
-		var taken []string
-		for _, name := range Names(c.Command.Flags) {
-			value := os.Getenv(Variable(name))
-			// Images often set TRAINER_VERSION for reasons of their own.
-			if value == "" || name == "help" || name == "version" || given(name) || slices.ContainsFunc(rivals[name], given) {
-				continue
-			}
-			if err := c.Set(name, value); err != nil {
-				return flags.Usage("%s=%q: %v", Variable(name), value, err)
-			}
-			taken = append(taken, name)
-		}
-		err := action(c)
-		for _, name := range taken {
-			if err != nil && regexp.MustCompile(`--`+regexp.QuoteMeta(name)+`($|[^\w-])`).MatchString(err.Error()) {
-				err = fmt.Errorf("%w (--%s is from %s)", err, name, Variable(name))
-			}
-		}
-		return err
-	}
 }
 
 // withFlagsInPlace refuses a flag before the command's name that the command's

@@ -43,7 +43,7 @@ complete -c PROGRAM -f -n '__trainer_complete >/dev/null' -a '(__trainer_complet
 func completionCommands() []*cli.Command {
 	completion := &cli.Command{
 		Name: "completion", Usage: "print the script that completes commands and flags in a shell",
-		UsageText:       `eval "$(trainer completion bash)"      in ~/.bashrc`,
+		UsageText:       `eval "$(trainer completion bash)"` + "\tin ~/.bashrc",
 		HideHelpCommand: true, OnUsageError: explain,
 		Action: func(*cli.Context) error { return flags.Usage("completion takes a shell: bash, zsh or fish") },
 	}

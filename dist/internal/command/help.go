@@ -14,6 +14,7 @@ import (
 const (
 	helpWidth   = 100
 	usageColumn = 29
+	noteColumn  = 44
 )
 
 type page struct{ strings.Builder }
@@ -35,7 +36,7 @@ func printHelp(w io.Writer, _ string, subject any) {
 			if rest, ok := strings.CutPrefix(line, "trainer "); ok {
 				line = program + " " + rest
 			}
-			p.WriteString("  " + line + "\n")
+			p.example(line)
 		}
 	} else {
 		fmt.Fprintf(&p.Builder, "\nUsage:\n  %s\n", strings.TrimSpace(c.HelpName+" [flags] "+strings.TrimSpace(c.ArgsUsage)))
@@ -51,6 +52,18 @@ func printHelp(w io.Writer, _ string, subject any) {
 	}
 	p.flags(c.VisibleFlags())
 	_, _ = io.WriteString(w, p.String())
+}
+
+// example shows a command, and any note that follows it after a tab.
+func (p *page) example(line string) {
+	command, note, noted := strings.Cut(line, "\t")
+	p.WriteString("  " + command)
+	if room := noteColumn - 2 - len(command); noted && room > 1 {
+		p.WriteString(strings.Repeat(" ", room) + note)
+	} else if noted {
+		p.WriteString("\n" + strings.Repeat(" ", noteColumn) + note)
+	}
+	p.WriteString("\n")
 }
 
 // flags lists the groups in the order of their first flags.

@@ -91,13 +91,19 @@ func GPUs(report Report, asked []string) []string {
 }
 
 func libraries(report Report, s gpus.Survey) {
+	fix := fmt.Sprintf("for faster large products, put libcublas.so.%d on the library path", min(13, s.Version/1000))
+	if s.Version < gpus.OldestDriver {
+		fix = "for faster large products, use libcublas.so.12 with driver 525 or later"
+	}
 	switch {
 	case !gpus.Supported:
 		report(Check{Name: "cublas", Verdict: Note, Detail: "not needed by a CPU build"})
-	case s.CuBLAS == "":
-		report(Check{"cublas", Note, "not found; our own kernels do all the work", "for faster large products, put libcublas.so.13 or .12 on the library path"})
-	default:
+	case s.CuBLAS != "":
 		report.ok("cublas", "%s", s.CuBLAS)
+	case s.NewerCuBLAS != "":
+		report(Check{"cublas", Note, "not used: no driver here can run " + s.NewerCuBLAS, fix})
+	default:
+		report(Check{"cublas", Note, "not found; our own kernels do all the work", fix})
 	}
 	detail := "not needed: trainer never uses cuDNN"
 	if s.CuDNN != "" {

@@ -3,7 +3,9 @@
 package e2e
 
 import (
+	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -63,19 +65,27 @@ func TestGPUDoctorOnTheStandIn(t *testing.T) {
 	require.Regexp(t, `^ok: \d+ steps/s`, checks["gpu 0 training"])
 	require.NotContains(t, checks, "gpu 1")
 
+	newer := scratch(t, "libcublas.so.13")
+	require.NoError(t, os.Symlink(filepath.Join(os.Getenv("LD_LIBRARY_PATH"), "libcublas.so.12"), newer))
+	for version, want := range map[string]string{"12080": "ok: libcublas.so.12", "13000": "ok: libcublas.so.13"} {
+		environment := "CUDA_VISIBLE_DEVICES= STANDIN_VERSION=" + version + " LD_LIBRARY_PATH=" + os.Getenv("LD_LIBRARY_PATH") + ":" + filepath.Dir(newer)
+		require.Equal(t, want, diagnosis(t, 0, environment)["cublas"])
+	}
+
 	for name, c := range map[string]struct {
 		environment, args string
 		code              int
 		check, want       string
 	}{
-		"no driver":         {"LD_LIBRARY_PATH=", "--cuda 0", 1, "driver", "^fail: no NVIDIA driver"},
-		"no driver needed":  {"LD_LIBRARY_PATH=", "", 0, "driver", "^note: no NVIDIA driver"},
-		"old driver":        {"STANDIN_VERSION=11080", "--cuda 0", 1, "driver", "^fail: too old: it supports CUDA 11.8"},
-		"old driver unused": {"STANDIN_VERSION=11080", "", 0, "driver", "^warn: too old"},
-		"no device":         {"CUDA_VISIBLE_DEVICES=", "--cuda 0", 1, "gpus", "^fail: no device is visible with CUDA_VISIBLE_DEVICES"},
-		"another device":    {"", "--cuda 2", 1, "gpu 2", "^fail: no such device"},
-		"unknown UUID":      {"", "--cuda GPU-cccc", 1, "gpu GPU-cccc", "^fail: no such device"},
-		"wrong results":     {"STANDIN_WRONG=1 CUDA_VISIBLE_DEVICES=0", "", 1, "gpu 0 kernels", "^fail: wrong results in .*matmul"},
+		"no driver":           {"LD_LIBRARY_PATH=", "--cuda 0", 1, "driver", "^fail: no NVIDIA driver"},
+		"no driver needed":    {"LD_LIBRARY_PATH=", "", 0, "driver", "^note: no NVIDIA driver"},
+		"old driver":          {"STANDIN_VERSION=11080", "--cuda 0", 1, "driver", "^fail: too old: it supports CUDA 11.8"},
+		"old driver unused":   {"STANDIN_VERSION=11080", "", 0, "driver", "^warn: too old"},
+		"old driver's cuBLAS": {"STANDIN_VERSION=11080", "", 0, "cublas", "^note: not used: no driver here can run libcublas.so.12$"},
+		"no device":           {"CUDA_VISIBLE_DEVICES=", "--cuda 0", 1, "gpus", "^fail: no device is visible with CUDA_VISIBLE_DEVICES"},
+		"another device":      {"", "--cuda 2", 1, "gpu 2", "^fail: no such device"},
+		"unknown UUID":        {"", "--cuda GPU-cccc", 1, "gpu GPU-cccc", "^fail: no such device"},
+		"wrong results":       {"STANDIN_WRONG=1 CUDA_VISIBLE_DEVICES=0", "", 1, "gpu 0 kernels", "^fail: wrong results in .*matmul"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if t.Parallel(); strings.HasPrefix(name, "no driver") && exec.Command("nvidia-smi").Run() == nil {

@@ -39,6 +39,8 @@ func TestEachMistakeInALaunchGetsOneMessage(t *testing.T) {
 		"--ps-hosts a --worker-hosts 127.0.0.1":                      "not host:port",
 		"--cluster /no/such/file":                                    "--cluster /no/such/file",
 		"--workers 2 --cuda 0,x":                                     `--cuda must be .*"x"`,
+		"--worker-hosts 127.0.0.1," + elsewhere:                      "they need --ps-hosts",
+		"--sync=false --replicas 2":                                  "--replicas implies --sync",
 		"--max-restarts -1":                                          "--max-restarts must be",
 		"--metrics-addr 9100":                                        "--metrics-addr must be",
 	} {
@@ -49,6 +51,7 @@ func TestEachMistakeInALaunchGetsOneMessage(t *testing.T) {
 	busy := freeAddress()
 	start(t, "--job ps --ps-hosts", busy).says("listening")
 	start(t, "launch --worker-hosts 127.0.0.1 --ps-hosts", busy).fails(1, "address already in use")
+	start(t, "launch --metrics-addr", busy).fails(1, "--metrics-addr: .*address already in use")
 }
 
 func TestLaunchRestartsCrashedNodes(t *testing.T) {
@@ -95,4 +98,13 @@ func TestALauncherThatFailsTellsTheOtherMachines(t *testing.T) {
 	launcher.signalChild("--job=ps", syscall.SIGKILL)
 	worker.fails(1, "the job failed: on .*: ps 0 ended with signal: killed")
 	launcher.exits(1)
+}
+
+func TestTheOtherMachinesLearnWhyTheChiefFailed(t *testing.T) {
+	t.Parallel()
+	lists := "--timeout 1h --worker-hosts 127.0.0.1," + elsewhere + " --ps-hosts " + freeAddress()
+	worker := start(t, "--job worker --index 1", lists, small()).says("waiting for ps 0")
+	const why = "worker 0 ended with exit status 1: --data-dir /no/such/folder"
+	start(t, "launch --cuda -1 --data-dir /no/such/folder", lists).exits(1).says("\ntrainer: " + why)
+	worker.fails(1, "the job failed: on .*: "+why)
 }

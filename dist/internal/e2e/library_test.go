@@ -72,7 +72,11 @@ func TestTheCNNExampleRunsAsAClusterFromAnotherModule(t *testing.T) {
 
 func TestTheStockExample(t *testing.T) {
 	path := scratch(t, "report")
-	example(t, "stock")("launch --workers 2 --learning-rate 0.1 --steps 500 --report", path)
+	run := example(t, "stock")
+	help := run("--help").stdout.String()
+	require.Contains(t, help, "\n  mine --job ps                             run one node\n")
+	require.NotRegexp(t, `\b(eval|predict|export) `, help)
+	run("launch --workers 2 --learning-rate 0.1 --steps 500 --report", path)
 	require.Greater(t, readReport(t, path).TestAccuracy, 0.88)
 }
 

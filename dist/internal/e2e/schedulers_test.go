@@ -75,6 +75,8 @@ func TestAFlagWinsOverTheEnvironment(t *testing.T) {
 		{"TRAINER_STEPS=3 TRAINER_VERSION=1 TRAINER_SEED= JOB_COMPLETION_INDEX=4 TF_CONFIG={}", "", 3},
 		{"TRAINER_STEPS=3", "--train_step 4", 4},
 		{"TRAINER_STEPS=3", "--epochs 0.04", 5},
+		{"TRAINER_STEPS=3", "--epochs=", 3},
+		{"TRAINER_DATASET=fashion TRAINER_TRAIN=/no/such/file TRAINER_SYNC=false", "--steps 2 --replicas 2", 2},
 		{"TRAINER_EPOCHS=0.08 TRAINER_REPLICAS=2 TRAINER_SYNC=true", "", 5},
 		{`TF_CONFIG={"cluster":{"worker":["a:1"]},"task":{"type":"worker","index":0}}`, "--steps 2", 2},
 	} {
@@ -82,6 +84,17 @@ func TestAFlagWinsOverTheEnvironment(t *testing.T) {
 	}
 	plan := startWith(t, "TRAINER_PS_HOSTS=127.0.0.1:1 TRAINER_WORKER_HOSTS=127.0.0.1", "launch --dry-run --workers 2").exits(0)
 	require.Contains(t, plan.stdout.String(), "[worker 1]")
+
+	saved := scratch(t, "weights")
+	startWith(t, "TRAINER_DATA_DIR="+smallData, "--cuda -1 --steps 1 --test", smallData, "--save", saved).exits(0).says("train=2000 ")
+	startWith(t, "TRAINER_DATA_DIR=/no/such/folder", "eval --weights", saved, "--test", smallData).exits(0).says("examples=500")
+}
+
+func TestAMisspeltVariableGetsAWarning(t *testing.T) {
+	t.Parallel()
+	p := startWith(t, "TRAINER_BATCHSIZE=1 TRAINER_TRAIN_STEP=1 TRAINER_PS_PORT=1 TRAINER_PORT=1 TRAINER_WEIGHTS=a TRAINER_SEED=2", "launch --dry-run")
+	require.Equal(t, "WARN TRAINER_BATCHSIZE is ignored; did you mean TRAINER_BATCH_SIZE?\nWARN TRAINER_TRAIN_STEP is ignored; did you mean TRAINER_STEPS?\n",
+		p.exits(0).stderr.String())
 }
 
 func TestEachMistakeInTheEnvironmentGetsOneMessage(t *testing.T) {
@@ -96,6 +109,8 @@ func TestEachMistakeInTheEnvironmentGetsOneMessage(t *testing.T) {
 		{"JOB_COMPLETION_INDEX=1", "--job ps", "index 1 is out of range"},
 		{"JOB_COMPLETION_INDEX=x", "--job ps", "JOB_COMPLETION_INDEX must be"},
 		{"SLURM_PROCID=", "--job auto", "start this command with srun"},
+		{"", "--job auto --ps 2 --ps-hosts 127.0.0.1:1", "--ps is 2, but --ps-hosts lists 1"},
+		{"", "--job auto --cluster " + os.DevNull, "cannot have --cluster"},
 		{"", "--ps 2", "--ps needs --job auto"},
 		{"", "--job ps --cluster " + os.DevNull, "lists no ps"},
 	} {

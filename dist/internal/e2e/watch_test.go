@@ -5,6 +5,7 @@ package e2e
 import (
 	"encoding/json"
 	"net/http"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -136,7 +137,10 @@ func TestDoctorOnAHostWithNoDriver(t *testing.T) {
 	}
 	require.Regexp(t, `^ok +build .*CPU build.*\n\w+ +cpu .*kernels\n(.*fix.*\n)?ok +cpu kernels +all \d+ cases.*\nok +cpu training +\d+ steps/s.*\n`+
 		`(note|warn) +driver .*CPU build\n +fix: .*build-gpu.sh.*\nnote +cublas .*\nnote +cudnn +not needed.*\n$`, start(t, "doctor --threads 1").exits(0).stdout.String())
-	require.Regexp(t, "^fail: .*CPU build", diagnosis(t, 1, "", "--cuda 0")["driver"])
+	checks := diagnosis(t, 1, "", "--cuda 0")
+	require.Regexp(t, "^fail: .*CPU build", checks["driver"])
+	used := regexp.MustCompile(`using cpu \((\w+),`).FindStringSubmatch(start(t, small(), "--steps 1").exits(0).stderr.String())
+	require.Contains(t, checks["cpu"], " "+used[1]+" kernels")
 }
 
 func TestDoctorChecksEachPS(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"sync"
 
 	"golang.org/x/term"
@@ -19,10 +20,11 @@ type console struct {
 	lent bool
 	// clear goes before diagnostics, which may land on the chief's unfinished line.
 	clear string
+	lost  func(error)
 }
 
-func newConsole(hasChief bool) *console {
-	c := &console{lent: hasChief && term.IsTerminal(int(os.Stdout.Fd()))}
+func newConsole(hasChief bool, lost func(error)) *console {
+	c := &console{lost: lost, lent: hasChief && term.IsTerminal(int(os.Stdout.Fd()))}
 	if c.lent && term.IsTerminal(int(os.Stderr.Fd())) {
 		c.clear = "\r\x1b[K"
 	}
@@ -30,21 +32,21 @@ func newConsole(hasChief bool) *console {
 }
 
 // attach sets the command's output. Call finish once it has ended, to learn
-// whether it printed a Go traceback.
-func (c *console) attach(cmd *exec.Cmd, p *Process) (finish func() (traceback bool)) {
+// its error message, and whether it printed a Go traceback.
+func (c *console) attach(cmd *exec.Cmd, p *Process) (finish func() (said string, traceback bool)) {
 	label := "[" + p.Name + "] "
-	stdout := &prefixer{to: os.Stdout, lock: &c.mu, prefix: label}
-	stderr := &prefixer{to: os.Stderr, lock: &c.mu, prefix: c.clear + label}
+	stdout := &prefixer{to: os.Stdout, console: c, prefix: label}
+	stderr := &prefixer{to: os.Stderr, console: c, prefix: c.clear + label}
 	cmd.Stderr = stderr
 	if !c.lent {
 		cmd.Stdout = stdout
 	} else if p.Chief {
 		cmd.Stdout = os.Stdout
 	}
-	return func() bool {
+	return func() (string, bool) {
 		stdout.finish()
 		stderr.finish()
-		return stderr.traceback
+		return stderr.said, stderr.traceback
 	}
 }
 
@@ -58,12 +60,17 @@ func (c *console) warn(message string) {
 // A prefixer writes whole lines, each after its prefix.
 type prefixer struct {
 	to        io.Writer
-	lock      *sync.Mutex
+	console   *console
 	prefix    string
 	partial   []byte
+	said      string
 	traceback bool
 }
 
+// errorPrefix starts the message with which this program fails.
+var errorPrefix = []byte(filepath.Base(os.Args[0]) + ": ")
+
+// Write never fails, since that would break the child's own pipe.
 func (p *prefixer) Write(data []byte) (int, error) {
 	p.partial = append(p.partial, data...)
 	end := bytes.LastIndexByte(p.partial, '\n') + 1
@@ -71,12 +78,17 @@ func (p *prefixer) Write(data []byte) (int, error) {
 	for line := range bytes.Lines(p.partial[:end]) {
 		out = append(append(out, p.prefix...), line...)
 		p.traceback = p.traceback || bytes.HasPrefix(line, []byte("goroutine "))
+		if message, ok := bytes.CutPrefix(line, errorPrefix); ok {
+			p.said = string(bytes.TrimSpace(message))
+		}
 	}
 	p.partial = append(p.partial[:0], p.partial[end:]...)
-	p.lock.Lock()
-	defer p.lock.Unlock()
-	_, err := p.to.Write(out)
-	return len(data), err
+	p.console.mu.Lock()
+	defer p.console.mu.Unlock()
+	if _, err := p.to.Write(out); err != nil {
+		p.console.lost(err)
+	}
+	return len(data), nil
 }
 
 func (p *prefixer) finish() {

@@ -61,6 +61,7 @@ type child struct {
 	restarts int
 	cmd      *exec.Cmd
 	ended    chan struct{}
+	said     string // its error message, once it has ended
 }
 
 type supervisor struct {
@@ -77,12 +78,13 @@ type supervisor struct {
 
 // Run starts the processes and waits for them. It returns nil if their job
 // succeeded. If ctx ends it stops the chief first, so that it can still take a checkpoint.
-func Run(ctx context.Context, processes []*Process, policy Policy) error {
+// lostOutput is told whenever their output cannot be passed on.
+func Run(ctx context.Context, processes []*Process, policy Policy, lostOutput func(error)) error {
 	// Linux kills the children when the thread that started them ends.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	s := &supervisor{
-		Policy: policy, console: newConsole(slices.ContainsFunc(processes, func(p *Process) bool { return p.Chief })),
+		Policy: policy, console: newConsole(slices.ContainsFunc(processes, func(p *Process) bool { return p.Chief }), lostOutput),
 		ended: make(chan *child, len(processes)), due: make(chan *child, len(processes)),
 	}
 	defer func() {
@@ -94,7 +96,11 @@ func Run(ctx context.Context, processes []*Process, policy Policy) error {
 			return err
 		}
 	}
-	return s.supervise(ctx)
+	err := s.supervise(ctx)
+	if err != nil && ctx.Err() != nil {
+		return context.Cause(ctx) // a signal to the whole job may have reached a child first
+	}
+	return err
 }
 
 func (s *supervisor) start(p *Process, restarts int) error {
@@ -116,7 +122,11 @@ func (s *supervisor) start(p *Process, restarts int) error {
 	go func() {
 		_ = c.cmd.Wait() // ProcessState has the outcome
 		// A panic has the status of bad usage, and only its traceback tells them apart.
-		traceback, code := finish(), c.cmd.ProcessState.ExitCode()
+		said, traceback := finish()
+		code := c.cmd.ProcessState.ExitCode()
+		if code == 1 || code == 2 {
+			c.said = said
+		}
 		p.Abrupt = code < 0 || code > 2 || code == 2 && traceback
 		close(c.ended)
 		s.ended <- c
@@ -155,6 +165,9 @@ func (s *supervisor) supervise(ctx context.Context) error {
 func (s *supervisor) judge(c *child) {
 	state := c.cmd.ProcessState
 	news := fmt.Sprintf("%s ended with %v", c.Name, state)
+	if c.said != "" {
+		news += ": " + c.said
+	}
 	switch {
 	case state.Success():
 		s.finished = true

@@ -111,6 +111,20 @@ func TestStatusHealthAndMetricsFollowAJob(t *testing.T) {
 	require.NotContains(t, ps.exits(130).stderr.String(), "stopped by signal")
 }
 
+func TestStatusTakesTheCheckpointFromPS0Only(t *testing.T) {
+	t.Parallel()
+	first, second := freeAddress(), freeAddress()
+	lists := "--ps-hosts " + first + "," + second
+	start(t, "--job ps --index 1", lists).says("listening")
+	require.Contains(t, start(t, "status --timeout 1m", lists).exits(1).stdout.String(), "checkpoint  unknown without ps 0\n")
+	start(t, "--job ps", lists).says("listening")
+	require.Contains(t, start(t, "status --timeout 1m", lists).exits(0).stdout.String(), "checkpoint  none\n")
+	start(t, "--job worker --steps 100000000 --checkpoint-dir", scratch(t, "checkpoints"), lists, small()).reaches(1)
+	eventually(t, "a checkpoint, with the list reversed", func() bool {
+		return strings.Contains(start(t, "status --timeout 1m --ps-hosts", second+","+first).exits(0).stdout.String(), "checkpoint  step ")
+	})
+}
+
 // diagnosis runs doctor, and returns each check's status and detail by its name.
 func diagnosis(t *testing.T, code int, environment string, args ...string) map[string]string {
 	t.Helper()

@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/tls"
 	"fmt"
+	"slices"
 	"sync"
 	"text/tabwriter"
 	"time"
@@ -13,7 +14,7 @@ import (
 	"github.com/trainer/trainer/dist/internal/pb"
 )
 
-// A Status is a job as its first ps sees it. Its JSON is documented, and only grows.
+// A Status is a job as ps 0 sees it, or else another ps. Its JSON is documented, and only grows.
 type Status struct {
 	State          string      `json:"state"`
 	Reason         string      `json:"reason,omitempty"`
@@ -23,6 +24,8 @@ type Status struct {
 	Checkpoint     *checkpoint `json:"checkpoint"`
 	Servers        []server    `json:"ps"`
 	Nodes          []node      `json:"nodes"`
+
+	fromFirst bool // only ps 0 knows of checkpoints
 }
 
 type checkpoint struct {
@@ -69,6 +72,9 @@ func Ask(ctx context.Context, addresses []string, config *tls.Config) Status {
 	d := cmp.Or(descriptions...)
 	if d == nil {
 		return s
+	}
+	if i := slices.IndexFunc(descriptions, func(d *pb.Description) bool { return d != nil && d.Shard == 0 }); i >= 0 {
+		d, s.fromFirst = descriptions[i], true
 	}
 	s.State, s.Reason = state(d.Status), d.Status.GetReason()
 	s.GlobalStep, s.LastStep, s.StepsPerSecond = d.Status.GetStep(), d.Status.GetJob().GetSteps(), d.StepsPerSecond
@@ -134,8 +140,10 @@ func (s Status) String() string {
 	}
 	if s.Checkpoint != nil {
 		row("checkpoint\tstep %d, %s", s.Checkpoint.Step, ago(s.Checkpoint.AgeSeconds))
-	} else {
+	} else if s.fromFirst {
 		row("checkpoint\tnone")
+	} else {
+		row("checkpoint\tunknown without ps 0")
 	}
 	for _, ps := range s.Servers {
 		if ps.Error != "" {

@@ -100,6 +100,10 @@ func readServer(r *flags.Reader) (session.ServerConfig, error) {
 		r.Fail("say which task of the cluster this is, with --job ps, worker or chief")
 	case p.Role == "":
 		config.Cluster, config.Index = nil, 0
+	case !slices.Contains([]string{string(PS), string(Worker), string(Chief)}, p.Role):
+		r.Fail("a server's job is ps, worker or chief, not %q", p.Role)
+	case p.Role == string(Chief) && p.Chief == "":
+		r.Fail("a chief that serves needs --chief-host, with its host:port")
 	case p.Role == string(Worker) && len(p.Workers) == 0:
 		r.Fail("a worker that serves needs --worker-hosts, with the host:port of each")
 	}

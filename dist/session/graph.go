@@ -58,9 +58,18 @@ func Build(expr *gorgonia.ExprGraph, build func(*Graph) error) (*Graph, error) {
 		}
 		return g.finish()
 	}); err != nil {
-		return nil, err
+		return nil, hinted(err)
 	}
 	return g, nil
+}
+
+// hinted adds the remedy to Gorgonia's words for a string constant, and for an op
+// on its constants alone.
+func hinted(err error) error {
+	if text := err.Error(); strings.Contains(text, "of string not yet handled") || strings.Contains(text, "No Graph Supplied") {
+		return fmt.Errorf("%w; make the constant with Graph.Constant", err)
+	}
+	return err
 }
 
 // usable reports whether building can go on from these nodes.
@@ -82,10 +91,18 @@ func (g *Graph) fail(format string, args ...any) { g.builder.Fail(fmt.Errorf(for
 // member returns the graph's own form of n. Gorgonia copies a constant into each
 // graph that uses it.
 func (g *Graph) member(n *gorgonia.Node) *gorgonia.Node {
-	if n.Graph() == g.expr {
+	if !trace.IsConstant(n) {
 		return n
 	}
-	return g.expr.AddNode(n)
+	own := g.expr.AddNode(n)
+	if !sameConstant(own, n) {
+		g.fail("two different constants are named %q, and Gorgonia merges them: rename one, or use Graph.Constant", n.Name())
+	}
+	return own
+}
+
+func sameConstant(a, b *gorgonia.Node) bool {
+	return a.Value() == b.Value() || a.Op().Hashcode() == b.Op().Hashcode()
 }
 
 // Net returns the maker of this graph's layers. Their weights are variables, which
@@ -158,37 +175,14 @@ func (g *Graph) pin(n *gorgonia.Node) string {
 
 // finish settles what each node is, its name and its pin.
 func (g *Graph) finish() error {
-	g.names, g.constants = map[*gorgonia.Node]string{}, map[string]*gorgonia.Node{}
-	inputs, counts, dealt := map[string]bool{}, map[string]int{}, 0
-	for _, n := range g.expr.AllNodes() {
-		name := trace.GivenName(n)
-		switch {
-		case trace.IsConstant(n):
-			if g.constants[name] = n; name == fmt.Sprint(n.Value()) {
-				name = ""
-			}
-		case n.Op() != nil:
-		case name == "":
-			return fmt.Errorf("an input of shape %v has no name: give it one with gorgonia.WithName, since Gorgonia merges unnamed inputs of one shape", []int(n.Shape()))
-		case inputs[name]:
-			return fmt.Errorf("two inputs are named %q", name)
-		default:
-			inputs[name] = true
-		}
-		if name == "" {
-			base := strings.ToLower(trace.OpName(n))
-			if name = base; counts[base] > 0 {
-				name = fmt.Sprint(base, "_", counts[base])
-			}
-			counts[base]++
-		}
-		g.names[n] = name
-		if !g.isVariable(n) {
-			continue
-		}
+	if err := g.nameNodes(); err != nil {
+		return err
+	}
+	dealt := 0
+	for _, n := range g.Variables() {
 		v, err := g.newVariable(n)
 		if err != nil {
-			return fmt.Errorf("variable %q: %w", name, err)
+			return fmt.Errorf("variable %q: %w", g.names[n], err)
 		}
 		g.roles[n] = v
 		if _, placed := g.placed[n]; g.psTasks > 0 && !placed && (g.scoped[n].Job != "ps" || g.scoped[n].Task == "") {
@@ -212,7 +206,7 @@ func (g *Graph) find(n *gorgonia.Node) (*gorgonia.Node, error) {
 	case !trace.IsConstant(n):
 		return nil, fmt.Errorf("node %q is of another graph, or was made after Build had returned", n.Name())
 	}
-	if own := g.constants[n.Name()]; own != nil && own.Dtype() == n.Dtype() {
+	if own := g.constants[n.Name()]; own != nil && sameConstant(own, n) {
 		return own, nil
 	}
 	return n, nil

@@ -9,7 +9,6 @@ import (
 
 	"github.com/trainer/trainer/dist/session/internal/pb"
 	"github.com/trainer/trainer/dist/session/internal/wire"
-	"github.com/trainer/trainer/internal/dense"
 	"github.com/trainer/trainer/internal/trace"
 )
 
@@ -46,19 +45,19 @@ func follows(r role) bool {
 	return false
 }
 
-// add makes a node, and numbers its name if that is taken.
+// add makes a node. Gorgonia merges inputs by the name that they were made with, so
+// it gets its own only afterwards.
 func (g *Graph) add(name string, dtype tensor.Dtype, shape []int, r role) *gorgonia.Node {
-	for base, i := name, 1; len(g.expr.ByName(name)) > 0; i++ {
-		name = fmt.Sprint(base, "_", i)
-	}
-	n := gorgonia.NewTensor(g.expr, dtype, len(shape), gorgonia.WithShape(shape...), gorgonia.WithName(name))
+	unique := fmt.Sprint("trainer.node", len(g.expr.AllNodes()))
+	n := gorgonia.NewTensor(g.expr, dtype, len(shape), gorgonia.WithShape(shape...), gorgonia.WithName(unique))
+	gorgonia.WithName(name)(n)
 	g.roles[n] = r
 	return n
 }
 
 // Constant adds a constant that, unlike Gorgonia's own, can be a string, and is
 // pinned by Device. The value is a float32, a string or an integer, or a slice or a
-// tensor of those. It is copied.
+// tensor of those. It is copied. The name is for errors and the log, and may be empty.
 func (g *Graph) Constant(name string, value any) *gorgonia.Node {
 	if !g.usable("Constant") {
 		return nil
@@ -93,11 +92,11 @@ func (g *Graph) newVariable(n *gorgonia.Node) (variable, error) {
 	if start := g.builder.Start(n); start != nil {
 		return variable{start}, nil
 	}
-	values, err := dense.Float32s(n.Value())
-	if err == nil && len(values) != size(n) {
-		err = fmt.Errorf("its shape is %v, but its value's is %v", []int(n.Shape()), []int(n.Value().Shape()))
+	if n.Dtype() != tensor.Float32 {
+		return variable{}, fmt.Errorf("its type is %v, and only float32 is supported", n.Dtype())
 	}
-	return variable{func(uint64) []float32 { return values }}, err
+	v, err := encodeFor(n, n.Value())
+	return variable{func(uint64) []float32 { return v.Floats }}, err
 }
 
 // Assign returns a node that sets a variable, and yields the new value. Other uses
@@ -117,6 +116,8 @@ func (g *Graph) update(method string, kind pb.Kind, v, value *gorgonia.Node) *go
 	case !g.usable(method, v, value):
 	case !g.isVariable(v):
 		g.fail("%s needs a variable, but %q is not an input with a starting value", method, v.Name())
+	case v.Dtype() != tensor.Float32:
+		g.fail("%s: variable %q is %v, and only float32 is supported", method, v.Name(), v.Dtype())
 	case value.Dtype() != tensor.Float32 || !fits(value.Shape(), v.Shape()):
 		g.fail("%s: variable %q is float32 %v, but the value is %v %v", method, v.Name(), []int(v.Shape()), value.Dtype(), []int(value.Shape()))
 	default:
@@ -140,7 +141,8 @@ func (g *Graph) Group(nodes ...*gorgonia.Node) *gorgonia.Node {
 
 // Grad returns the gradients of a scalar by variables or placeholders. Each part of
 // the backward pass runs on the device of its forward node. Use it in place of
-// gorgonia.Grad, which can add ops that the engine does not have.
+// gorgonia.Grad, which can add ops that the engine does not have. If the loss does
+// not vary with one of them, only a run that needs that gradient fails.
 func (g *Graph) Grad(loss *gorgonia.Node, wrt ...*gorgonia.Node) []*gorgonia.Node {
 	grads := make([]*gorgonia.Node, len(wrt))
 	if !g.usable("Grad", append([]*gorgonia.Node{loss}, wrt...)...) {

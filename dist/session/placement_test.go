@@ -43,6 +43,9 @@ func TestPlacementRules(t *testing.T) {
 		}
 		v := b.variable("v", 1, 2)
 		op("free", G.Cos, x)
+		stock := G.NewConstant(float32(1), G.In(b.expr), G.WithName("stock"))
+		b.Place("/job:ps/task:1", stock)
+		op("byConstant", G.Neg, stock)
 		drawn := op("drawn", G.Sin, x)
 		pinned := b.on("/job:worker/task:2", func() *G.Node { return op("pinned", G.Exp, drawn) })
 		op("follower", func(n *G.Node) (*G.Node, error) { return G.Add(v, n) }, pinned)
@@ -65,7 +68,7 @@ func TestPlacementRules(t *testing.T) {
 	require.Equal(t, map[string]string{
 		"v": "ps/0/CPU", "v/AssignAdd": "ps/0/CPU", "byVariable": "ps/0/CPU", "free": "worker/0/CPU", "nearMaster": "worker/0/CPU",
 		"drawn": "worker/2/CPU", "pinned": "worker/2/CPU", "follower": "worker/2/CPU", "nearInput": "worker/2/CPU",
-		"nested": "worker/1/CPU", "overridden": "ps/1/CPU", "placed": "ps/0/CPU",
+		"nested": "worker/1/CPU", "overridden": "ps/1/CPU", "placed": "ps/0/CPU", "stock": "ps/1/CPU", "byConstant": "ps/1/CPU",
 	}, got)
 }
 

@@ -1,7 +1,6 @@
 package session
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -50,7 +49,7 @@ func (g *Graph) translate(fed map[*gorgonia.Node]bool, fetches []*gorgonia.Node)
 		Graph: g, request: &request{Graph: new(wire.Graph), results: map[*gorgonia.Node]int{}}, fed: fed,
 		standsFor: map[*graph.Node]stand{}, gradients: map[*derivation][]*graph.Node{}, index: map[*graph.Node]uint32{},
 	}
-	t.lowering = trace.NewPlaced(g.pin, t.given)
+	t.lowering = trace.NewPlaced(g.name, g.pin, t.given)
 	err := trace.Build(func(*trace.Builder) error {
 		sent := map[*gorgonia.Node]*wire.Node{}
 		for _, n := range fetches {
@@ -122,7 +121,7 @@ func (t *translation) given(n *gorgonia.Node) (lowered *graph.Node, err error) {
 		case t.fed[n]:
 		case n.Op() == nil:
 			s.kind = pb.Kind_KIND_UNFED
-		case trace.IsConstant(n) && n.Dtype() != tensor.Float32:
+		case trace.IsConstant(n):
 			s.kind = pb.Kind_KIND_CONSTANT
 			s.value, err = encodeFor(n, n.Value())
 		default:
@@ -161,11 +160,11 @@ func (t *translation) gradient(r gradient) (*graph.Node, error) {
 		}
 		t.gradients[r.derivation] = grads
 	}
-	return t.gradients[r.derivation][r.index], nil
+	if found := t.gradients[r.derivation][r.index]; found != nil {
+		return found, nil
+	}
+	return nil, fmt.Errorf("the loss does not depend on %q, or only through fed nodes, comparisons or rounding, so there is no gradient by it", t.name(r.wrt[r.index]))
 }
-
-// name also covers a constant that is fetched without being in the graph.
-func (t *translation) name(n *gorgonia.Node) string { return cmp.Or(t.names[n], "const") }
 
 // label names a lowered node after the user's node that it serves.
 func (t *translation) label(n *graph.Node) string {
@@ -227,16 +226,13 @@ func (t *translation) describe(n *graph.Node, origin trace.Origin) (message *pb.
 		message.Op, err = json.Marshal(n.Op)
 		return message, value, n.In, err
 	}
-	if origin.Node != nil && !trace.IsConstant(origin.Node) { // a number within an op
-		message.Device = ""
-	}
-	message.Kind = pb.Kind_KIND_CONSTANT
+	message.Kind, message.Device = pb.Kind_KIND_CONSTANT, "" // a number within an op
 	return message, wire.Value{Floats: n.Values}, nil, nil
 }
 
 // message describes a node that is not computed, or a variable to update.
 func (g *Graph) message(kind pb.Kind, n *gorgonia.Node) *pb.Node {
-	name := g.names[n]
+	name := g.name(n)
 	if !g.isVariable(n) {
 		name = abridged(name)
 	}
@@ -253,21 +249,4 @@ func int64s(shape []int) (sizes []int64) {
 		sizes = append(sizes, int64(d))
 	}
 	return sizes
-}
-
-// initializer returns the request that offers each variable its starting values.
-func (g *Graph) initializer(seed uint64) (*request, []wire.Value, error) {
-	r := &request{Graph: new(wire.Graph)}
-	var values []wire.Value
-	for _, n := range g.Variables() {
-		feed, assign := g.message(pb.Kind_KIND_FEED, n), g.message(pb.Kind_KIND_INITIALIZE, n)
-		feed.Device, assign.Inputs, assign.Wanted = "", []uint32{uint32(len(r.Nodes))}, true
-		for _, message := range []*pb.Node{feed, assign} {
-			if _, err := r.Add(message); err != nil {
-				return nil, nil, err
-			}
-		}
-		values = append(values, wire.Value{Floats: g.roles[n].(variable).start(seed)})
-	}
-	return r, values, nil
 }

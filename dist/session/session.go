@@ -44,7 +44,8 @@ type Options struct {
 
 // Feeds give nodes their values for one run. A value is a tensor of the node's type
 // and shape, a slice of its size, or for a scalar a plain float32, string or integer.
-// Any node can be fed, and what it depends on is then not computed.
+// Any node can be fed but a group or a float32 gorgonia.NewConstant, and what it
+// depends on is then not computed.
 type Feeds map[*gorgonia.Node]any
 
 // A Session runs one Graph through a master. Many goroutines may use it at once:
@@ -106,22 +107,6 @@ func (s *Session) Devices(ctx context.Context) ([]string, error) {
 		return nil, err
 	}
 	return s.master.ListDevices(ctx, true)
-}
-
-// Initialize gives each of the graph's variables its starting value, unless the
-// variable has a value already. So every client may call it.
-func (s *Session) Initialize(ctx context.Context) error {
-	r, values, err := s.graph.initializer(s.options.Seed)
-	if err != nil {
-		return err
-	}
-	p, err := s.prepare(ctx, r)
-	if err != nil {
-		return err
-	}
-	defer p.Close()
-	_, err = p.Run(ctx, 0, values)
-	return err
 }
 
 // Reset frees every variable on every task, whichever client made it.

@@ -1,6 +1,7 @@
 package session_test
 
 import (
+	"fmt"
 	"math"
 	"slices"
 	"strings"
@@ -97,6 +98,60 @@ func TestVariablesAreSharedByName(t *testing.T) {
 	require.Equal(t, []any{[]float32{4, 5, 6}}, run(t, wide.Session, nil, wide.v))
 }
 
+func TestColumnMajorTensorsKeepTheirMeaning(t *testing.T) {
+	want := []float32{1, 2, 3, 4, 5, 6}
+	value := func() *tensor.Dense { return tensor.New(tensor.WithShape(2, 3), tensor.AsFortran(slices.Clone(want))) }
+	var nodes []*G.Node
+	s := connect(t, cluster(t, 0, 1), build(t, func(b builder) {
+		nodes = []*G.Node{b.input("x", 2, 3), b.Constant("c", value()), G.NewConstant(value()), G.NodeFromAny(b.expr, value(), G.WithName("v"))}
+	}), session.Options{})
+	require.NoError(t, s.Initialize(t.Context()))
+	require.Equal(t, []any{want, want, want, want}, run(t, s, session.Feeds{nodes[0]: value()}, nodes...))
+}
+
+func TestNodesOfOneNameStayApart(t *testing.T) {
+	var nodes []*G.Node
+	var log strings.Builder
+	s := connect(t, cluster(t, 0, 1), build(t, func(b builder) {
+		nodes = []*G.Node{b.Constant("add", []float32{1}), b.variable("add", 2), b.Constant("", []float32{4}), b.Constant("", []float32{8})}
+		used, unused := G.NewConstant(float32(16), G.WithName("c")), G.NewConstant(float32(32), G.WithName("c"))
+		nodes = append(nodes, G.Must(G.Add(nodes[0], used)), G.Must(G.Add(nodes[1], used)), unused)
+	}), session.Options{PlacementLog: &log})
+	require.NoError(t, s.Initialize(t.Context()))
+	require.Equal(t, []any{[]float32{1}, []float32{2}, []float32{4}, []float32{8}, []float32{17}, []float32{18}, float32(32)}, run(t, s, nil, nodes...))
+	for _, line := range []string{"add: (Variable)", "add_1: (Const)", "add_2: (Add)", "add_3: (Add)", "const_1: (Const)"} {
+		require.Contains(t, log.String(), line)
+	}
+}
+
+func TestOnlyAMissingGradientThatIsNeededFails(t *testing.T) {
+	var hidden *G.Node
+	var grads []*G.Node
+	s := connect(t, cluster(t, 1, 1), build(t, func(b builder) {
+		b.variable("step", 0)
+		hidden = G.Must(G.Add(G.Must(G.Floor(b.variable("rounded", 2.5, 4.5))), b.variable("first", 1, 1)))
+		grads = b.Grad(G.Must(G.Sum(G.Must(G.HadamardProd(hidden, b.variable("second", 7, 9))))), b.Variables()...)
+	}), session.Options{})
+	require.NoError(t, s.Initialize(t.Context()))
+	require.Equal(t, []any{[]float32{7, 9}, []float32{3, 5}}, run(t, s, nil, grads[2:]...))
+	refused(t, s, nil, grads[0], `the loss does not depend on "step"`)
+	refused(t, s, nil, grads[1], `the loss does not depend on "rounded"`)
+	fed := session.Feeds{hidden: []float32{6, 8}}
+	require.Equal(t, []any{[]float32{6, 8}}, run(t, s, fed, grads[3]))
+	refused(t, s, fed, grads[2], `the loss does not depend on "first"`)
+}
+
+func TestVariablesMayFillHalfOfAServer(t *testing.T) {
+	var sums []*G.Node
+	s := connect(t, serve(t, session.ServerConfig{Memory: 64 << 20}), build(t, func(b builder) {
+		for i := range 8 {
+			sums = append(sums, G.Must(G.Sum(b.variable(fmt.Sprint(i), slices.Repeat([]float32{float32(i)}, 1<<20)...))))
+		}
+	}), session.Options{})
+	require.NoError(t, s.Initialize(t.Context()))
+	require.Equal(t, []any{float32(1 << 20), float32(7 << 20)}, run(t, s, nil, sums[1], sums[7]))
+}
+
 func TestDropoutFollowsTheSeedAndTheRun(t *testing.T) {
 	var dropped, gradient *G.Node
 	g := build(t, func(b builder) {
@@ -146,13 +201,14 @@ func TestManyGoroutinesShareAFewCompiledGraphs(t *testing.T) {
 }
 
 func TestMistakesInARun(t *testing.T) {
-	var x, text, joined, group, unrelated, wide, usesGroup, foreign *G.Node
+	var x, text, joined, group, unrelated, wide, usesGroup, foreign, set, compared *G.Node
 	build(t, func(b builder) { foreign = b.input("x", 2) })
 	g := build(t, func(b builder) {
 		x, text = b.input("x", 2, 3), b.Constant("text", "a")
 		joined, group = named("joined", G.Must(G.Concat(0, x, x))), b.Group(x)
 		unrelated = b.Grad(G.Must(G.Sum(x)), b.variable("v", 1))[0]
 		wide = G.NewScalar(b.expr, tensor.Float64, G.WithName("wide"))
+		set, compared = G.Set(x, x), G.Must(G.Gt(x, G.NewConstant(float32(1)), false))
 		usesGroup = b.Net().ReLU(group)
 	})
 	target := serve(t, session.ServerConfig{})
@@ -168,12 +224,16 @@ func TestMistakesInARun(t *testing.T) {
 		"the value is nil":                                  {x: (*tensor.Dense)(nil)},
 		`the feed for "x": the value is nil`:                {x: nil},
 		`the feed for "x": the value is not a whole tensor`: {x: new(tensor.Dense)},
+		"stands for every equal constant":                   {G.NewConstant(float32(1)): float32(2)},
+		"a group has no value":                              {group: 1},
 		"a feed or a fetch is nil":                          {nil: 1},
 		`node "x" is of another graph`:                      {foreign: []float32{1, 2}},
 	} {
 		refused(t, s, feeds, x, why)
 	}
 	refused(t, s, ones, joined, `node "joined": its op`)
+	refused(t, s, ones, set, "is not supported")
+	refused(t, s, ones, compared, `node "greater": its type is bool`)
 	refused(t, s, ones, unrelated, `the loss does not depend on "v"`)
 	refused(t, s, ones, usesGroup, "is a group, which has no value")
 	refused(t, s, session.Feeds{wide: 1.0}, wide, "use float32")
@@ -190,7 +250,16 @@ func TestMistakesInARun(t *testing.T) {
 
 func TestMistakesInBuilding(t *testing.T) {
 	for why, f := range map[string]func(builder){
-		`device "/job:ps/tsk:0": cannot read "tsk:0"`: func(b builder) { b.Device("/job:ps/tsk:0", func() {}) },
+		`device "/job:ps/tsk:0": cannot read "tsk:0"`:     func(b builder) { b.Device("/job:ps/tsk:0", func() {}) },
+		`input "x" has no shape`:                          func(b builder) { G.NewMatrix(b.expr, tensor.Float32, G.WithName("x")) },
+		`input "x": shape [-1 2] has a size below 1`:      func(b builder) { b.input("x", -1, 2) },
+		"handled; make the constant with Graph.Constant":  func(builder) { G.NewConstant("Hello") },
+		"Supplied; make the constant with Graph.Constant": func(builder) { G.Must(G.Neg(G.NewConstant(float32(1)))) },
+		`two different constants are named "1"`:           func(b builder) { b.Group(G.NewConstant(1), G.NewConstant(float32(1))) },
+		"only the model of a training job":                func(b builder) { b.Net().Use(b.input("x"), b.input("y")) },
+		`variable "n" is int, and only float32`: func(b builder) {
+			b.AssignAdd(G.NewScalar(b.expr, tensor.Int, G.WithName("n"), G.WithValue(0)), G.NewConstant(1))
+		},
 		"has no name":                       func(b builder) { b.input("", 2) },
 		`two inputs are named "x"`:          func(b builder) { b.input("x", 2); b.input("x", 3) },
 		`constant "c": its type is float64`: func(b builder) { G.Must(G.Neg(b.Constant("c", 1.5))) },

@@ -14,6 +14,7 @@ import (
 	"github.com/trainer/trainer/dist/session/internal/pb"
 	"github.com/trainer/trainer/dist/session/internal/wire"
 	"github.com/trainer/trainer/internal/graph"
+	"github.com/trainer/trainer/internal/trace"
 )
 
 // A hostValue is a value that a user gave.
@@ -32,7 +33,11 @@ func inspect(value any) (h hostValue, err error) {
 	if v := reflect.ValueOf(value); !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil() {
 		return h, errors.New("the value is nil")
 	}
-	if view, ok := value.(tensor.View); ok && view.IsMaterializable() {
+	if t, ok := value.(*tensor.Dense); ok && t.DataOrder().IsColMajor() && t.Dims() > 1 && !t.IsVector() {
+		if value, err = rowMajor(t); err != nil {
+			return h, err
+		}
+	} else if view, ok := value.(tensor.View); ok && view.IsMaterializable() {
 		value = view.Materialize()
 	}
 	defer runtime.KeepAlive(value) // a tensor's Data passes through an integer
@@ -55,6 +60,23 @@ func inspect(value any) (h hostValue, err error) {
 		return h, fmt.Errorf("its %d values do not fill its shape, %v", h.elements.Len(), h.shape)
 	}
 	return h, nil
+}
+
+// rowMajor copies a tensor by its coordinates, whatever its order in memory.
+func rowMajor(t *tensor.Dense) (*tensor.Dense, error) {
+	shape := t.Shape()
+	copied, at := tensor.New(tensor.Of(t.Dtype()), tensor.WithShape(shape...)), make([]int, len(shape))
+	for i := range shape.TotalSize() {
+		for rest, axis := i, len(at)-1; axis >= 0; axis-- {
+			at[axis], rest = rest%shape[axis], rest/shape[axis]
+		}
+		element, err := t.At(at...)
+		if err != nil {
+			return nil, err
+		}
+		copied.Set(i, element)
+	}
+	return copied, nil
 }
 
 var dtypes = []tensor.Dtype{
@@ -111,8 +133,16 @@ func (g *Graph) encodeFeeds(feeds Feeds) (map[*gorgonia.Node]wire.Value, error) 
 		if err != nil {
 			return nil, err
 		}
-		if fed[n], err = encodeFor(n, value); err != nil {
-			return nil, fmt.Errorf("the feed for %q: %w", g.names[n], err)
+		switch _, isGroup := g.roles[n].(group); {
+		case isGroup:
+			err = errors.New("a group has no value")
+		case trace.IsConstant(n) && n.Dtype() == tensor.Float32:
+			err = errors.New("a gorgonia.NewConstant stands for every equal constant, even those within Gorgonia's ops; make it with Graph.Constant")
+		default:
+			fed[n], err = encodeFor(n, value)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("the feed for %q: %w", g.name(n), err)
 		}
 	}
 	return fed, nil

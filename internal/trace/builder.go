@@ -131,6 +131,9 @@ func (b *Builder) Dropout(x *gorgonia.Node, rate float32) *gorgonia.Node {
 
 // Use takes the user's own nodes for the batch, its targets and, if any are given, the weights.
 func (b *Builder) Use(x, y *gorgonia.Node, weights []*gorgonia.Node) {
+	if b.x == nil {
+		b.Fail(errors.New("only the model of a training job can call Use"))
+	}
 	if !b.Usable(x, y) {
 		return
 	}

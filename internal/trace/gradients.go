@@ -12,10 +12,12 @@ import (
 
 type node = gorgonia.Node
 
-func (o *ownOp) DiffWRT(inputs int) []bool {
-	flat := o.Kind == graph.Map && slices.Contains([]plan.Func{plan.Floor, plan.Greater, plan.AtLeast, plan.Equal}, o.Func)
-	return slices.Repeat([]bool{!flat}, inputs)
+// flat reports whether an op's slope is zero wherever it has one.
+func flat(op graph.Op) bool {
+	return op.Kind == graph.Map && slices.Contains([]plan.Func{plan.Floor, plan.Greater, plan.AtLeast, plan.Equal}, op.Func)
 }
+
+func (o *ownOp) DiffWRT(inputs int) []bool { return slices.Repeat([]bool{!flat(o.Op)}, inputs) }
 
 // SymDiff returns the gradient of each input, given that of the output y.
 func (o *ownOp) SymDiff(in gorgonia.Nodes, y, grad *node) (gorgonia.Nodes, error) {

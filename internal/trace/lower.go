@@ -21,6 +21,8 @@ type lowering struct {
 	variables []*gorgonia.Node // the weights met so far
 	sites     int              // the dropouts met so far
 	blamed    bool             // Err names its node
+	// name, if set, says what errors call a node.
+	name func(*gorgonia.Node) string
 	// around, if set, is called for every use of a node, and may call once.
 	around func(*gorgonia.Node) *graph.Node
 }
@@ -55,7 +57,11 @@ func (l *lowering) once(n *gorgonia.Node) *graph.Node {
 			l.done[n] = l.Reshape(lowered, n.Shape()...)
 		}
 		if l.Err != nil && !l.blamed {
-			l.Err, l.blamed = fmt.Errorf("node %q: %w", nameOf(n), l.Err), true
+			name := nameOf
+			if l.name != nil {
+				name = l.name
+			}
+			l.Err, l.blamed = fmt.Errorf("node %q: %w", name(n), l.Err), true
 		}
 	}
 	if l.Err != nil {
@@ -73,6 +79,9 @@ func nameOf(n *gorgonia.Node) string {
 }
 
 func (l *lowering) translate(n *gorgonia.Node) (*graph.Node, error) {
+	if n.Type() == nil { // a statement, such as gorgonia.Set
+		return nil, errUnsupported
+	}
 	if dtype := n.Dtype(); dtype != tensor.Float32 {
 		return nil, fmt.Errorf("its type is %v, and only float32 is supported", dtype)
 	}

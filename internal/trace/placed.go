@@ -1,7 +1,6 @@
 package trace
 
 import (
-	"fmt"
 	"slices"
 
 	"gorgonia.org/gorgonia"
@@ -44,11 +43,12 @@ type crossing struct {
 	to   string
 }
 
-// NewPlaced starts a lowering. given is asked about each node first, and returns
-// nil to have it lowered as usual. It must answer for every node without an op.
-func NewPlaced(pin func(*gorgonia.Node) string, given func(*gorgonia.Node) (*graph.Node, error)) *Placed {
+// NewPlaced starts a lowering, whose errors call nodes by name. given is asked about
+// each node first, and returns nil to have it lowered as usual. It must answer for
+// every node without an op.
+func NewPlaced(name, pin func(*gorgonia.Node) string, given func(*gorgonia.Node) (*graph.Node, error)) *Placed {
 	p := &Placed{pin: pin, given: given, origins: map[*graph.Node]Origin{}, fences: map[crossing]*graph.Node{}}
-	p.lowering = lowering{done: map[*gorgonia.Node]*graph.Node{}, around: p.use}
+	p.lowering = lowering{done: map[*gorgonia.Node]*graph.Node{}, name: name, around: p.use}
 	return p
 }
 
@@ -110,27 +110,43 @@ func (p *Placed) claim(n *graph.Node, origin Origin) {
 	}
 }
 
-// Gradients returns the gradients of a loss by nodes that have no inputs.
+// Gradients returns the gradients of a loss by nodes that have no inputs, or nil for
+// one that the loss does not vary with.
 func (p *Placed) Gradients(loss *gorgonia.Node, wrt []*gorgonia.Node) ([]*graph.Node, error) {
 	cost, err := p.Lower(loss)
 	if err != nil {
 		return nil, err
 	}
-	needed := graph.Sorted(cost)
-	leaves := make([]*graph.Node, len(wrt))
-	for i, n := range wrt {
-		if leaves[i] = p.lowering.done[n]; !slices.Contains(needed, leaves[i]) {
-			return nil, fmt.Errorf("the loss does not depend on %q, so there is no gradient by it", nameOf(n))
+	matters := map[*graph.Node]bool{cost: true}
+	for _, n := range slices.Backward(graph.Sorted(cost)) {
+		for _, in := range n.In {
+			matters[in] = matters[in] || matters[n] && !flat(n.Op)
 		}
 	}
-	grads, err := differentiate(cost, leaves, func(gradient, forward *graph.Node) {
+	var leaves []*graph.Node
+	for _, n := range wrt {
+		if leaf := p.lowering.done[n]; matters[leaf] {
+			leaves = append(leaves, leaf)
+		}
+	}
+	grads := make([]*graph.Node, len(wrt))
+	if len(leaves) == 0 {
+		return grads, nil
+	}
+	found, err := differentiate(cost, leaves, func(gradient, forward *graph.Node) {
 		if p.origins[forward].Fence {
 			forward = nil
 		}
 		p.claim(gradient, Origin{Forward: forward})
 	})
-	for _, gradient := range grads {
-		p.claim(gradient, Origin{})
+	if err != nil {
+		return nil, err
 	}
-	return grads, err
+	for i, n := range wrt {
+		if matters[p.lowering.done[n]] {
+			grads[i], found = found[0], found[1:]
+			p.claim(grads[i], Origin{})
+		}
+	}
+	return grads, nil
 }

@@ -44,6 +44,8 @@ func TestTFConfigDescribesAClusterWithoutAPS(t *testing.T) {
 func TestMistakesOnTheCommandLine(t *testing.T) {
 	t.Parallel()
 	for args, why := range map[string]string{
+		"serve --job chief":                               "needs --chief-host",
+		"serve --job evaluator":                           "ps, worker or chief",
 		"serve --job worker":                              "needs --worker-hosts",
 		"serve --job worker --worker-hosts a,b":           `task /job:worker/task:0: address "a" is not host:port`,
 		"serve --job ps --index 1 --ps-hosts 127.0.0.1:1": "no task /job:ps/task:1",

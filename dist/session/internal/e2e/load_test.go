@@ -111,6 +111,7 @@ func TestTenThousandRunsLeaveMemoryFlat(t *testing.T) {
 	if testing.Short() {
 		t.Skip("the race detector distorts memory")
 	}
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1)) // as for the servers
 	const width, warm, runs = 1024, 1000, 10_000
 	var x, total *G.Node
 	c := newCluster(t, "")

@@ -36,6 +36,8 @@ var (
 	programs  string // a folder of commands, built like this test
 	addresses = make(chan string, 100)
 	buildTags string
+	// cores is each command's GOMAXPROCS. One saves the time of idle threads, but hides races.
+	cores = "1"
 )
 
 func TestMain(m *testing.M) {
@@ -54,12 +56,12 @@ func TestMain(m *testing.M) {
 		log.Fatal(err)
 	}
 	defer func() { _ = os.RemoveAll(programs) }()
-	args, packages := []string{"build", "-C", root, "-o", programs}, []string{"./cmd/trainer", "./examples/hello", "./examples/placement", "./examples/modelparallel"}
+	args, packages := []string{"build", "-C", root, "-ldflags=-s -w", "-o", programs}, []string{"./cmd/trainer", "./examples/hello", "./examples/placement", "./examples/modelparallel"}
 	info, _ := debug.ReadBuildInfo()
 	for _, s := range info.Settings {
 		switch s.Key {
 		case "-race":
-			args = append(args, "-race="+s.Value)
+			args, cores = append(args, "-race="+s.Value), ""
 		case "-tags":
 			args, buildTags = append(args, "-tags="+s.Value), s.Value
 		}
@@ -84,7 +86,7 @@ func command(t *testing.T, line string, env ...string) *exec.Cmd {
 		require.NoError(t, err)
 	}
 	cmd := exec.CommandContext(t.Context(), filepath.Join(programs, words[0]), words[1:]...)
-	cmd.Env = append(append(cmd.Environ(), "TF_CONFIG=", "GORACE=halt_on_error=1 atexit_sleep_ms=0"), env...)
+	cmd.Env = append(append(cmd.Environ(), "TF_CONFIG=", "GOMAXPROCS="+cores, "GORACE=halt_on_error=1 atexit_sleep_ms=0"), env...)
 	return cmd
 }
 

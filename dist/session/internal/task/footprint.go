@@ -5,6 +5,7 @@ import (
 
 	"github.com/trainer/trainer/dist/session/internal/pb"
 	"github.com/trainer/trainer/internal/plan"
+	"github.com/trainer/trainer/internal/simd"
 )
 
 // bytes is the memory that a run takes, beyond the constants, feeds and fetches
@@ -31,22 +32,30 @@ func (p *Program) bytes(threads int) (total int) {
 	return total
 }
 
-// scratch estimates what the CPU's kernels allocate outside the arena. Only windows
-// make that large: a convolution's padded plane and patches, for each thread, and a
-// pooling's table of indexes.
+// scratch estimates what the CPU's kernels allocate outside the arena: for each
+// thread a convolution's padded plane and patches, or a block of a product's right
+// operand; copies of the largest left operand; and each pooling's table of indexes.
 func scratch(p *plan.Plan, threads int) (bytes int) {
-	const rowSlack, sliceBytes = 16, 24
-	perThread := 0
+	const rowSlack, sliceBytes, bandRows, blockValues = 16, 24, 32, 64 << 10
+	perThread, transposed, sparse := 0, 0, 0
 	for _, stage := range p.Stages {
 		for _, op := range stage {
 			switch o := op.(type) {
 			case plan.Conv:
 				plane := (o.H + o.Pad[0] + o.PadEnd[0]) * (o.W + o.Pad[1] + o.PadEnd[1] + rowSlack)
 				perThread = max(perThread, 4*(plane+o.C*o.Taps()*o.OutH()*o.OutW()))
+			case plan.MatMul:
+				perThread = max(perThread, 4*min(blockValues, o.K*(o.N+rowSlack)))
+				if o.TransA {
+					transposed = max(transposed, 4*o.M*o.K)
+				}
+				if o.M >= bandRows/4 && o.N >= simd.MinSparseCols { // a value, its index and slack, in whole bands
+					sparse = max(sparse, 6*(o.M+bandRows-1)*o.K)
+				}
 			case plan.Pool:
 				bytes += o.OutH() * o.OutW() * (sliceBytes + 4*o.Taps())
 			}
 		}
 	}
-	return bytes + threads*perThread
+	return bytes + transposed + sparse + threads*perThread
 }

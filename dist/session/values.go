@@ -13,6 +13,7 @@ import (
 
 	"github.com/trainer/trainer/dist/session/internal/pb"
 	"github.com/trainer/trainer/dist/session/internal/wire"
+	"github.com/trainer/trainer/internal/dense"
 	"github.com/trainer/trainer/internal/graph"
 	"github.com/trainer/trainer/internal/trace"
 )
@@ -33,12 +34,10 @@ func inspect(value any) (h hostValue, err error) {
 	if v := reflect.ValueOf(value); !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil() {
 		return h, errors.New("the value is nil")
 	}
-	if t, ok := value.(*tensor.Dense); ok && t.DataOrder().IsColMajor() && t.Dims() > 1 && !t.IsVector() {
-		if value, err = rowMajor(t); err != nil {
+	if t, ok := value.(*tensor.Dense); ok {
+		if value, err = dense.RowMajor(t); err != nil {
 			return h, err
 		}
-	} else if view, ok := value.(tensor.View); ok && view.IsMaterializable() {
-		value = view.Materialize()
 	}
 	defer runtime.KeepAlive(value) // a tensor's Data passes through an integer
 	t, shaped := value.(gorgonia.Value)
@@ -60,23 +59,6 @@ func inspect(value any) (h hostValue, err error) {
 		return h, fmt.Errorf("its %d values do not fill its shape, %v", h.elements.Len(), h.shape)
 	}
 	return h, nil
-}
-
-// rowMajor copies a tensor by its coordinates, whatever its order in memory.
-func rowMajor(t *tensor.Dense) (*tensor.Dense, error) {
-	shape := t.Shape()
-	copied, at := tensor.New(tensor.Of(t.Dtype()), tensor.WithShape(shape...)), make([]int, len(shape))
-	for i := range shape.TotalSize() {
-		for rest, axis := i, len(at)-1; axis >= 0; axis-- {
-			at[axis], rest = rest%shape[axis], rest/shape[axis]
-		}
-		element, err := t.At(at...)
-		if err != nil {
-			return nil, err
-		}
-		copied.Set(i, element)
-	}
-	return copied, nil
 }
 
 var dtypes = []tensor.Dtype{

@@ -3,6 +3,7 @@ package dense
 
 import (
 	"fmt"
+	"runtime"
 
 	"gorgonia.org/tensor"
 )
@@ -15,9 +16,13 @@ type Value interface {
 
 // Float32s returns a value's elements in row-major order. It may share their memory.
 func Float32s(v Value) ([]float32, error) {
-	if view, ok := v.(tensor.View); ok && view.IsMaterializable() {
-		v = view.Materialize()
+	if t, ok := v.(*tensor.Dense); ok {
+		var err error
+		if v, err = RowMajor(t); err != nil {
+			return nil, err
+		}
 	}
+	defer runtime.KeepAlive(v) // a tensor's Data passes through an integer
 	switch data := v.Data().(type) {
 	case float32:
 		return []float32{data}, nil
@@ -25,4 +30,24 @@ func Float32s(v Value) ([]float32, error) {
 		return data, nil
 	}
 	return nil, fmt.Errorf("its type is %v, and only float32 is supported", v.Dtype())
+}
+
+// RowMajor returns t if its memory is in row-major order, and otherwise such a copy.
+func RowMajor(t *tensor.Dense) (*tensor.Dense, error) {
+	if !t.DataOrder().IsColMajor() || t.Dims() < 2 || t.IsVector() {
+		return t.Materialize().(*tensor.Dense), nil
+	}
+	shape := t.Shape()
+	copied, at := tensor.New(tensor.Of(t.Dtype()), tensor.WithShape(shape...)), make([]int, len(shape))
+	for i := range shape.TotalSize() {
+		for rest, axis := i, len(at)-1; axis >= 0; axis-- {
+			at[axis], rest = rest%shape[axis], rest/shape[axis]
+		}
+		element, err := t.At(at...)
+		if err != nil {
+			return nil, err
+		}
+		copied.Set(i, element)
+	}
+	return copied, nil
 }

@@ -123,10 +123,10 @@ func FindFrame(images [][]uint8, shape []int) *schema.Frame {
 // black, scales it to fit a box, and centres it.
 func frame(img *image.NRGBA, shape []int, f schema.Frame) ([]uint8, error) {
 	p, out := planeOf(img), plane{make([]uint8, shape[1]*shape[2]), shape[2], shape[1]}
-	if border := p.border(); p.width == out.width && p.height == out.height && border[len(border)/4] < dark {
+	if p.width == out.width && p.height == out.height && p.framed(f) {
 		return p.pix, nil // one of the data set's own
 	}
-	if !p.separateInk() {
+	if p = p.withoutOutline(); !p.separateInk() {
 		return nil, errors.New("the image is blank")
 	}
 	p = p.squared(f.Box)
@@ -141,6 +141,29 @@ func frame(img *image.NRGBA, shape []int, f schema.Frame) ([]uint8, error) {
 	}
 	draw.Copy(out.image(), at, p.image(), p.image().Rect, draw.Src, nil)
 	return out.pix, nil
+}
+
+// framed reports whether the figure is on black, and not far from where it belongs.
+func (p plane) framed(f schema.Frame) bool {
+	border := p.border()
+	x, y := p.centre()
+	astray := f.ByMass && slices.Max(p.pix) >= dark && math.Hypot(x-float64(p.width/2), y-float64(p.height/2)) > 2
+	return border[len(border)/4] < dark && !astray
+}
+
+// withoutOutline cuts off a line around the paper, such as a screenshot or a scan has.
+func (p plane) withoutOutline() plane {
+	inside := p.image().Rect.Inset(1 + min(p.width, p.height)/25)
+	if min(inside.Dx(), inside.Dy()) < 8 {
+		return p
+	}
+	paper := planeOf(imaging.Crop(p.image(), inside))
+	outer, inner := p.border(), paper.border()
+	darker := func(a, b []uint8) bool { return int(a[len(a)*9/10])+2*dark < int(b[len(b)/10]) }
+	if darker(outer, inner) || darker(inner, outer) {
+		return paper
+	}
+	return p
 }
 
 // A figure is worked on at fine times its final size.

@@ -5,6 +5,7 @@ import (
 	"image"
 	"image/color"
 	"image/jpeg"
+	"math"
 	"slices"
 	"testing"
 
@@ -30,10 +31,25 @@ func TestOnlyFiguresOfOneSizeAndPlaceHaveAFrame(t *testing.T) {
 }
 
 func TestADrawingIsInvertedScaledAndCentred(t *testing.T) {
-	drawing := imaging.Paste(imaging.New(500, 300, color.Gray{200}), imaging.New(50, 200, color.Gray{90}), image.Pt(400, 20))
-	pixels, err := Prepare(drawing, schema.Default(shape, 10))
-	require.NoError(t, err)
-	require.Equal(t, block(image.Rect(12, 5, 17, 25)), pixels)
+	drawing := imaging.Paste(imaging.New(500, 300, color.Gray{200}), imaging.New(40, 200, color.Gray{90}), image.Pt(400, 20))
+	outlined := imaging.Paste(imaging.New(506, 306, color.Black), drawing, image.Pt(3, 3))
+	small := imaging.Paste(imaging.New(28, 28, color.Black), imaging.New(4, 20, color.White), image.Pt(3, 1))
+	for name, img := range map[string]*image.NRGBA{"plain": drawing, "outlined": outlined, "chalk": imaging.Invert(outlined), "small": small} {
+		pixels, err := Prepare(img, schema.Default(shape, 10))
+		require.NoError(t, err, name)
+		p := plane{pixels, 28, 28}
+		x, y := p.centre()
+		require.LessOrEqual(t, max(math.Abs(x-14), math.Abs(y-14)), 0.5, name)
+		require.Equal(t, image.Pt(4, 20), p.bounds(127).Size(), name)
+	}
+}
+
+func TestAnImageOfTheDataSetIsLeftAsItIs(t *testing.T) {
+	for _, own := range [][]uint8{block(image.Rect(11, 8, 20, 22)), make([]uint8, 784)} {
+		pixels, err := Prepare(imaging.Clone(plane{own, 28, 28}.image()), schema.Default(shape, 10))
+		require.NoError(t, err)
+		require.Equal(t, own, pixels)
+	}
 }
 
 func TestAPhotographIsTurnedAsItsCameraSays(t *testing.T) {

@@ -104,6 +104,7 @@ func TestAFaultInATableIsNamedWithItsLine(t *testing.T) {
 		"digit,2019,2020\n1,2,3\n0,5,6\n":       "line 1 may be a header",
 		"0,1,2\n1,0.5,3\n0,2.5,6\n":             "line 1 may be pandas' numbers",
 		"label,x\n1,5,3\n0,2,6\n":               "line 2 ends at column 3",
+		",1,2\n0,5,6\n1,2,3\n0,4,4\n":           "line 1, column 1: the label is empty",
 		"label,x,Label\n1,2,3\n":                "columns 1 and 3 are both named",
 		"width,mass,kind\n5.1,3,rose\n":         `line 2, column "kind": "rose" is not a number.*--label-column`,
 		"width,mass\n5.1,3\n":                   "line 2.*neither a whole number nor a word.*--label-column",

@@ -44,8 +44,7 @@ func counted(cells []string) (length int) {
 // up for longer than data would, or follow the empty name of an index.
 func (r row) counts(next []row) bool {
 	n := counted(r.cells)
-	indexed := blank(r.cells[0]) && len(next) > 0 && !blank(next[0].cells[0])
-	return n >= r.width()-2 && (n >= 8 || n >= 2 && indexed)
+	return n >= r.width()-2 && (n >= 8 || n >= 2 && blank(r.cells[0]) && len(next) > 2 && numbersRows(next, 0))
 }
 
 // numbersRows reports whether a column counts the rows.

@@ -20,14 +20,19 @@ import (
 )
 
 // findImages takes a folder for one of classes, or for one that holds such
-// folders named train and test.
+// folders named train and test. Without labels, either part is all of its images.
 func findImages(dir string) (Parts, error) {
 	entries, err := os.ReadDir(dir)
 	part := func(names ...string) Part {
 		for _, name := range names {
 			if i := slices.IndexFunc(entries, func(e fs.DirEntry) bool { return strings.EqualFold(e.Name(), name) }); i >= 0 {
 				if split := filepath.Join(dir, entries[i].Name()); hasFolder(split) {
-					return imageFolder(split)
+					return func(ctx context.Context, o Options) (*Examples, error) {
+						if o.Unlabelled {
+							return imageFolder(dir)(ctx, o)
+						}
+						return imageFolder(split)(ctx, o)
+					}
 				}
 			}
 		}

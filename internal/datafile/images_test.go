@@ -36,6 +36,11 @@ func TestAFolderOfImagesHasAFolderForEachClass(t *testing.T) {
 	e, err = parts.Test(t.Context(), Options{})
 	require.NoError(t, err)
 	require.Equal(t, []uint8{40, 40}, e.Bytes)
+	parts, err = Open(tree(t, map[string][]byte{"train/cat/a.png": filled(1, 1, color.Gray{1}), "test/b.png": filled(1, 1, color.Gray{2})}))
+	require.NoError(t, err)
+	e, err = parts.Scored()(t.Context(), Options{Unlabelled: true})
+	require.NoError(t, err)
+	require.Equal(t, []uint8{2, 1}, e.Bytes, "predict leaves no image out")
 
 	files["Train/dog/a.png"] = filled(5, 5, color.NRGBA{1, 2, 3, 255})
 	_, err = readPath(t, tree(t, files), Options{})

@@ -5,16 +5,27 @@ import (
 	"slices"
 	"time"
 
+	"github.com/trainer/trainer/dist/internal/ps"
 	"github.com/trainer/trainer/engine"
 )
 
 // A session's work is serial, and passing it between threads only adds wake-ups. Main owns
 // its process, so it may give Go fewer threads. No result depends on their number.
 
-// threadPerSession is for a ps, to be told how many sessions it has.
-func threadPerSession() func(sessions int) {
+// smallShard is the most weights whose handling is quicker than a fight for a core.
+const smallShard = 1 << 18
+
+// threadPerSession is for a ps. In sync mode a worker that loses its core delays every
+// other, so a small shard leaves up to half the cores to the workers on its machine.
+func threadPerSession() func(ps.Load) {
 	cores := runtime.GOMAXPROCS(0)
-	return func(sessions int) { runtime.GOMAXPROCS(min(cores, max(1, sessions))) }
+	return func(load ps.Load) {
+		mine := cores
+		if load.Sync && load.Weights <= smallShard {
+			mine -= min(load.Local, cores/2)
+		}
+		runtime.GOMAXPROCS(max(1, min(load.Sessions, mine)))
+	}
 }
 
 const (

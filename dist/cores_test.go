@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/trainer/trainer/dist/internal/ps"
 	"github.com/trainer/trainer/engine"
 )
 
@@ -26,5 +27,18 @@ func TestAWorkerKeepsOneThreadOnlyIfItsStepsAreBriefAndNoSlower(t *testing.T) {
 			}
 			require.Equal(t, c.want, runtime.GOMAXPROCS(0), c)
 		})
+	}
+}
+
+func TestASmallPSLeavesCoresToItsNeighbours(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(8))
+	counted := threadPerSession()
+	for load, want := range map[ps.Load]int{
+		{}: 1, {Sessions: 3, Local: 3, Sync: true}: 3, {Sessions: 20, Sync: true}: 8,
+		{Sessions: 20, Local: 2, Sync: true}: 6, {Sessions: 20, Local: 20, Sync: true}: 4,
+		{Sessions: 20, Local: 20}: 8, {Sessions: 20, Local: 20, Weights: 1e6, Sync: true}: 8,
+	} {
+		counted(load)
+		require.Equal(t, want, runtime.GOMAXPROCS(0), load)
 	}
 }

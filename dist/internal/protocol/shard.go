@@ -224,6 +224,14 @@ func (s *Shard) Stats() Stats {
 	return s.stats
 }
 
+// Holds returns the number of the shard's weights, and whether their job is in sync mode.
+func (s *Shard) Holds() (weights int, sync bool) {
+	if s.store == nil {
+		return 0, false
+	}
+	return len(s.store.weights.Values), s.store.spec.Sync
+}
+
 func (s *Shard) step() int64 {
 	if s.store == nil {
 		return s.finalStep

@@ -28,12 +28,19 @@ type Config struct {
 	Shard protocol.ShardConfig
 	TLS   *tls.Config
 	Log   *slog.Logger
-	// Counted, if set, is told how many sessions there are, whenever that changes.
-	Counted func(sessions int)
+	// Counted, if set, is told at every tick what the server has to handle.
+	Counted func(Load)
 	// Metrics, if set, gets the server's collector.
 	Metrics prometheus.Registerer
 	// GivenUp, if set, makes a server that only tells nodes that their job has failed.
 	GivenUp *pb.GiveUpRequest
+}
+
+// A Load is a server's work.
+type Load struct {
+	Sessions, Local int // Local counts those over loopback
+	Weights         int
+	Sync            bool
 }
 
 type server struct {
@@ -67,6 +74,7 @@ func Serve(ctx context.Context, listener net.Listener, config Config) (protocol.
 		config.Metrics.MustRegister(prometheus.CollectorFunc(s.collect))
 	}
 
+	s.count()
 	rpc := transport.NewServer(config.TLS)
 	pb.RegisterParameterServerServer(rpc, s)
 	s.health.SetServingStatus(pb.ParameterServer_ServiceDesc.ServiceName, grpc_health_v1.HealthCheckResponse_SERVING)
@@ -110,6 +118,7 @@ func (s *server) wait(ctx context.Context, stopped <-chan error) error {
 
 func (s *server) tick(elapsed time.Duration) {
 	s.shard.Tick(elapsed)
+	s.count()
 	s.roster.tick(elapsed, s.shard.Stats().Step)
 	if !s.shard.Serving() {
 		s.health.Shutdown()
@@ -136,9 +145,17 @@ func (s *server) GiveUp(_ context.Context, request *pb.GiveUpRequest) (*pb.GiveU
 }
 
 func (s *server) count() {
-	if s.config.Counted != nil {
-		s.config.Counted(len(s.sessions))
+	if s.config.Counted == nil {
+		return
 	}
+	load := Load{Sessions: len(s.sessions)}
+	load.Weights, load.Sync = s.shard.Holds()
+	for _, session := range s.sessions {
+		if from, ok := session.from.(*net.TCPAddr); ok && from.IP.IsLoopback() {
+			load.Local++
+		}
+	}
+	s.config.Counted(load)
 }
 
 // with calls into the shard, and queues what it then has to say.
@@ -178,7 +195,6 @@ func (s *server) Session(stream pb.ParameterServer_SessionServer) error {
 		conn = s.lastConn
 		s.sessions[conn] = me
 		s.shard.Open(conn)
-		s.count()
 	})
 	// Returning from here ends the stream, and with it the reader.
 	go s.read(conn, stream, me)
@@ -213,6 +229,5 @@ func (s *server) read(conn protocol.Conn, stream transport.Stream, me session) {
 		s.roster.leave(node)
 		s.shard.Closed(conn)
 		delete(s.sessions, conn)
-		s.count()
 	})
 }

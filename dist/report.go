@@ -26,6 +26,9 @@ func reportHook(path string, s *scorer) engine.Hook {
 		if s.job.Data.Validation != nil {
 			report["validation_"+s.metric()] = nil // only the chief scores
 		}
+		if r.Test != nil { // an evaluator has one too
+			report["test_"+s.metric()] = s.value(*r.Test)
+		}
 		for _, final := range s.final {
 			report[final.split+"_"+s.metric()] = final.value
 		}

@@ -1,5 +1,7 @@
 package gpus
 
+import "fmt"
+
 // A Survey is what a host has installed.
 type Survey struct {
 	// Missing says why there is no driver. If it is set, the driver's fields are zero.
@@ -22,3 +24,16 @@ type Device struct {
 
 // OldestDriver is CUDA 12.0, in the form of Survey.Version.
 const OldestDriver = 12000
+
+// CuBLASNames returns the libraries that we can use, newest first: those that a driver
+// of that version runs, and those that are too new for it.
+func CuBLASNames(driver int) (usable, tooNew []string) {
+	for major := 13; major >= 12; major-- {
+		if name := fmt.Sprint("libcublas.so.", major); major <= driver/1000 {
+			usable = append(usable, name)
+		} else {
+			tooNew = append(tooNew, name)
+		}
+	}
+	return usable, tooNew
+}

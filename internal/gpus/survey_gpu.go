@@ -42,7 +42,6 @@ import "C"
 
 import (
 	"errors"
-	"fmt"
 	"runtime"
 	"unsafe"
 )
@@ -60,13 +59,8 @@ func Look() Survey {
 		s.Missing = errors.New(C.GoString(why))
 	}
 	s.Version = int(version)
-	for major := 13; major >= 12 && s.CuBLAS == ""; major-- {
-		if name := firstLibrary(fmt.Sprint("libcublas.so.", major)); major <= s.Version/1000 {
-			s.CuBLAS = name
-		} else if name != "" {
-			s.NewerCuBLAS = name
-		}
-	}
+	usable, tooNew := CuBLASNames(s.Version)
+	s.CuBLAS, s.NewerCuBLAS = firstLibrary(usable...), firstLibrary(tooNew...)
 	if s.Missing != nil {
 		return s
 	}

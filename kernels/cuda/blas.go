@@ -53,6 +53,7 @@ import (
 
 	"gorgonia.org/cu"
 
+	"github.com/trainer/trainer/internal/gpus"
 	"github.com/trainer/trainer/internal/plan"
 )
 
@@ -66,9 +67,10 @@ const (
 
 // blasVersion loads the newest cuBLAS that the driver can run, and is empty if there is none.
 var blasVersion = sync.OnceValue(func() string {
-	for major := min(13, cu.Version()/1000); major >= 12; major-- {
+	usable, _ := gpus.CuBLASNames(cu.Version())
+	for _, library := range usable {
 		var version [3]C.int
-		name := C.CString(fmt.Sprint("libcublas.so.", major))
+		name := C.CString(library)
 		loaded := C.blas_load(name, &version[0]) != 0
 		if C.free(unsafe.Pointer(name)); loaded {
 			return fmt.Sprintf("%d.%d.%d", version[0], version[1], version[2])

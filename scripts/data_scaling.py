@@ -2,7 +2,7 @@
 
 Usage: data_scaling.py TRAINER FOLDER
 
-FOLDER gets 2 GB of data, which a later run uses again. The script prints the CPU time and the
+FOLDER gets 2 GB of data, which a later run uses again. The script prints the median CPU time and the
 peak memory of each whole process, and fails if either grows faster than the data, or if the
 formats' weights differ. It needs numpy, and GNU time as /usr/bin/time.
 """
@@ -10,10 +10,13 @@ import gzip
 import subprocess
 import sys
 from pathlib import Path
+from statistics import median
+from typing import NamedTuple
 
 import numpy as np
 
 MNIST = Path(__file__).parent.parent / "datasets" / "mnist"
+ROUNDS = 5  # in each, the two sizes run in turn
 SOURCES = {"IDX": ("--data-dir", "."), "CSV": ("--train", "train.csv"), ".npz": ("--train", "train.npz")}
 
 
@@ -37,12 +40,18 @@ def write(folder: Path, copies: int) -> None:
     np.savez(folder / "train.npz", x_train=images, y_train=labels)
 
 
-def measure(trainer: Path, folder: Path, source: tuple[str, str]) -> tuple[float, float, bytes]:
-    """Return CPU seconds, peak MiB and the weights. A child of ours would start with our peak."""
+class Cost(NamedTuple):
+    seconds: float  # of CPU
+    mib: float  # at the peak
+    weights: bytes
+
+
+def measure(trainer: Path, folder: Path, source: tuple[str, str]) -> Cost:
+    """Run under time, since a child of ours would start with our peak."""
     job = [*source, "--epochs", "1", "--cuda", "-1", "--threads", "1", "--save", "weights"]
     done = subprocess.run(["/usr/bin/time", "-f", "%U %S %M", trainer, *job], cwd=folder, capture_output=True, check=True)
     user, system, kib = map(float, done.stderr.split()[-3:])
-    return user + system, kib / 1024, (folder / "weights").read_bytes()
+    return Cost(user + system, kib / 1024, (folder / "weights").read_bytes())
 
 
 def main() -> None:
@@ -52,12 +61,15 @@ def main() -> None:
         if not (folder / "train.npz").exists():
             write(folder, int(folder.name))
     print("| Format | CPU time, 1x | 10x | Growth | Peak memory, 1x | 10x | Growth |\n|---|---|---|---|---|---|---|")
-    weights, growth = set(), []
+    weights: set[tuple[bytes, bytes]] = set()
+    growth = []
     for name, source in SOURCES.items():
-        (time, peak, small), (time10, peak10, large) = (measure(trainer, folder, source) for folder in folders)
+        rounds = [[measure(trainer, folder, source) for folder in folders] for _ in range(ROUNDS)]
+        time, time10 = (median(r[size].seconds for r in rounds) for size in (0, 1))
+        peak, peak10 = (median(r[size].mib for r in rounds) for size in (0, 1))
         print(f"| {name} | {time:.2f} s | {time10:.2f} s | {time10 / time:.1f}x "
               f"| {peak:.0f} MiB | {peak10:.0f} MiB | {peak10 / peak:.1f}x |")
-        weights.add((small, large))
+        weights |= {(small.weights, large.weights) for small, large in rounds}
         growth += [time10 / time, peak10 / peak]
     if len(weights) > 1:
         sys.exit("the formats gave different weights")

@@ -8,7 +8,6 @@ import (
 
 	"github.com/trainer/trainer/internal/datafile"
 	"github.com/trainer/trainer/internal/graph"
-	"github.com/trainer/trainer/internal/memory"
 	"github.com/trainer/trainer/internal/picture"
 	"github.com/trainer/trainer/internal/schema"
 )
@@ -87,7 +86,7 @@ func toPixels(e *datafile.Examples) error {
 	if slices.Max(e.Floats) <= 1 {
 		factor = 255
 	}
-	e.Bytes = memory.Aligned[uint8](len(e.Floats))
+	e.Bytes = make([]uint8, len(e.Floats))
 	for i, x := range e.Floats {
 		e.Bytes[i] = uint8(math.Round(factor * x))
 	}

@@ -123,7 +123,7 @@ func (v *Values) reserve(more, expected int, stored int64) (err error) {
 	if v.Floats != nil {
 		v.Floats, err = regrow(v.Floats, room, 8)
 	} else {
-		v.Bytes, err = regrowBytes(v.Bytes, room)
+		v.Bytes, err = regrow(v.Bytes, room, 1)
 	}
 	return err
 }
@@ -135,17 +135,6 @@ func regrow[T any](old []T, room, size int) ([]T, error) {
 		}
 	}
 	return append(make([]T, 0, room), old...), nil
-}
-
-// regrowBytes puts a large table on huge pages, since training reads it at random.
-func regrowBytes(old []uint8, room int) ([]uint8, error) {
-	if room < 16<<20 {
-		return regrow(old, room, 1)
-	}
-	if err := memory.Check("the data", room); err != nil {
-		return nil, err
-	}
-	return append(memory.Aligned[uint8](room)[:0], old...), nil
 }
 
 // add appends a value, for which there must be room.

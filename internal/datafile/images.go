@@ -171,7 +171,7 @@ func (e *Examples) decodeAll(ctx context.Context, convert func(*image.NRGBA) ([]
 	if err := checkSize(total, total); err != nil {
 		return named(e.Name, fmt.Errorf("at %d by %d, %w; give a smaller --image-size", e.Shape[2], e.Shape[1], err))
 	}
-	if e.Bytes, err = regrowBytes(nil, int(total)); err != nil {
+	if e.Bytes, err = regrow[uint8](nil, int(total), 1); err != nil {
 		return named(e.Name, err)
 	}
 	e.Bytes = e.Bytes[:int(total)]

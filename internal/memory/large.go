@@ -1,6 +1,10 @@
 package memory
 
-import "unsafe"
+import (
+	"unsafe"
+
+	"github.com/trainer/trainer/internal/floats"
+)
 
 const (
 	cacheLine = 64
@@ -8,17 +12,17 @@ const (
 )
 
 // Aligned returns n zeros that start on a cache line. A large slice asks for huge
-// pages, which spare strided and random reads most of their address translations.
-func Aligned[T uint8 | float32](n int) []T {
-	size, boundary := int(unsafe.Sizeof(T(0))), cacheLine
-	if n*size >= hugePage/2 {
+// pages, which spare strided reads most of their address translations.
+func Aligned(n int) []float32 {
+	boundary := cacheLine
+	if 4*n >= hugePage/2 {
 		boundary = hugePage
 	}
-	bytes := (n*size + boundary - 1) / boundary * boundary
-	values := make([]T, (bytes+boundary)/size)
-	values = values[int(-uintptr(unsafe.Pointer(&values[0]))%uintptr(boundary))/size:]
+	bytes := (4*n + boundary - 1) / boundary * boundary
+	values := make([]float32, (bytes+boundary)/4)
+	values = values[-uintptr(unsafe.Pointer(&values[0]))%uintptr(boundary)/4:]
 	if boundary == hugePage {
-		adviseHuge(unsafe.Slice((*byte)(unsafe.Pointer(&values[0])), bytes))
+		adviseHuge(floats.Bytes(values)[:bytes])
 	}
 	return values[:n:n]
 }

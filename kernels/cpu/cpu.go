@@ -60,7 +60,7 @@ func (d device) Load(source *plan.Plan) (plan.Program, error) {
 	if err := memory.Check(what, 4*source.Size); err != nil {
 		return nil, err
 	}
-	p := &program{set: d.set, arena: memory.Aligned[float32](source.Size), pool: newPool(d.threads), scratch: make([]scratch, d.threads)}
+	p := &program{set: d.set, arena: memory.Aligned(source.Size), pool: newPool(d.threads), scratch: make([]scratch, d.threads)}
 	for _, ops := range source.Stages {
 		stage := make([]kernel, len(ops))
 		for i, op := range ops {
@@ -119,6 +119,7 @@ type scratch struct {
 	tile    simd.Tile
 	packedB []float32
 	temp    []float32
+	touched uint8    // keeps the compiler from dropping the reads of touch
 	_       [64]byte // keeps threads off each other's cache lines
 }
 
@@ -126,7 +127,7 @@ type scratch struct {
 // bound, so that running them allocates nothing.
 func grow(buffer *[]float32, n int) {
 	if len(*buffer) < n {
-		*buffer = memory.Aligned[float32](n)
+		*buffer = memory.Aligned(n)
 	}
 }
 

@@ -19,6 +19,6 @@ type staging struct {
 func (s *staging) bytes() int { return 5*s.needValues + (4*bandRows+80)*s.needPieces }
 
 func (s *staging) allocate() {
-	s.values, s.indexes = memory.Aligned[float32](s.needValues), make([]uint8, s.needValues)
+	s.values, s.indexes = memory.Aligned(s.needValues), make([]uint8, s.needValues)
 	s.pieces, s.ends = make([]simd.Squeezed, s.needPieces), make([]int32, s.needPieces*bandRows)
 }

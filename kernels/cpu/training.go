@@ -11,14 +11,25 @@ import (
 
 func (p *program) gather(o plan.Gather) kernel {
 	x, y, t := o.X.In(p.arena), o.Y.In(p.arena), o.Table
-	return p.split(o.Rows, 8+t.Width/2, func(_ *scratch, from, to int) {
+	return p.split(o.Rows, 8+t.Width/2, func(s *scratch, from, to int) {
 		clear(y[from*t.Classes : to*t.Classes])
 		rows := p.args.Rows[from:to]
+		s.touched = touch(t.Pixels, t.Width, rows)
 		for i, row := range rows {
 			y[(from+i)*t.Classes+int(t.Labels[row])] = 1
 		}
 		p.set.GatherPixels(x[from*t.Width:], t.Pixels, t.Width, rows)
 	})
+}
+
+// touch reads both ends of each row. In a large table nearly every row needs its address
+// translated, and a loop this short lets the processor wait for many of those at once.
+func touch(table []uint8, width int, rows []int32) (sum uint8) {
+	for _, row := range rows {
+		first := int(row) * width
+		sum += table[first] + table[first+width-1]
+	}
+	return sum
 }
 
 func (p *program) crossEntropy(o plan.CrossEntropy) kernel {

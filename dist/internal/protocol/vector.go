@@ -60,7 +60,7 @@ func (p *Pool) Get(length int) *Vector {
 		p.free = p.free[:n-1]
 		return v.Retain()
 	}
-	return (&Vector{Values: memory.Aligned[float32](length), pool: p}).Retain()
+	return (&Vector{Values: memory.Aligned(length), pool: p}).Retain()
 }
 
 // Copy returns a vector that holds values.

@@ -7,7 +7,6 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -154,7 +153,7 @@ func TestAClaimOrAnExpansionIsRefusedWithoutAllocatingForIt(t *testing.T) {
 	require.ErrorContains(t, err, "over the limit of 16 GiB")
 }
 
-func TestALargeTableOfPixelsStartsOnAHugePage(t *testing.T) {
+func TestALargeTableOfPixelsIsAllocatedOnce(t *testing.T) {
 	pixels := bytes.Repeat(twelve, 2<<20)
 	var e *Examples
 	var err error
@@ -162,8 +161,7 @@ func TestALargeTableOfPixelsStartsOnAHugePage(t *testing.T) {
 	used := allocated(func() { e, err = readBytes(t, file, Options{Unlabelled: true}) })
 	require.NoError(t, err)
 	require.True(t, bytes.Equal(pixels, e.Bytes))
-	require.Zero(t, reflect.ValueOf(e.Bytes).Pointer()%(2<<20))
-	require.Less(t, used, uint64(len(pixels)+5<<20))
+	require.Less(t, used, uint64(len(pixels)+1<<20))
 }
 
 func FuzzNPY(f *testing.F) {

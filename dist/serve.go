@@ -25,6 +25,8 @@ func sessionCommands() []*cli.Command {
 	const c, d = "Cluster", "Device"
 	return []*cli.Command{{
 		Name: "serve", Usage: "run the graphs that clients send, until signalled", HideHelpCommand: true, Action: serveGraphs,
+		UsageText: "trainer serve\n" +
+			"trainer serve --job worker --index 1 --ps-hosts a:2222 --worker-hosts a:2223,b:2223",
 		Flags: slices.Concat([]cli.Flag{
 			flags.New(c, "job job_name", "", "this task's `JOB`: ps, worker or chief; without it TF_CONFIG's, else a local server"),
 			flags.New(c, "index task_index", "0", "this task is number `N` of its job; without it, JOB_COMPLETION_INDEX"),

@@ -152,6 +152,35 @@ func TestEvalCountsWhatPredictSays(t *testing.T) {
 	require.Equal(t, earlier, d.eval("--weights run --data-dir small"))
 }
 
+// Only their brightness tells these classes apart, and framing a picture stretches it.
+func TestPicturesLikeTheTrainingFilesAreScaledAsThoseWere(t *testing.T) {
+	d := newDesk(t)
+	for class, level := range map[string]uint8{"dim": 90, "bright": 250} {
+		for i := range 12 {
+			side := 48 + 16*(i%3)
+			figure := imaging.New(side/4+i, side*5/8, color.Gray{level})
+			d.saveImage(fmt.Sprintf("lamps/%s/%s/%d.png", []string{"train", "test"}[i%2], class, i),
+				imaging.PasteCenter(imaging.New(side, side, color.Black), figure))
+		}
+	}
+	r := d.train("--data-dir lamps --image-size 16 --batch-size 12 --steps 300 --optimizer adam --save model")
+	require.Contains(t, string(d.read("model")), `\"frame\"`)
+	require.Equal(t, 1.0, *r.TestAccuracy)
+	require.Equal(t, 1.0, d.eval("--weights model --data-dir lamps").Accuracy)
+	for _, row := range d.predict("--weights model lamps") {
+		require.Contains(t, row[0], "/"+row[2]+"/")
+	}
+
+	// One that is unlike them is still framed, and by training as by eval.
+	d.saveImage("paper/bright/1.png", imaging.Paste(imaging.New(90, 60, color.White), imaging.New(12, 30, color.Black), image.Pt(70, 5)))
+	d.saveImage("paper/dim/1.png", imaging.Paste(imaging.New(90, 60, color.White), imaging.New(12, 30, color.Black), image.Pt(5, 25)))
+	rows := d.predict("--weights model paper")
+	require.Equal(t, []string{"bright", "bright"}, []string{rows[0][2], rows[1][2]})
+	require.NoError(t, os.RemoveAll(d.path("paper/dim")))
+	r = d.train("--data-dir lamps --test paper --image-size 16 --batch-size 12 --steps 300 --optimizer adam")
+	require.Equal(t, 1.0, *r.TestAccuracy)
+}
+
 func TestManyClassesGetAListInPlaceOfTheMatrix(t *testing.T) {
 	d := newDesk(t)
 	var table []byte

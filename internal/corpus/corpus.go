@@ -54,11 +54,7 @@ func Load(ctx context.Context, parts datafile.Parts, o Options) (c Corpus, err e
 	}
 	var test *datafile.Examples
 	if parts.Test != nil {
-		if o.Like = s; train.OnePerFile {
-			// Test images are scaled as the training images were, and no more.
-			unframed := *s
-			unframed.Frame, o.Like = nil, &unframed
-		}
+		o.Like = s
 		if test, err = parts.Test(ctx, o.Options); err != nil {
 			return c, err
 		}

@@ -44,7 +44,9 @@ func describe(e *datafile.Examples, features string) (*schema.Schema, error) {
 		for i := range sample {
 			sample[i] = e.Bytes[i*e.Len()/len(sample)*width:][:width]
 		}
-		s.Frame = picture.FindFrame(sample, s.Input)
+		if s.Frame = picture.FindFrame(sample, s.Input); s.Frame != nil {
+			s.Frame.Scaled = e.Scaled
+		}
 	}
 	return s, nil
 }

@@ -24,6 +24,8 @@ type Examples struct {
 	Values
 	// OnePerFile says that example i is the image Files[i].
 	OnePerFile bool
+	// Scaled says that some training image had another size than Shape.
+	Scaled bool
 
 	// Labels index Classes, which is in no order. Both are nil if unlabelled.
 	Labels  []int32

@@ -149,6 +149,7 @@ func (e *Examples) readImages(ctx context.Context, o Options) error {
 	}
 	size := first.Rect.Size()
 	e.Shape = []int{1, cmp.Or(o.ImageSize, size.Y), cmp.Or(o.ImageSize, size.X)}
+	var scaled atomic.Bool
 	convert := func(img *image.NRGBA) ([]uint8, error) {
 		if other := img.Rect.Size(); other != size && o.ImageSize == 0 {
 			return nil, fmt.Errorf("it is %d by %d, but %q is %d by %d; give --image-size to scale them all", other.X, other.Y, e.Files[0], size.X, size.Y)
@@ -156,12 +157,16 @@ func (e *Examples) readImages(ctx context.Context, o Options) error {
 		if e.Shape[0] == 1 && picture.Colored(img) {
 			return nil, errColored
 		}
+		if img.Rect.Size() != image.Pt(e.Shape[2], e.Shape[1]) {
+			scaled.Store(true)
+		}
 		return picture.Scale(img, e.Shape), nil
 	}
 	if err = e.decodeAll(ctx, convert); errors.Is(err, errColored) {
 		e.Shape[0] = 3
 		err = e.decodeAll(ctx, convert)
 	}
+	e.Scaled = scaled.Load()
 	return err
 }
 

@@ -122,11 +122,13 @@ func FindFrame(images [][]uint8, shape []int) *schema.Frame {
 // frame does to a drawing what was done to MNIST's: it makes the ink light on
 // black, scales it to fit a box, and centres it.
 func frame(img *image.NRGBA, shape []int, f schema.Frame) ([]uint8, error) {
-	p, out := planeOf(img), plane{make([]uint8, shape[1]*shape[2]), shape[2], shape[1]}
-	if p.width == out.width && p.height == out.height && p.framed(f) {
-		return p.pix, nil // one of the data set's own
+	if f.Scaled || img.Rect.Size() == image.Pt(shape[2], shape[1]) {
+		if own := (plane{Scale(img, shape), shape[2], shape[1]}); own.framed(f) {
+			return own.pix, nil // one of the data set's own
+		}
 	}
-	if p = p.withoutOutline(); !p.separateInk() {
+	p, out := planeOf(img).withoutOutline(), plane{make([]uint8, shape[1]*shape[2]), shape[2], shape[1]}
+	if !p.separateInk() {
 		return nil, errors.New("the image is blank")
 	}
 	p = p.squared(f.Box)

@@ -45,6 +45,8 @@ type Schema struct {
 type Frame struct {
 	Box    int  `json:"box"`
 	ByMass bool `json:"by_mass,omitempty"` // and otherwise by its bounding box
+	// Scaled says that the data set's own files are not all of the model's size.
+	Scaled bool `json:"scaled,omitempty"`
 }
 
 // Of returns the schema of a data source, or nil if it has none.

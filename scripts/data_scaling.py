@@ -7,16 +7,17 @@ peak memory of each whole process, and fails if either grows faster than the dat
 formats' weights differ. It needs numpy, and GNU time as /usr/bin/time.
 """
 import gzip
+import resource
 import subprocess
 import sys
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
 from typing import NamedTuple
 
 import numpy as np
 
 MNIST = Path(__file__).parent.parent / "datasets" / "mnist"
-ROUNDS = 5  # in each, the two sizes run in turn
+ROUNDS = 5
 SOURCES = {"IDX": ("--data-dir", "."), "CSV": ("--train", "train.csv"), ".npz": ("--train", "train.npz")}
 
 
@@ -46,31 +47,46 @@ class Cost(NamedTuple):
     weights: bytes
 
 
+def spent() -> float:
+    """The CPU seconds of our children so far. GNU time would round them down to a hundredth."""
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
 def measure(trainer: Path, folder: Path, source: tuple[str, str]) -> Cost:
     """Run under time, since a child of ours would start with our peak."""
     job = [*source, "--epochs", "1", "--cuda", "-1", "--threads", "1", "--save", "weights"]
-    done = subprocess.run(["/usr/bin/time", "-f", "%U %S %M", trainer, *job], cwd=folder, capture_output=True, check=True)
-    user, system, kib = map(float, done.stderr.split()[-3:])
-    return Cost(user + system, kib / 1024, (folder / "weights").read_bytes())
+    before = spent()
+    done = subprocess.run(["/usr/bin/time", "-f", "%M", trainer, *job], cwd=folder, capture_output=True, check=True)
+    return Cost(spent() - before, int(done.stderr.split()[-1]) / 1024, (folder / "weights").read_bytes())
+
+
+def one_round(trainer: Path, root: Path, source: tuple[str, str]) -> tuple[list[Cost], Cost]:
+    """Ten small runs surround the large one, so that both sizes meet a machine's slow spells for as long."""
+    costs = [measure(trainer, root / size, source) for size in 5 * ["1"] + ["10"] + 5 * ["1"]]
+    return costs[:5] + costs[6:], costs[5]
 
 
 def main() -> None:
     trainer, root = Path(sys.argv[1]).resolve(), Path(sys.argv[2])
-    folders = [root / "1", root / "10"]
-    for folder in folders:
+    for folder in [root / "1", root / "10"]:
         if not (folder / "train.npz").exists():
             write(folder, int(folder.name))
     print("| Format | CPU time, 1x | 10x | Growth | Peak memory, 1x | 10x | Growth |\n|---|---|---|---|---|---|---|")
     weights: set[tuple[bytes, bytes]] = set()
     growth = []
     for name, source in SOURCES.items():
-        rounds = [[measure(trainer, folder, source) for folder in folders] for _ in range(ROUNDS)]
-        time, time10 = (median(r[size].seconds for r in rounds) for size in (0, 1))
-        peak, peak10 = (median(r[size].mib for r in rounds) for size in (0, 1))
-        print(f"| {name} | {time:.2f} s | {time10:.2f} s | {time10 / time:.1f}x "
-              f"| {peak:.0f} MiB | {peak10:.0f} MiB | {peak10 / peak:.1f}x |")
-        weights |= {(small.weights, large.weights) for small, large in rounds}
-        growth += [time10 / time, peak10 / peak]
+        rounds = [one_round(trainer, root, source) for _ in range(ROUNDS)]
+        seconds = [(mean(run.seconds for run in small), large.seconds) for small, large in rounds]
+        mib = [(mean(run.mib for run in small), large.mib) for small, large in rounds]
+        cells = [name]
+        for pairs, form in [(seconds, "{:.2f} s"), (mib, "{:.0f} MiB")]:
+            ratios = [large / small for small, large in pairs]
+            growth.append(median(ratios))
+            cells += [form.format(median(size)) for size in zip(*pairs)]
+            cells.append(f"{growth[-1]:.1f}x ({min(ratios):.1f}-{max(ratios):.1f})")
+        print("|", " | ".join(cells), "|", flush=True)
+        weights |= {(run.weights, large.weights) for small, large in rounds for run in small}
     if len(weights) > 1:
         sys.exit("the formats gave different weights")
     if max(growth) > 11:  # a tenth is allowed for noise

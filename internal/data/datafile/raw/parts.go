@@ -20,6 +20,8 @@ type Options struct {
 	Label string
 	// ImageSize, if set, is the side to which a folder's training images are scaled.
 	ImageSize int
+	// SkipUnreadable leaves out the pictures that cannot be read, which are otherwise an error.
+	SkipUnreadable bool
 	// Log, if set, is told what was skipped or guessed.
 	Log *slog.Logger
 }

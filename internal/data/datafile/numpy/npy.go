@@ -3,15 +3,16 @@
 package numpy
 
 import (
+	"bytes"
 	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io"
 	"regexp"
 	"slices"
 	"strconv"
-
-	"codeberg.org/sbinet/npyio/npy"
+	"unicode/utf8"
 
 	"github.com/trainer/trainer/internal/compiler/graph"
 	"github.com/trainer/trainer/internal/data/datafile/array"
@@ -22,19 +23,14 @@ import (
 // Magic is how a .npy file starts.
 const Magic = "\x93NUMPY"
 
-const (
-	maxHeaderBytes = 1 << 16
-	// stringBytes is what a Go string takes, apart from its text.
-	stringBytes = 16
-)
+// stringBytes is what a Go string takes, apart from its text.
+const stringBytes = 16
 
 var (
 	// numberType matches a type such as '<f4', and captures its byte order and the rest.
-	numberType = regexp.MustCompile(`^'([<>|])(b1|[ui][1248]|f[248])'$`)
-	// textType matches a type such as '<U12', and captures its length.
-	textType = regexp.MustCompile(`^'(?:[<>]U|\|S)([1-9][0-9]{0,2})'$`)
-
-	errDamaged = errors.New("not a NumPy array: its header is damaged")
+	numberType = regexp.MustCompile(`^'([<>|=]?)(b1|[ui][1248]|f[248])'$`)
+	// textType matches a type such as '<U12', and captures its byte order, its letter and its length.
+	textType = regexp.MustCompile(`^'([<>|=]?)([US])([1-9][0-9]{0,2})'$`)
 )
 
 // Part reads a .npy file, which can hold features only.
@@ -63,53 +59,34 @@ func readFeatures(ctx context.Context, file raw.File, o raw.Options) (*raw.Examp
 
 // readArray reads the contents of a .npy file, which messages call name.
 func readArray(name string, stream *raw.Stream) (*array.Array, error) {
-	reader, err := readHeader(stream)
+	h, err := readHeader(stream)
 	if err != nil {
 		return nil, err
 	}
-	header := reader.Header.Descr
-	a := &array.Array{Name: name, Shape: header.Shape}
-	if match := textType.FindStringSubmatch(header.Type); match != nil {
-		length, _ := strconv.Atoi(match[1])
-		return a, readWords(a, stream, reader, length)
+	a := &array.Array{Name: name, Shape: h.shape}
+	if textType.MatchString(h.dataType) {
+		return a, readWords(a, stream, h.dataType)
 	}
-	element, err := parseNumberType(header.Type)
+	element, err := parseNumberType(h.dataType)
 	if err != nil {
 		return nil, err
 	}
-	// The library is not used for numbers. It would read them one at a time, into a
-	// slice of the file's own type.
 	if err := a.ReadNumbers(stream, element); err != nil {
 		return nil, err
 	}
-	if header.Fortran {
+	if h.columnMajor {
 		toRowMajor(a)
 	}
 	return a, nil
 }
 
-// readHeader guards the library, which allocates whatever length a header claims
-// for itself, and panics on one that is malformed.
-func readHeader(stream *raw.Stream) (reader *npy.Reader, err error) {
-	defer func() {
-		if recover() != nil {
-			reader, err = nil, errDamaged
-		}
-	}()
-	start, _ := stream.Peek(12)
-	if len(start) < 12 {
-		return nil, errDamaged
+// byteOrder takes the first character of a type. Without one, the order is that of the
+// machine that wrote the file, which is all but certain to be little-endian.
+func byteOrder(mark string) binary.ByteOrder {
+	if mark == ">" {
+		return binary.BigEndian
 	}
-	// Version 1 gives the header's length in two bytes, and later versions in four.
-	version := start[len(Magic)]
-	if version > 1 && binary.LittleEndian.Uint32(start[8:]) > maxHeaderBytes {
-		return nil, errDamaged
-	}
-	reader, err = npy.NewReader(stream)
-	if err != nil {
-		return nil, fmt.Errorf("%w (%s)", errDamaged, plain.Text(err.Error()))
-	}
-	return reader, nil
+	return binary.LittleEndian
 }
 
 func parseNumberType(text string) (array.Element, error) {
@@ -122,13 +99,10 @@ func parseNumberType(text string) (array.Element, error) {
 	element := array.Element{
 		Kind:  array.Kind(code[0]),
 		Size:  int(code[1] - '0'),
-		Order: binary.LittleEndian,
+		Order: byteOrder(order),
 	}
 	if code == "b1" {
 		element.Kind = array.Unsigned // A boolean is a byte that is 0 or 1.
-	}
-	if order == ">" {
-		element.Order = binary.BigEndian
 	}
 	return element, nil
 }
@@ -144,9 +118,16 @@ func toRowMajor(a *array.Array) {
 	a.Transpose(axes...)
 }
 
-// readWords fills an array of text, in which each word has room for length characters.
-func readWords(a *array.Array, stream *raw.Stream, reader *npy.Reader, length int) error {
-	if err := a.CheckClaim(stream, length); err != nil {
+// readWords fills an array of text. Every word has the same room, and is padded with zeros.
+func readWords(a *array.Array, stream *raw.Stream, dataType string) error {
+	match := textType.FindStringSubmatch(dataType)
+	order := byteOrder(match[1])
+	isUTF32 := match[2] == "U"
+	wordBytes, _ := strconv.Atoi(match[3])
+	if isUTF32 {
+		wordBytes *= 4
+	}
+	if err := a.CheckClaim(stream, wordBytes); err != nil {
 		return err
 	}
 	count := graph.Size(a.Shape)
@@ -154,16 +135,25 @@ func readWords(a *array.Array, stream *raw.Stream, reader *npy.Reader, length in
 	if err != nil {
 		return err
 	}
+	stored := make([]byte, wordBytes)
 	for range count {
-		if _, err := stream.Peek(length); err != nil {
+		if _, err := io.ReadFull(stream, stored); err != nil {
 			return raw.AsTruncation(err)
 		}
-		var word string
-		if err := reader.Read(&word); err != nil {
-			return raw.AsTruncation(err)
+		text := stored
+		if isUTF32 {
+			text = toUTF8(stored, order)
 		}
-		words = append(words, word)
+		words = append(words, string(bytes.TrimRight(text, "\x00")))
 	}
 	a.Words = words
 	return a.CheckEnd(stream)
+}
+
+func toUTF8(utf32 []byte, order binary.ByteOrder) []byte {
+	var text []byte
+	for character := range slices.Chunk(utf32, 4) {
+		text = utf8.AppendRune(text, rune(order.Uint32(character)))
+	}
+	return text
 }

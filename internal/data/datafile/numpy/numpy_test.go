@@ -2,9 +2,11 @@ package numpy_test
 
 import (
 	"bytes"
+	"encoding/binary"
 	"io"
 	"math"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -55,6 +57,60 @@ func TestNumPyArraysAreReadInTheirLogicalOrder(t *testing.T) {
 	} {
 		_, err := datafiletest.ReadBytes(t, datafiletest.NPZ(members), datafile.Options{})
 		require.ErrorContains(t, err, message)
+	}
+}
+
+// withHeader returns a .npy file of that version.
+func withHeader(version byte, header string, values []byte) []byte {
+	length := binary.LittleEndian.AppendUint32(nil, uint32(len(header)))
+	if version == 1 {
+		length = length[:2]
+	}
+	return slices.Concat([]byte(numpy.Magic), []byte{version, 0}, length, []byte(header), values)
+}
+
+func TestAHeaderMayBeSpelledAsAnyWriterDoes(t *testing.T) {
+	for writer, header := range map[string]string{
+		"NumPy":          "{'descr': '|u1', 'fortran_order': False, 'shape': (2, 2, 3), }     \n",
+		"ndarray-npy":    "{'descr': '|u1', 'fortran_order': False, 'shape': (2, 2, 3)}\n",
+		"Python 2":       "{'descr': '|u1', 'fortran_order': False, 'shape': (2L, 2L, 3L), }\n",
+		"another order":  "{'shape': (2, 2, 3,), 'fortran_order': False, 'descr': '<u1'}\n",
+		"no spaces":      "{'descr':'u1','fortran_order':False,'shape':(2,2,3)}\n",
+		"double quotes":  `{"descr": "=u1", "fortran_order": False, "shape": (2, 2, 3)}`,
+		"several spaces": "{ 'descr' : '|u1' ,\n 'fortran_order' : False ,\n 'shape' : ( 2 , 2 , 3 ) }\n",
+	} {
+		for _, version := range []byte{1, 2, 3} {
+			e, err := datafiletest.ReadBytes(t, withHeader(version, header, twelve), datafile.Options{Unlabelled: true})
+			require.NoError(t, err, writer, version)
+			require.Equal(t, []int{1, 2, 3}, e.Shape, writer, version)
+			require.Equal(t, twelve, e.Bytes, writer, version)
+		}
+	}
+}
+
+func TestAHeaderThatCannotBeFollowedIsExplained(t *testing.T) {
+	for message, file := range map[string][]byte{
+		"version 4 of NumPy's format": withHeader(4, "{}", twelve),
+		"it must give descr":          withHeader(1, "{'descr': '|u1', 'shape': (2, 6)}", twelve),
+		`has the size "six"`:          withHeader(1, "{'descr': '|u1', 'fortran_order': False, 'shape': (2, six)}", twelve),
+		"its type is [('a', '<f4')]":  withHeader(3, "{'descr': [('a', '<f4')], 'fortran_order': False, 'shape': (3,)}", twelve),
+	} {
+		_, err := datafiletest.ReadBytes(t, file, datafile.Options{Unlabelled: true})
+		require.ErrorContains(t, err, message)
+	}
+}
+
+func TestWordsAreReadInEveryEncoding(t *testing.T) {
+	x := datafiletest.NPY("|u1", "False", "(2, 6)", twelve)
+	for dataType, values := range map[string]any{
+		"<U3": []rune("été猫\x00\x00"),
+		">U3": []rune("été猫\x00\x00"),
+		"|S5": []byte("été猫\x00\x00"),
+	} {
+		file := datafiletest.NPZ(map[string][]byte{"x.npy": x, "y.npy": datafiletest.NPY(dataType, "False", "(2,)", values)})
+		e, err := datafiletest.ReadBytes(t, file, datafile.Options{})
+		require.NoError(t, err, dataType)
+		require.Equal(t, []string{"été", "猫"}, datafiletest.ContentsOf(e).Labels, dataType)
 	}
 }
 

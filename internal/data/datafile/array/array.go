@@ -100,6 +100,22 @@ func (a *Array) CheckEnd(s *raw.Stream) error {
 	return nil
 }
 
+// KeepFirstColumn makes an array of numbers with two axes into its first column.
+func (a *Array) KeepFirstColumn() {
+	width := a.Shape[1]
+	a.Bytes = firstOfEachRow(a.Bytes, width)
+	a.Floats = firstOfEachRow(a.Floats, width)
+	a.Shape = a.Shape[:1]
+}
+
+func firstOfEachRow[T any](values []T, width int) []T {
+	var column []T
+	for row := range slices.Chunk(values, width) {
+		column = append(column, row[0])
+	}
+	return column
+}
+
 // Transpose reorders the last len(axes) axes in place, as NumPy's transpose does.
 // They are numbered from the first of them.
 func (a *Array) Transpose(axes ...int) {

@@ -79,14 +79,7 @@ func Find(dir fs.FS, root string) (raw.Parts, error) {
 	if _, err := fs.ReadDir(dir, "."); err != nil {
 		return raw.Parts{}, err
 	}
-	sets := listDataSets(dir, root, ".")
-	if len(sets) == 0 {
-		// torchvision keeps the files in a folder such as MNIST/raw.
-		folders, _ := fs.Glob(dir, "*/raw")
-		for _, folder := range append(folders, "raw") {
-			maps.Copy(sets, listDataSets(dir, root, folder))
-		}
-	}
+	sets := searchFolder(dir, root, ".", maxWrappers)
 	names := slices.Sorted(maps.Keys(sets))
 	switch {
 	case len(sets) == 0:
@@ -96,6 +89,44 @@ func Find(dir fs.FS, root string) (raw.Parts, error) {
 	}
 	set := sets[names[0]]
 	return raw.Parts{Train: set.part("train"), Test: set.part("test"), Arrays: true}, nil
+}
+
+// maxWrappers bounds the search through folders that each hold only one, as a link can loop.
+const maxWrappers = 8
+
+// searchFolder returns the data sets in a folder. If it has none, the search goes into its
+// only folder, such as unpacking an archive leaves, up to that many times.
+func searchFolder(dir fs.FS, root, folder string, wrappers int) map[string]dataSet {
+	sets := listDataSets(dir, root, folder)
+	if len(sets) > 0 {
+		return sets
+	}
+	// torchvision keeps the files in a folder such as MNIST/raw.
+	inner := foldersIn(dir, folder)
+	for _, parent := range append(inner, folder) {
+		maps.Copy(sets, listDataSets(dir, root, path.Join(parent, "raw")))
+	}
+	if len(sets) == 0 && len(inner) == 1 && wrappers > 0 {
+		return searchFolder(dir, root, inner[0], wrappers-1)
+	}
+	return sets
+}
+
+// foldersIn returns the paths of the folders in a folder, apart from hidden ones and macOS's own.
+func foldersIn(dir fs.FS, folder string) []string {
+	var folders []string
+	entries, _ := fs.ReadDir(dir, folder)
+	for _, entry := range entries {
+		if entry.Type().IsRegular() || strings.HasPrefix(entry.Name(), ".") || entry.Name() == "__MACOSX" {
+			continue
+		}
+		name := path.Join(folder, entry.Name())
+		info, err := fs.Stat(dir, name) // This follows a link.
+		if err == nil && info.IsDir() {
+			folders = append(folders, name)
+		}
+	}
+	return folders
 }
 
 // Part reads a file of images that a user named, with the labels that lie beside it.

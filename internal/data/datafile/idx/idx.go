@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"log/slog"
 	"path"
 	"slices"
 	"strconv"
@@ -85,7 +86,7 @@ func (p pair) read(ctx context.Context, o raw.Options) (*raw.Examples, error) {
 	if err != nil || o.Unlabelled {
 		return e, err
 	}
-	return e, readLabels(ctx, e, *p.labels, prefix)
+	return e, readLabels(ctx, e, *p.labels, prefix, o.Logger())
 }
 
 // missingPartner reports the other file of a pair, whose name it makes from the one that is present.
@@ -96,10 +97,14 @@ func missingPartner(present raw.File, rename *strings.Replacer) error {
 }
 
 // readLabels labels the examples. prefix is how the names of the data set's files start.
-func readLabels(ctx context.Context, e *raw.Examples, file raw.File, prefix string) error {
+func readLabels(ctx context.Context, e *raw.Examples, file raw.File, prefix string, log *slog.Logger) error {
 	labels, err := readArray(ctx, file)
 	if err != nil {
 		return err
+	}
+	if isQMNIST(labels, file.Name) {
+		log.Info("taking the first of QMNIST's eight columns as the label", "file", file.Path())
+		labels.KeepFirstColumn()
 	}
 	if err := array.Label(e, labels); err != nil {
 		return err
@@ -117,6 +122,21 @@ func readLabels(ctx context.Context, e *raw.Examples, file raw.File, prefix stri
 	}
 	e.Names = readClassNames(file.Dir, path.Join(path.Dir(file.Name), prefix+"mapping.txt"))
 	return nil
+}
+
+// isQMNIST reports whether labels have QMNIST's form. Its first column is the digit, and
+// the other seven say who wrote it and where it came from.
+func isQMNIST(labels *array.Array, name string) bool {
+	if len(labels.Shape) != 2 || labels.Shape[1] != 8 {
+		return false
+	}
+	// Rows of nothing but 0 and 1 may be one-hot labels of eight classes.
+	aboveOne := false
+	for i := range labels.Count() {
+		aboveOne = aboveOne || labels.At(i) > 1
+	}
+	name = strings.ToLower(path.Base(name))
+	return aboveOne && (strings.Contains(name, "qmnist") || strings.Contains(name, "idx2-int"))
 }
 
 // readClassNames reads EMNIST's mapping file, in which each line has a label and the

@@ -20,6 +20,7 @@ func TestIDXIsFoundInEveryArrangement(t *testing.T) {
 	for _, patterns := range [][]string{
 		{"P-K-idxN-ubyte"}, {"P-K.idxN-ubyte.gz"}, {"P-K-idxN-ubyte/P-K-idxN-ubyte"}, {"P-K-idxN-ubyte/P-K.idxN-ubyte", "P-K.idxN-ubyte"},
 		{"MNIST/raw/P-K-idxN-ubyte", "MNIST/raw/P-K-idxN-ubyte.gz"}, {"raw/P-K-idxN-ubyte"}, {"kuzushiji_P-K-IDXN-UBYTE", "._P-K-idxN-ubyte"},
+		{"archive/mnist/P-K-idxN-ubyte", "__MACOSX/archive/mnist/._P-K-idxN-ubyte"}, {"data/MNIST/raw/P-K-idxN-ubyte"},
 	} {
 		for _, test := range []string{"t10k", "test"} {
 			files := map[string][]byte{}
@@ -55,4 +56,19 @@ func TestOneOfSeveralEMNISTSetsIsReadUpright(t *testing.T) {
 	require.Equal(t, datafiletest.TwoImages, datafiletest.ContentsOf(e))
 	require.Equal(t, map[string]string{"1": "A", "2": "B"}, e.Names)
 	require.Len(t, e.Classes, 2)
+}
+
+func TestQMNISTsLabelIsTheFirstOfEightColumns(t *testing.T) {
+	for name, rows := range map[string][]int32{
+		"QMNIST":  {1, 4, 2578, 69, 31, 279260, 0, 0, 2, 0, 359, 55, 32, 41189, 0, 0},
+		"one-hot": {0, 1, 0, 0, 0, 0, 0, 0, 0, 0, 1, 0, 0, 0, 0, 0},
+	} {
+		dir := datafiletest.Tree(t, map[string][]byte{
+			"qmnist-train-images-idx3-ubyte":  images,
+			"qmnist-train-labels-idx2-int.gz": datafiletest.Gzip(datafiletest.IDX(0xC, rows, 2, 8)),
+		})
+		e, err := datafiletest.ReadPath(t, dir, datafile.Options{})
+		require.NoError(t, err, name)
+		require.Equal(t, datafiletest.TwoImages, datafiletest.ContentsOf(e), name)
+	}
 }

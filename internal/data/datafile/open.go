@@ -3,7 +3,8 @@
 //
 // [Open] tells the formats apart by their contents, and picks the reader. The readers
 // are in the packages csv, idx, numpy and images. Package raw has what they all
-// share, and package array has what IDX and NumPy share.
+// share, and package array has what IDX and NumPy share. foreign.go names the
+// formats that have no reader.
 package datafile
 
 import (
@@ -37,12 +38,13 @@ type (
 // Fold returns the form in which names of columns and classes are compared.
 func Fold(name string) string { return raw.Fold(name) }
 
-// The first bytes of each format. A file with none of them is taken for CSV.
 const (
-	zipMagic  = "PK\x03\x04"
-	idxMagic  = "\x00\x00"
-	pngMagic  = "\x89PNG"
-	jpegMagic = "\xff\xd8\xff"
+	// These are the first bytes of their formats.
+	zipMagic = "PK\x03\x04"
+	idxMagic = "\x00\x00"
+
+	// sampleBytes is how much of a file's start is looked at. It fits a stream's buffer.
+	sampleBytes = 4096
 )
 
 // Open finds out what a path holds. The examples are not read until a part is called.
@@ -84,17 +86,31 @@ func openFile(path string) (Parts, error) {
 	}
 	defer stream.Close()
 
-	start, _ := stream.Peek(8) // The reader will meet any error again.
+	start, _ := stream.Peek(sampleBytes) // The reader will meet any error again.
+	if err := refuseForeign(start); err != nil {
+		return Parts{}, err
+	}
 	startsWith := func(magic string) bool { return bytes.HasPrefix(start, []byte(magic)) }
 	switch {
 	case startsWith(zipMagic):
-		return numpy.FindInArchive(path)
+		return openZip(path)
 	case startsWith(numpy.Magic):
 		return Parts{Train: numpy.Part(file)}, nil
+	case isBinary(start) && images.HasSignature(start):
+		// A table's header could spell a signature, such as GIF89a, but it would be text.
+		// This comes before IDX, because some images start with zeros too.
+		return Parts{Train: images.Part(path)}, nil
 	case startsWith(idxMagic):
 		return Parts{Train: idx.Part(file)}, nil
-	case startsWith(pngMagic), startsWith(jpegMagic):
-		return Parts{Train: images.Part(path)}, nil
+	case isARFF(start):
+		return Parts{Train: arffPart(path, start, csv.Part(file))}, nil
 	}
 	return Parts{Train: csv.Part(file)}, nil
+}
+
+func openZip(path string) (Parts, error) {
+	if err := refuseForeignZip(path); err != nil {
+		return Parts{}, err
+	}
+	return numpy.FindInArchive(path)
 }

@@ -83,15 +83,18 @@ func Parse(raw []byte) (*File, error) {
 
 // whyUnreadable names the formats that people take for safetensors, and gives the remedy.
 func whyUnreadable(raw []byte, cause error) string {
-	const convert = "load it there, and save its tensors with safetensors.torch.save_file"
+	const convert = "load the model in PyTorch, and write its weights with " +
+		`safetensors.torch.save_file(model.state_dict(), "model.safetensors")`
 	starts := func(magic string) bool { return bytes.HasPrefix(raw, []byte(magic)) }
 	switch {
 	case len(raw) <= 8, raw[8] == '{':
 		return cause.Error()
+	case isTorchSave(raw):
+		return "it is a file that PyTorch's torch.save wrote: " + convert
 	case starts("PK\x03\x04"):
 		return "it is a zip archive, such as a .pt file of PyTorch's: " + convert
 	case starts("\x80"):
-		return "it is a pickle, such as an old .pt file of PyTorch's: " + convert
+		return "it is a Python pickle: load it there, and write its arrays with safetensors.numpy.save_file"
 	case starts("\x08"):
 		return "it seems to be an ONNX model, which trainer writes but does not read: give the file that --save wrote"
 	case starts("\x89HDF"):
@@ -100,6 +103,18 @@ func whyUnreadable(raw []byte, cause error) string {
 		return "it is a Git LFS pointer: fetch the file itself with git lfs pull"
 	}
 	return "it does not start as one does"
+}
+
+// isTorchSave recognises both forms of PyTorch's files, by what comes near their start.
+func isTorchSave(raw []byte) bool {
+	// The old form is a series of pickles, and the first holds only this number.
+	const magicNumber = "\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19"
+	start := string(raw[:min(len(raw), 512)])
+	if strings.HasPrefix(start, "\x80") {
+		return strings.Contains(start, magicNumber)
+	}
+	// Since PyTorch 1.6 it is a zip archive, whose first member is data.pkl.
+	return strings.HasPrefix(start, "PK\x03\x04") && strings.Contains(start, "/data.pkl")
 }
 
 // describes reports whether a tensor of that name holds a description, and not numbers.

@@ -3,6 +3,7 @@
 package images
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -100,6 +101,11 @@ func readFolder(ctx context.Context, dir string, o raw.Options) (*raw.Examples, 
 			"count", len(skipped), "first", skipped[0])
 	}
 	return e, readPixels(ctx, e, o)
+}
+
+// HasSignature reports whether a file starts as an image does.
+func HasSignature(start []byte) bool {
+	return bytes.HasPrefix(start, []byte("\x89PNG")) || bytes.HasPrefix(start, []byte("\xff\xd8\xff"))
 }
 
 // Part reads one image, which has no label.

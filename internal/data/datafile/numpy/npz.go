@@ -71,12 +71,10 @@ func findPart(archive *zip.ReadCloser, path string, choices []arrayNames) raw.Pa
 func explainNoArrays(archive *zip.ReadCloser) error {
 	var names []string
 	for _, member := range archive.File[:min(8, len(archive.File))] {
-		if strings.HasSuffix(member.Name, ".xml") {
-			return errors.New("it is a spreadsheet or a document; save it as CSV")
-		}
 		names = append(names, member.Name)
 	}
-	return fmt.Errorf("it is a zip file of %q, with no array named x_train, x_test or x", names)
+	return fmt.Errorf("it is a zip file of %q, with no array named x_train, x_test or x; "+
+		"save the data with numpy.savez(FILE, x=features, y=labels)", names)
 }
 
 // findMember returns the file of the array with that name, or nil.

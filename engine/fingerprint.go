@@ -52,6 +52,9 @@ func (s *setup) spec() (training.Spec, error) {
 		Steps:        s.Steps,
 		Batches:      int64(min(batches, 2*training.MaxSteps)), // Check refuses so many.
 	}
+	if s.Compression != optim.NoCompression {
+		spec.Compression = s.Compression
+	}
 	if s.LocalSteps != 0 {
 		spec.LocalSteps = s.LocalSteps
 		spec.OuterRate = cmp.Or(s.OuterRate, 1)

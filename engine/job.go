@@ -64,6 +64,9 @@ type Job struct {
 	// momentum to a value that suits the number of Replicas.
 	OuterRate     float64
 	OuterMomentum *float64
+	// Compression rounds gradients and updates, so that a cluster sends fewer bytes both
+	// ways. A lone process rounds them too, so that it ends with the same bits.
+	Compression optim.Compression
 
 	// Device defaults to the CPU, on every core.
 	Device kernels.Device

@@ -13,8 +13,9 @@ import (
 )
 
 // local is the training.Updater of a lone process. It keeps the weights in a store, as a
-// parameter server does. But if each step is one batch, the executor is fused: it keeps the
-// weights on the device and updates them there, which gives the same bits sooner.
+// parameter server does. But if each step is one batch and nothing is compressed, the executor
+// is fused. It keeps the weights on the device and updates them there, which gives the same
+// bits sooner.
 type local struct {
 	task *training.Task
 
@@ -53,8 +54,8 @@ func (l *local) Join(context.Context) (training.Spec, int64, error) {
 	for values := range slices.Chunk(state.Values, state.Spec.Weights) {
 		vectors = append(vectors, l.pool.Copy(values))
 	}
-	l.store = store.New(state.Spec, 0, state.Step, vectors)
-	l.store.UseThreads(l.threads)
+	config := store.Config{Spec: state.Spec, Share: state.Spec.Share(0, 1), Pool: &l.pool, Threads: l.threads}
+	l.store = store.New(config, state.Step, vectors)
 	return state.Spec, state.Step, nil
 }
 
@@ -78,14 +79,14 @@ func (l *local) Next(ctx context.Context) (training.Work, bool, error) {
 
 func (l *local) betweenSteps() bool { return l.batch%int64(l.task.Spec.Replicas) == 0 }
 
-func (l *local) Pull(into []float32) { l.store.Copy(into, l.store.Weights().Values) }
+func (l *local) Pull(into []float32) { l.store.CopyWeights(into) }
 
-// Push copies only a step's first gradient, which becomes the sum. The store adds each of
-// the others to it during Commit, while the device has not yet written the next.
+// Push copies only a step's first gradient, which becomes the sum, or one that must be
+// rounded. The store adds each of the others to the sum during Commit, while the device has
+// not yet written the next.
 func (l *local) Push(gradient []float32) {
-	if l.betweenSteps() {
-		l.gradient = l.pool.Get(len(gradient))
-		l.store.Copy(l.gradient.Values, gradient)
+	if l.betweenSteps() || l.task.Spec.Compression != "" {
+		l.gradient = l.store.Pack(gradient)
 		return
 	}
 	l.borrowed.Values = gradient
@@ -135,7 +136,7 @@ func (l *local) Final() (*training.State, error) {
 		return state, err
 	}
 	state.Values = make([]float32, 0, state.Spec.StateLen())
-	for _, vector := range l.store.Snapshot(&l.pool) {
+	for _, vector := range l.store.Snapshot() {
 		state.Values = append(state.Values, vector.Values...)
 		vector.Release()
 	}

@@ -119,6 +119,7 @@ func TestAJobThatIsInterruptedWithinAUnitStopsAtOnceAndResumes(t *testing.T) {
 	j.Steps = 4
 	j.Replicas = 2
 	j.LocalSteps = 10
+	j.Compression = optim.Int8
 	want := train(t, j).Model.Weights()
 
 	// This is in the second unit of the third step.
@@ -152,6 +153,7 @@ func TestMistakesWithLocalStepsAreNamed(t *testing.T) {
 		"the outer rate must be":   func(j *Job) { j.OuterRate = -1 },
 		"cannot be negative":       func(j *Job) { j.OuterMomentum = new(-1.0) },
 		"at least 0 and below 1":   func(j *Job) { j.OuterMomentum = new(1.0) },
+		"unknown compression":      func(j *Job) { j.Compression = "zip" },
 		"may have up to":           func(j *Job) { j.Steps = 1 << 39 },
 		"try a lower learning rate": func(j *Job) {
 			j.Optimizer = optim.Optimizer{LearningRate: 1e30}

@@ -52,7 +52,10 @@ func productAllocations() (count int64) {
 var notTheProducts = regexp.MustCompile(`productAllocations|runtime\.(acquireSudog|allocm|malg)`)
 
 func TestAStepAllocatesNothing(t *testing.T) {
-	for name, j := range map[string]Job{"one input": referenceJob(t), "two inputs": readTwoInputs(t).job(t)} {
+	compressed := smallJob(t)
+	compressed.Compression = optim.Int8
+	jobs := map[string]Job{"one input": referenceJob(t), "two inputs": readTwoInputs(t).job(t), "int8": compressed}
+	for name, j := range jobs {
 		for _, j.Replicas = range []int{1, 2} {
 			t.Run(fmt.Sprint(name, ", ", j.Replicas), func(t *testing.T) { requireNoAllocations(t, j) })
 		}

@@ -205,6 +205,7 @@ func (s *setup) loadExecutor() error {
 	if s.Cluster == nil {
 		s.task.Spec = s.task.Spec.Resolve(1)
 	}
+	needsStore := s.Cluster != nil || s.task.Spec.Replicas > 1 || s.task.Spec.Compression != ""
 	var err error
 	s.executor, err = executor.Load(executor.Config{
 		Model:  s.traced,
@@ -213,7 +214,7 @@ func (s *setup) loadExecutor() error {
 		Seed:   s.Seed,
 		Device: s.Device,
 		Spec:   s.task.Spec,
-		Fused:  s.LocalSteps > 0 || s.Cluster == nil && s.task.Spec.Replicas == 1,
+		Fused:  s.LocalSteps > 0 || !needsStore,
 	})
 	if err != nil {
 		return err

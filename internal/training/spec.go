@@ -60,12 +60,14 @@ type Spec struct {
 	LocalSteps    int     `json:"local_steps,omitempty"`
 	OuterRate     float64 `json:"outer_rate,omitempty"`
 	OuterMomentum float64 `json:"outer_momentum,omitempty"`
+	// Compression is empty if the job has none.
+	Compression optim.Compression `json:"compression,omitempty"`
 }
 
 // Version returns the first version of the protocol and of checkpoints that can
 // describe the job.
 func (s Spec) Version() int {
-	if len(s.Segments) > 0 || s.Frozen > 0 || s.LocalSteps > 0 {
+	if len(s.Segments) > 0 || s.Frozen > 0 || s.LocalSteps > 0 || s.Compression != "" {
 		return 2
 	}
 	return 1
@@ -119,8 +121,13 @@ func (s Spec) Check() error {
 		return fmt.Errorf("a model may have up to %d frozen values, not %d", MaxWeights, s.Frozen)
 	case s.Rule == "" || s.Schedule == "":
 		return errors.New("the optimizer or schedule is not named")
+	case s.Compression == optim.NoCompression:
+		return errors.New("a job without compression must leave it empty")
 	}
 	if err := s.Optimizer().Check(); err != nil {
+		return err
+	}
+	if err := s.Compression.Check(); err != nil {
 		return err
 	}
 	if err := s.checkLocalSteps(); err != nil {
@@ -149,6 +156,7 @@ func (s Spec) facts() []Setting {
 		{"list of optimizer groups", fmt.Sprintf("%+v", s.Segments)},
 		{"schedule", string(s.Schedule)},
 		{"number of local steps", fmt.Sprint(s.LocalSteps)},
+		{"compression", string(cmp.Or(s.Compression, optim.NoCompression))},
 		{"mode", mode},
 		{"number of replicas", fmt.Sprint(s.Replicas)},
 		{"outer rate", fmt.Sprint(s.OuterRate)},

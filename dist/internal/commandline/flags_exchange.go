@@ -6,6 +6,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/trainer/trainer/engine"
+	"github.com/trainer/trainer/engine/optim"
 	"github.com/trainer/trainer/internal/flags"
 	"github.com/trainer/trainer/internal/training"
 )
@@ -33,11 +34,20 @@ var outerMomentumFlag = &flags.Flag[float64]{
 	Usage: "the Nesterov momentum `M` of that update (default: by --replicas)",
 }
 
+var compressFlag = &flags.Flag[optim.Compression]{
+	Name:    "compress",
+	Group:   clusterGroup,
+	Type:    flags.Enum(optim.NoCompression, optim.BF16, optim.Int8),
+	Default: string(optim.NoCompression),
+	Usage:   "round what crosses the network, both ways, to this `FORMAT`: {choices}",
+}
+
 func (p Program) exchangeFlags() []cli.Flag {
 	return slices.Concat(
 		p.unlessTaken(localStepsFlag),
 		p.unlessTaken(outerRateFlag),
-		p.unlessTaken(outerMomentumFlag))
+		p.unlessTaken(outerMomentumFlag),
+		p.unlessTaken(compressFlag))
 }
 
 // readLocalSteps returns zero if the job has none.
@@ -48,8 +58,14 @@ func readLocalSteps(r *flags.Reader) int {
 	return localStepsFlag.Get(r)
 }
 
-// readExchange reads how often the workers of a job exchange weights.
+// readExchange reads how often the workers of a job exchange weights, and in what form.
 func readExchange(r *flags.Reader, job *engine.Job) {
+	if compressFlag.InCommand(r) {
+		job.Compression = compressFlag.Get(r)
+	}
+	if err := job.Compression.Check(); err != nil {
+		r.Fail("--compress: %v", err)
+	}
 	job.LocalSteps = readLocalSteps(r)
 	if outerRateFlag.InCommand(r) {
 		job.OuterRate = outerRateFlag.Get(r)

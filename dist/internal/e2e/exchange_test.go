@@ -9,7 +9,13 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func TestLocalStepsSurviveTheDeathOfEveryKindOfNode(t *testing.T) {
+func TestLocalStepsAndCompressionSurviveTheDeathOfEveryKindOfNode(t *testing.T) {
+	for _, flags := range []string{"--local-steps 5 --compress int8", "--compress bf16"} {
+		t.Run(flags, func(t *testing.T) { killEveryKindOfNode(t, flags) })
+	}
+}
+
+func killEveryKindOfNode(t *testing.T, flags string) {
 	faulty(t, func(c *cluster) func() {
 		victims := []**process{&c.workers[1], &c.ps[0], &c.workers[0], &c.ps[1]}
 		traps := []*trap{
@@ -23,7 +29,35 @@ func TestLocalStepsSurviveTheDeathOfEveryKindOfNode(t *testing.T) {
 				c.killAt(traps[i], victim)
 			}
 		}
-	}, "--steps 80 --local-steps 5")
+	}, "--steps 80", flags)
+}
+
+func TestAnAsyncJobCompressesBothWays(t *testing.T) {
+	t.Parallel()
+	job := small() + " --steps 300 --learning-rate 0.1 --compress int8"
+	saved := scratch(t, "weights")
+	start(t, "launch --ps 2 --workers 1", job, "--save", saved).exits(0)
+	requireSameFile(t, alone(t, job), saved)
+
+	c := newCluster(t, 1, 2)
+	changes := c.trap(func(s sighting) bool { return s.Changes })
+	changes.deliver <- true
+	c.train(job).exits(0)
+	const weights = 784*16 + 16 + 16*10 + 10
+	require.Less(t, c.await(changes).VectorLength, int64(weights/3))
+}
+
+func TestDivergenceStopsAJobWhateverItSends(t *testing.T) {
+	t.Parallel()
+	for _, job := range []string{
+		small() + " --learning-rate 1e30 --compress int8",
+		small() + " --local-steps 3 --outer-rate 3e38 --compress bf16",
+	} {
+		c := newCluster(t, 1, 2).train(job, "--steps 50")
+		for _, p := range append(c.workers, c.ps...) {
+			p.fails(1, "training diverged")
+		}
+	}
 }
 
 func TestAChiefThatIsInterruptedWithinAUnitLeavesACheckpoint(t *testing.T) {
@@ -51,6 +85,7 @@ func TestNodesThatExchangeDifferentlyAreRefusedByName(t *testing.T) {
 	start(t, job, "--local-steps 4 --replicas 2").reaches(1)
 	for flags, name := range map[string]string{
 		"":                                     "number of local steps",
+		"--local-steps 4 --compress int8":      "compression",
 		"--local-steps 5":                      "number of local steps",
 		"--local-steps 4 --outer-rate 0.5":     "outer rate",
 		"--local-steps 4 --outer-momentum 0.1": "outer momentum",
@@ -66,6 +101,7 @@ func TestMistakesInTheFlagsOfTheExchange(t *testing.T) {
 	for flags, message := range map[string]string{
 		"--local-steps 0":                    "--local-steps must be a whole number from 1",
 		"--local-steps 2 --sync=false":       "--local-steps implies --sync",
+		"--compress zip":                     `unknown compression "zip"`,
 		"--outer-momentum 0":                 "need --local-steps",
 		"--local-steps 2 --outer-rate 0":     "--outer-rate must be above 0",
 		"--local-steps 2 --outer-momentum 1": "--outer-momentum must be below 1",

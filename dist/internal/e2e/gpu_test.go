@@ -191,3 +191,10 @@ func TestGPUTheToolkitsStubIsNamed(t *testing.T) {
 func TestGPUTwoInputsMatchPyTorchThroughTwoPS(t *testing.T) { matchPyTorchThroughTwoPS(t, "--cuda 0") }
 
 func TestGPUTwoInputsSurviveKills(t *testing.T) { killEachNodeOfTwoInputs(t, "--cuda 0") }
+
+func TestGPULocalStepsAndCompressionGiveTheBitsOfOneGPUProcess(t *testing.T) {
+	job := small() + " --steps 4 --replicas 2 --optimizer adam --local-steps 3 --compress int8 --cuda 0"
+	saved := scratch(t, "weights")
+	newCluster(t, 2, 2).train(job, "--save", saved).exits(0)
+	requireSameFile(t, alone(t, job), saved)
+}

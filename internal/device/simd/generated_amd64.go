@@ -277,3 +277,18 @@ func momentumAVX2(out []float32, w []float32, grad []float32, m []float32, v []f
 
 //go:noescape
 func adamAVX2(out []float32, w []float32, grad []float32, m []float32, v []float32, c *float32) bool
+
+//go:noescape
+func largestAVX2(x []float32) uint32
+
+//go:noescape
+func toInt8AVX2(codes []int8, x []float32, factor float32)
+
+//go:noescape
+func addInt8AVX2(out []float32, x []float32, codes []int8, scale float32)
+
+//go:noescape
+func toBF16AVX2(halves []uint16, x []float32)
+
+//go:noescape
+func addBF16AVX2(out []float32, x []float32, halves []uint16)

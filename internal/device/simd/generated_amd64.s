@@ -11923,6 +11923,141 @@ done:
 	VZEROUPPER
 	RET
 
+// func largestAVX2(x []float32) uint32
+// Requires: AVX, AVX2
+TEXT ·largestAVX2(SB), NOSPLIT, $0-28
+	MOVQ   x_base+0(FP), AX
+	VXORPS Y0, Y0, Y0
+	MOVQ   x_len+8(FP), CX
+	XORQ   DX, DX
+
+loop:
+	CMPQ    DX, CX
+	JGE     done
+	VMOVUPS (AX)(DX*4), Y1
+	VANDPS  splat7fffffff<>+0(SB), Y1, Y1
+	VPMAXSD Y1, Y0, Y0
+	ADDQ    $0x08, DX
+	JMP     loop
+
+done:
+	VEXTRACTI128 $0x01, Y0, X1
+	VPMAXSD      X0, X1, X1
+	VPSHUFD      $0x4e, X1, X0
+	VPMAXSD      X0, X1, X1
+	VPSHUFD      $0xb1, X1, X0
+	VPMAXSD      X0, X1, X1
+	VMOVD        X1, AX
+	MOVL         AX, ret+24(FP)
+	VZEROUPPER
+	RET
+
+// func toInt8AVX2(codes []int8, x []float32, factor float32)
+// Requires: AVX, AVX2, SSE
+TEXT ·toInt8AVX2(SB), NOSPLIT, $0-52
+	MOVQ         codes_base+0(FP), AX
+	MOVQ         x_base+24(FP), CX
+	MOVSS        factor+48(FP), X0
+	VBROADCASTSS X0, Y0
+	MOVQ         x_len+32(FP), DX
+	XORQ         BX, BX
+
+loop:
+	CMPQ         BX, DX
+	JGE          done
+	VMULPS       (CX)(BX*4), Y0, Y1
+	VCVTPS2DQ    Y1, Y1
+	VEXTRACTI128 $0x01, Y1, X2
+	VPACKSSDW    X2, X1, X2
+	VPACKSSWB    X2, X2, X2
+	VMOVQ        X2, (AX)(BX*1)
+	ADDQ         $0x08, BX
+	JMP          loop
+
+done:
+	VZEROUPPER
+	RET
+
+// func addInt8AVX2(out []float32, x []float32, codes []int8, scale float32)
+// Requires: AVX, AVX2, SSE
+TEXT ·addInt8AVX2(SB), NOSPLIT, $0-76
+	MOVQ         out_base+0(FP), AX
+	MOVQ         x_base+24(FP), CX
+	MOVQ         codes_base+48(FP), DX
+	MOVSS        scale+72(FP), X0
+	VBROADCASTSS X0, Y0
+	MOVQ         out_len+8(FP), BX
+	XORQ         SI, SI
+
+loop:
+	CMPQ      SI, BX
+	JGE       done
+	VPMOVSXBD (DX)(SI*1), Y1
+	VCVTDQ2PS Y1, Y1
+	VMULPS    Y0, Y1, Y1
+	VADDPS    (CX)(SI*4), Y1, Y1
+	VMOVUPS   Y1, (AX)(SI*4)
+	ADDQ      $0x08, SI
+	JMP       loop
+
+done:
+	VZEROUPPER
+	RET
+
+// func toBF16AVX2(halves []uint16, x []float32)
+// Requires: AVX, AVX2
+TEXT ·toBF16AVX2(SB), NOSPLIT, $0-48
+	MOVQ halves_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ x_len+32(FP), DX
+	XORQ BX, BX
+
+loop:
+	CMPQ         BX, DX
+	JGE          done
+	VMOVUPS      (CX)(BX*4), Y0
+	VANDPS       splat80000000<>+0(SB), Y0, Y1
+	VANDPS       splat7fffffff<>+0(SB), Y0, Y0
+	VPMINSD      splat7f800000<>+0(SB), Y0, Y0
+	VPSRLD       $0x10, Y0, Y2
+	VANDPS       splat00000001<>+0(SB), Y2, Y2
+	VPADDD       splat00007fff<>+0(SB), Y0, Y0
+	VPADDD       Y2, Y0, Y0
+	VORPS        Y1, Y0, Y0
+	VPSRLD       $0x10, Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X1
+	VPACKUSDW    X1, X0, X1
+	VMOVDQU      X1, (AX)(BX*2)
+	ADDQ         $0x08, BX
+	JMP          loop
+
+done:
+	VZEROUPPER
+	RET
+
+// func addBF16AVX2(out []float32, x []float32, halves []uint16)
+// Requires: AVX, AVX2
+TEXT ·addBF16AVX2(SB), NOSPLIT, $0-72
+	MOVQ out_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ halves_base+48(FP), DX
+	MOVQ out_len+8(FP), BX
+	XORQ SI, SI
+
+loop:
+	CMPQ      SI, BX
+	JGE       done
+	VPMOVZXWD (DX)(SI*2), Y0
+	VPSLLD    $0x10, Y0, Y0
+	VADDPS    (CX)(SI*4), Y0, Y0
+	VMOVUPS   Y0, (AX)(SI*4)
+	ADDQ      $0x08, SI
+	JMP       loop
+
+done:
+	VZEROUPPER
+	RET
+
 DATA splat85ebca6b<>+0(SB)/8, $0x85ebca6b85ebca6b
 DATA splat85ebca6b<>+8(SB)/8, $0x85ebca6b85ebca6b
 DATA splat85ebca6b<>+16(SB)/8, $0x85ebca6b85ebca6b
@@ -12108,3 +12243,21 @@ DATA splat3ecc422a<>+8(SB)/8, $0x3ecc422a3ecc422a
 DATA splat3ecc422a<>+16(SB)/8, $0x3ecc422a3ecc422a
 DATA splat3ecc422a<>+24(SB)/8, $0x3ecc422a3ecc422a
 GLOBL splat3ecc422a<>(SB), RODATA|NOPTR, $32
+
+DATA splat7f800000<>+0(SB)/8, $0x7f8000007f800000
+DATA splat7f800000<>+8(SB)/8, $0x7f8000007f800000
+DATA splat7f800000<>+16(SB)/8, $0x7f8000007f800000
+DATA splat7f800000<>+24(SB)/8, $0x7f8000007f800000
+GLOBL splat7f800000<>(SB), RODATA|NOPTR, $32
+
+DATA splat00000001<>+0(SB)/8, $0x0000000100000001
+DATA splat00000001<>+8(SB)/8, $0x0000000100000001
+DATA splat00000001<>+16(SB)/8, $0x0000000100000001
+DATA splat00000001<>+24(SB)/8, $0x0000000100000001
+GLOBL splat00000001<>(SB), RODATA|NOPTR, $32
+
+DATA splat00007fff<>+0(SB)/8, $0x00007fff00007fff
+DATA splat00007fff<>+8(SB)/8, $0x00007fff00007fff
+DATA splat00007fff<>+16(SB)/8, $0x00007fff00007fff
+DATA splat00007fff<>+24(SB)/8, $0x00007fff00007fff
+GLOBL splat00007fff<>(SB), RODATA|NOPTR, $32

@@ -22,6 +22,7 @@ var Portable = &Set{
 	Pixels:       pixels,
 	GatherPixels: gatherPixels,
 	Sum:          sum,
+	Rounding:     portableRounding,
 	maps:         map[plan.Func]MapFunc{plan.Copy: copyWords},
 	updates:      [...]updateFunc{plan.Descent: descend, plan.Momentum: momentum, plan.Adam: adam},
 }

@@ -63,6 +63,7 @@ func avx2() *Set {
 		},
 		MaxPool2x2: maxPool2x2,
 		Sum:        sumAVX2,
+		Rounding:   roundingAVX2,
 
 		maps:    mapsAVX2,
 		updates: updatesAVX2,

@@ -112,6 +112,8 @@ type Set struct {
 	// Sum adds x in an order that depends only on its length.
 	Sum func(x []float32) float32
 
+	Rounding
+
 	maps    map[plan.Func]MapFunc
 	updates [3]updateFunc // by plan.Rule
 }

@@ -1,35 +1,53 @@
 package store
 
 import (
-	"github.com/trainer/trainer/internal/compiler/graph"
 	"github.com/trainer/trainer/internal/device/simd"
 	"github.com/trainer/trainer/internal/plan"
+	"github.com/trainer/trainer/internal/training"
 )
 
-// outerUpdate is the update of a job with local steps. It takes the sum of a step's
-// units, and writes the new weights over it. It reports whether they are finite.
-//
-// For Trained variables it is PyTorch's SGD with Nesterov momentum:
-//
-//	g = sum/K
-//	m = momentum*m + g
-//	w = w - rate*(g + momentum*m)
-//
-// A running average has been averaged within each unit already, so it takes their mean.
-func (s *Store) outerUpdate(role graph.Role, sum, weights, moment []float32) bool {
-	mean := 1 / float32(s.spec.Replicas)
-	if role == graph.State {
-		return combine(sum, 1, weights, -mean, sum)
+// This file is the outer update of a job with local steps. Its two forms take the sum of a
+// step's K units, write the new weights over it, and report whether they are finite.
+
+// outerCoefficients has a combination for each line of the update.
+type outerCoefficients struct{ moment, direction, step, mean combination }
+
+func newOuterCoefficients(spec training.Spec) outerCoefficients {
+	perUnit := 1 / float32(spec.Replicas)
+	momentum := float32(spec.OuterMomentum)
+	return outerCoefficients{
+		moment:    newCombination(momentum, perUnit),
+		direction: newCombination(perUnit, momentum),
+		step:      newCombination(1, -float32(spec.OuterRate)),
+		mean:      newCombination(1, -perUnit),
 	}
-	momentum := float32(s.spec.OuterMomentum)
-	momentIsFinite := combine(moment, momentum, moment, mean, sum)
-	combine(sum, mean, sum, momentum, moment)
-	return combine(sum, 1, weights, -float32(s.spec.OuterRate), sum) && momentIsFinite
 }
 
-// combine sets out = a*x + b*y, and reports whether that is finite. It is the kernel of
-// plain descent, which rounds alike on every processor.
-func combine(out []float32, a float32, x []float32, b float32, y []float32) bool {
-	c := plan.Coefficients{Keep: a, Scale: b, Rate: -1}
-	return simd.Best.Update(plan.Descent, out, x, y, nil, nil, &c)
+// nesterov is PyTorch's SGD with Nesterov momentum:
+//
+//	m = momentum*m + sum/K
+//	d = sum/K + momentum*m
+//	w = w - rate*d
+func (c *outerCoefficients) nesterov(sum, weights, moment []float32) bool {
+	momentIsFinite := c.moment.apply(moment, moment, sum)
+	c.direction.apply(sum, sum, moment)
+	weightsAreFinite := c.step.apply(sum, weights, sum)
+	return momentIsFinite && weightsAreFinite
+}
+
+// average is for running averages, which momentum could take out of their range:
+//
+//	w = w - sum/K
+func (c *outerCoefficients) average(sum, weights []float32) bool {
+	return c.mean.apply(sum, weights, sum)
+}
+
+// A combination computes a*x + b*y. It uses the kernel of plain descent, which rounds alike
+// on every processor.
+type combination plan.Coefficients
+
+func newCombination(a, b float32) combination { return combination{Keep: a, Scale: b, Rate: -1} }
+
+func (c *combination) apply(out, x, y []float32) (finite bool) {
+	return simd.Best.Update(plan.Descent, out, x, y, nil, nil, (*plan.Coefficients)(c))
 }

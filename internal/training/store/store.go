@@ -2,28 +2,43 @@
 // order of their batches, and then updates. A parameter server keeps its shard in a
 // Store, and a lone process in sync mode keeps the whole model in one. So the two
 // give the same bits by running the same code.
+//
+// This file decides what is added to what. pass.go does the arithmetic, and loop.go shares
+// that among threads.
 package store
 
 import (
-	"fmt"
+	"slices"
 
-	"github.com/trainer/trainer/internal/device/simd"
 	"github.com/trainer/trainer/internal/plan"
-	"github.com/trainer/trainer/internal/support/floats"
 	"github.com/trainer/trainer/internal/training"
+	"github.com/trainer/trainer/internal/training/compress"
 )
 
-// A Store holds a range of a job's weights, with their moments. It applies each batch
+// Config is what a Store is made from.
+type Config struct {
+	Spec  training.Spec // It must be resolved.
+	Share training.Share
+	Pool  *Pool
+	// Threads share the arithmetic. If it is nil, one thread does it all.
+	Threads plan.Threaded
+}
+
+// A Store holds a share of a job's weights, with their moments. It applies each batch
 // exactly once. One goroutine at a time may use it.
 type Store struct {
-	spec     training.Spec
-	segments []training.Span // The parts of the job's segments that lie in this range.
-	step     int64
-	weights  *Vector
-	moments  []*Vector
+	config     Config
+	arithmetic *arithmetic
+	copies     *copies
+
+	step    int64
+	weights *Vector
+	moments []*Vector
 	// In sync mode, previous holds the weights of the step before. They are needed
 	// when a worker dies after its gradient has reached only some of the shards.
 	previous *Vector
+	// With compression, changes holds the last few updates in packed form, oldest first.
+	changes []*Vector
 
 	// Every batch below floor has been committed, and so have those in ahead. In sync
 	// mode, sum is the sum of this step's gradients below floor, and ahead holds the
@@ -31,29 +46,24 @@ type Store struct {
 	floor int64
 	ahead map[int64]*Vector
 	sum   *Vector
-
-	loops loops
 }
 
-// New returns a store at a step of a resolved job. It takes over state, which is the
-// weights and then each moment. first is the index of its first weight in the job's.
-func New(spec training.Spec, first int, step int64, state []*Vector) *Store {
-	weights := state[0]
-	s := &Store{
-		spec:     spec,
-		segments: spec.Spans(first, first+len(weights.Values)),
-		step:     step,
-		weights:  weights,
-		moments:  state[1:],
-		floor:    step * int64(spec.Replicas),
-		ahead:    map[int64]*Vector{},
+// New returns a store at a step. It takes over state, which is the weights and then each moment.
+func New(config Config, step int64, state []*Vector) *Store {
+	return &Store{
+		config:     config,
+		arithmetic: newArithmetic(config, state[1:]),
+		copies:     newCopies(config),
+		step:       step,
+		weights:    state[0],
+		moments:    state[1:],
+		floor:      step * int64(config.Spec.Replicas),
+		ahead:      map[int64]*Vector{},
 	}
-	s.prepareLoops()
-	return s
 }
 
 // Spec returns the job.
-func (s *Store) Spec() training.Spec { return s.spec }
+func (s *Store) Spec() training.Spec { return s.config.Spec }
 
 // Step returns the number of updates so far.
 func (s *Store) Step() int64 { return s.step }
@@ -65,6 +75,16 @@ func (s *Store) Weights() *Vector { return s.weights }
 // before the store's first update.
 func (s *Store) Previous() *Vector { return s.previous }
 
+// Changes returns the packed changes that lead from the weights of one step to those of a
+// later one. It returns nil unless it has them all. Retain them to keep them.
+func (s *Store) Changes(from, to int64) []*Vector {
+	oldest := s.step - int64(len(s.changes))
+	if from < oldest || from >= to || to > s.step {
+		return nil
+	}
+	return s.changes[from-oldest : to-oldest]
+}
+
 // Has reports whether the batch has been committed.
 func (s *Store) Has(batch int64) bool {
 	_, isAhead := s.ahead[batch]
@@ -75,14 +95,14 @@ func (s *Store) Has(batch int64) bool {
 func (s *Store) Waiting() int { return len(s.ahead) }
 
 // StepOf returns the number of updates that come before a batch in sync mode.
-func (s *Store) StepOf(batch int64) int64 { return batch / int64(s.spec.Replicas) }
+func (s *Store) StepOf(batch int64) int64 { return batch / int64(s.config.Spec.Replicas) }
 
-// Commit takes over the gradient of a batch that the store does not have. It returns
+// Commit takes over the packed gradient of a batch that the store does not have. It returns
 // the number of the update that the batch is part of. In sync mode the batch must
 // belong to the current step. After an error the weights are still the old ones.
 func (s *Store) Commit(batch int64, gradient *Vector) (step int64, err error) {
 	step = s.step + 1
-	if s.spec.Sync {
+	if s.config.Spec.Sync {
 		return step, s.commitInOrder(batch, gradient)
 	}
 	s.ahead[batch] = nil
@@ -90,72 +110,99 @@ func (s *Store) Commit(batch int64, gradient *Vector) (step int64, err error) {
 		delete(s.ahead, s.floor)
 		s.floor++
 	}
-	return step, s.update(gradient)
+	return step, s.add(gradient, true)
 }
 
-// commitInOrder adds every gradient whose turn has come, and updates once the step has all.
+// commitInOrder adds every gradient whose turn has come.
 func (s *Store) commitInOrder(batch int64, gradient *Vector) error {
 	s.ahead[batch] = gradient
 	for s.Has(s.floor) {
 		next := s.ahead[s.floor]
 		delete(s.ahead, s.floor)
 		s.floor++
-		if s.sum == nil {
-			s.sum = next
-			continue
+		endsStep := s.StepOf(s.floor) > s.step
+		if err := s.add(next, endsStep); err != nil {
+			return err
 		}
-		s.addTo(s.sum.Values, next.Values)
-		next.Release()
 	}
-	if s.StepOf(s.floor) == s.step {
-		return nil
-	}
-	sum := s.sum
-	s.sum = nil
-	return s.update(sum)
+	return nil
 }
 
-// update writes the new weights over the gradient, so that the old ones never change.
-func (s *Store) update(gradient *Vector) error {
-	if s.step == 0 && !floats.Finite(gradient.Values...) {
-		gradient.Release()
-		return fmt.Errorf("%w: the first gradient is infinite or NaN; check the data and the starting weights", training.ErrDiverged)
+// add takes over a gradient and adds it to the sum. If that ends the step, it updates too.
+func (s *Store) add(gradient *Vector, endsStep bool) error {
+	compressed := s.config.Spec.Compression != ""
+	p := pass{step: s.step, gradient: gradient}
+	if s.sum == nil && compressed {
+		s.sum = s.config.Pool.Get(s.config.Share.Len)
+		p.clearsSum = true
 	}
-	if !s.descend(gradient.Values) {
-		gradient.Release()
-		return fmt.Errorf("%w: update %d is infinite or NaN; try a lower learning rate", training.ErrDiverged, s.step+1)
+	if s.sum == nil {
+		// A step's first gradient becomes its sum.
+		s.sum = gradient
+		p.gradient = nil
 	}
-	if s.spec.Sync {
+	if p.gradient == nil && !endsStep {
+		return nil
+	}
+	p.sum = s.sum.Retain()
+	if !endsStep {
+		return s.run(p)
+	}
+	return s.update(p)
+}
+
+// update runs the last pass of a step. That writes the new weights over the sum, so that
+// the old ones never change.
+func (s *Store) update(p pass) error {
+	next := s.sum
+	s.sum = nil
+	p.old = s.weights.Retain()
+	var change *Vector
+	if s.config.Spec.Compression != "" {
+		change = s.config.Pool.Get(s.config.Share.Codec.Words())
+		p.change = change.Retain()
+	}
+	if err := s.run(p); err != nil {
+		next.Release()
+		change.Release()
+		return err
+	}
+	s.advance(next, change)
+	return nil
+}
+
+// run releases the vectors of the pass when it is done.
+func (s *Store) run(p pass) error {
+	defer p.release()
+	s.arithmetic.begin(p)
+	return s.arithmetic.run(0, s.config.Share.Len)
+}
+
+// advance takes over the weights of the next step, and their change if they have one.
+func (s *Store) advance(weights, change *Vector) {
+	if s.config.Spec.Sync {
 		s.previous.Release()
 		s.previous = s.weights
 	} else {
 		s.weights.Release()
 	}
-	s.weights = gradient
+	s.weights = weights
 	s.step++
-	return nil
-}
-
-// updateSpan reports whether every result is finite.
-func (s *Store) updateSpan(span training.Span, gradient []float32, c *plan.Coefficients) bool {
-	var moments [2][]float32
-	for i, moment := range s.moments {
-		moments[i] = moment.Values[span.From:span.To]
+	if change == nil {
+		return
 	}
-	weights := s.weights.Values[span.From:span.To]
-	gradient = gradient[span.From:span.To]
-	if s.spec.LocalSteps > 0 {
-		return s.outerUpdate(span.Role, gradient, weights, moments[0])
+	if len(s.changes) == compress.MaxChanges(s.config.Spec.Compression) {
+		s.changes[0].Release()
+		s.changes = slices.Delete(s.changes, 0, 1)
 	}
-	rule := s.spec.RuleOf(span.Segment)
-	return simd.Best.Update(rule, gradient, weights, gradient, moments[0], moments[1], c)
+	s.changes = append(s.changes, change)
 }
 
 // Snapshot returns the weights and then a copy of each moment, for the caller to release.
-func (s *Store) Snapshot(pool *Pool) []*Vector {
+func (s *Store) Snapshot() []*Vector {
 	state := []*Vector{s.weights.Retain()}
 	for _, moment := range s.moments {
-		state = append(state, pool.Copy(moment.Values))
+		state = append(state, s.config.Pool.Copy(moment.Values))
 	}
 	return state
 }
@@ -166,6 +213,7 @@ func (s *Store) Close() {
 	s.previous.Release()
 	s.sum.Release()
 	Release(s.moments)
+	Release(s.changes)
 	for _, gradient := range s.ahead {
 		gradient.Release()
 	}

@@ -30,8 +30,11 @@ func (v *Vector) Release() {
 	p := v.pool
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if len(v.Values) == p.length {
-		p.free = append(p.free, v)
+	for i := range p.lists {
+		if list := &p.lists[i]; list.length == len(v.Values) {
+			list.free = append(list.free, v)
+			return
+		}
 	}
 }
 
@@ -42,9 +45,14 @@ func Release(vectors []*Vector) {
 	}
 }
 
-// A Pool reuses vectors of one length. Any goroutine may use it.
+// A Pool reuses vectors of the last two lengths that it was asked for. In a job those are
+// a share of the weights and its packed form. Any goroutine may use it.
 type Pool struct {
-	mu     sync.Mutex
+	mu    sync.Mutex
+	lists [2]freeList // The one that was used last comes first.
+}
+
+type freeList struct {
 	length int
 	free   []*Vector
 }
@@ -53,15 +61,22 @@ type Pool struct {
 func (p *Pool) Get(length int) *Vector {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if length != p.length {
-		p.length, p.free = length, nil
+	list := &p.lists[0]
+	if list.length != length {
+		p.lists[0], p.lists[1] = p.lists[1], p.lists[0]
 	}
-	if n := len(p.free); n > 0 {
-		v := p.free[n-1]
-		p.free = p.free[:n-1]
-		return v.Retain()
+	if list.length != length {
+		*list = freeList{length: length}
 	}
-	return (&Vector{Values: memory.Aligned(length), pool: p}).Retain()
+
+	var v *Vector
+	if n := len(list.free); n > 0 {
+		v = list.free[n-1]
+		list.free = list.free[:n-1]
+	} else {
+		v = &Vector{Values: memory.Aligned(length), pool: p}
+	}
+	return v.Retain()
 }
 
 // Copy returns a vector that holds values.

@@ -11,12 +11,11 @@
 package pb
 
 import (
+	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
+	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
-
-	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
-	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 )
 
 const (
@@ -141,7 +140,8 @@ type Frame struct {
 	Hello      *Hello `protobuf:"bytes,5,opt,name=hello,proto3" json:"hello,omitempty"`
 	// From the chief. The weights follow, and then each moment.
 	Init *Init `protobuf:"bytes,6,opt,name=init,proto3" json:"init,omitempty"`
-	// A gradient follows. The server answers with ack, and with the weights that come after it.
+	// A gradient follows, which is packed if the job has compression. The server answers with
+	// ack, and with the weights that come after it.
 	Push *Push `protobuf:"bytes,7,opt,name=push,proto3" json:"push,omitempty"`
 	// To ps 0: every shard has these batches.
 	Done []int64 `protobuf:"varint,8,rep,packed,name=done,proto3" json:"done,omitempty"`
@@ -176,6 +176,9 @@ type Frame struct {
 	Ack    *Ack    `protobuf:"bytes,22,opt,name=ack,proto3" json:"ack,omitempty"`
 	// The weights after this many updates follow.
 	Weights *At `protobuf:"bytes,23,opt,name=weights,proto3" json:"weights,omitempty"`
+	// Version 2, with weights. Packed changes follow instead, one for each update since the
+	// last weights of this session.
+	Changes bool `protobuf:"varint,32,opt,name=changes,proto3" json:"changes,omitempty"`
 	// From ps 0: compute these batches.
 	Leases []int64 `protobuf:"varint,24,rep,packed,name=leases,proto3" json:"leases,omitempty"`
 	// From ps 0 to the chief: every batch before the cut is complete.
@@ -397,6 +400,13 @@ func (x *Frame) GetWeights() *At {
 	return nil
 }
 
+func (x *Frame) GetChanges() bool {
+	if x != nil {
+		return x.Changes
+	}
+	return false
+}
+
 func (x *Frame) GetLeases() []int64 {
 	if x != nil {
 		return x.Leases
@@ -613,6 +623,7 @@ type Job struct {
 	LocalSteps    int32   `protobuf:"varint,14,opt,name=local_steps,json=localSteps,proto3" json:"local_steps,omitempty"`
 	OuterRate     float64 `protobuf:"fixed64,15,opt,name=outer_rate,json=outerRate,proto3" json:"outer_rate,omitempty"`
 	OuterMomentum float64 `protobuf:"fixed64,16,opt,name=outer_momentum,json=outerMomentum,proto3" json:"outer_momentum,omitempty"` // -1 asks for the default, which depends on replicas.
+	Compression   string  `protobuf:"bytes,17,opt,name=compression,proto3" json:"compression,omitempty"`                            // It is "bf16", "int8" or empty.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -757,6 +768,13 @@ func (x *Job) GetOuterMomentum() float64 {
 		return x.OuterMomentum
 	}
 	return 0
+}
+
+func (x *Job) GetCompression() string {
+	if x != nil {
+		return x.Compression
+	}
+	return ""
 }
 
 // An Init starts the generation that its frame names.
@@ -1585,7 +1603,7 @@ var File_trainer_proto protoreflect.FileDescriptor
 const file_trainer_proto_rawDesc = "" +
 	"\n" +
 	"\rtrainer.proto\x12\n" +
-	"trainer.v1\"\x87\b\n" +
+	"trainer.v1\"\xa1\b\n" +
 	"\x05Frame\x12\x18\n" +
 	"\avectors\x18\x01 \x01(\rR\avectors\x12#\n" +
 	"\rvector_length\x18\x02 \x01(\x03R\fvectorLength\x12\x14\n" +
@@ -1614,7 +1632,8 @@ const file_trainer_proto_rawDesc = "" +
 	"\arefusal\x18\x14 \x01(\tR\arefusal\x12*\n" +
 	"\x06status\x18\x15 \x01(\v2\x12.trainer.v1.StatusR\x06status\x12!\n" +
 	"\x03ack\x18\x16 \x01(\v2\x0f.trainer.v1.AckR\x03ack\x12(\n" +
-	"\aweights\x18\x17 \x01(\v2\x0e.trainer.v1.AtR\aweights\x12\x16\n" +
+	"\aweights\x18\x17 \x01(\v2\x0e.trainer.v1.AtR\aweights\x12\x18\n" +
+	"\achanges\x18  \x01(\bR\achanges\x12\x16\n" +
 	"\x06leases\x18\x18 \x03(\x03R\x06leases\x12\"\n" +
 	"\x04held\x18\x19 \x01(\v2\x0e.trainer.v1.AtR\x04held\x12&\n" +
 	"\x06copied\x18\x1a \x01(\v2\x0e.trainer.v1.AtR\x06copied\x12*\n" +
@@ -1632,7 +1651,7 @@ const file_trainer_proto_rawDesc = "" +
 	"\x03job\x18\x06 \x01(\v2\x0f.trainer.v1.JobR\x03job\x12\x10\n" +
 	"\x03run\x18\a \x01(\tR\x03run\x12\x1a\n" +
 	"\bprogress\x18\b \x01(\bR\bprogress\x12\x18\n" +
-	"\astarted\x18\t \x01(\x03R\astarted\"\xa9\x05\n" +
+	"\astarted\x18\t \x01(\x03R\astarted\"\xcb\x05\n" +
 	"\x03Job\x123\n" +
 	"\bsettings\x18\x01 \x03(\v2\x17.trainer.v1.Job.SettingR\bsettings\x12\x18\n" +
 	"\aweights\x18\x02 \x01(\x03R\aweights\x12\x1c\n" +
@@ -1652,7 +1671,8 @@ const file_trainer_proto_rawDesc = "" +
 	"localSteps\x12\x1d\n" +
 	"\n" +
 	"outer_rate\x18\x0f \x01(\x01R\touterRate\x12%\n" +
-	"\x0eouter_momentum\x18\x10 \x01(\x01R\routerMomentum\x1a3\n" +
+	"\x0eouter_momentum\x18\x10 \x01(\x01R\routerMomentum\x12 \n" +
+	"\vcompression\x18\x11 \x01(\tR\vcompression\x1a3\n" +
 	"\aSetting\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value\x1al\n" +

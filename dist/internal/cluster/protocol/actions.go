@@ -36,8 +36,8 @@ type Joined struct {
 // Compute answers Want, and asks for a call of Push.
 type Compute struct {
 	Batch int64
-	// Weights has a vector for each shard, which the driver must release. It is nil if
-	// the weights of the last Compute are still the right ones.
+	// Weights has a vector for each shard, which the driver must give to Assemble. It is nil
+	// if the weights of the last Compute are still the right ones.
 	Weights []*store.Vector
 	// Step is the number of updates in ps 0's share of Weights.
 	Step int64

@@ -26,6 +26,7 @@ func encodeSpec(spec training.Spec) *pb.Job {
 		LocalSteps:    int32(spec.LocalSteps),
 		OuterRate:     spec.OuterRate,
 		OuterMomentum: spec.OuterMomentum,
+		Compression:   string(spec.Compression),
 	}
 	for _, setting := range spec.Settings {
 		job.Settings = append(job.Settings, &pb.Job_Setting{Name: setting.Name, Value: setting.Value})
@@ -63,6 +64,7 @@ func decodeSpec(job *pb.Job) (training.Spec, error) {
 		LocalSteps:    int(job.GetLocalSteps()),
 		OuterRate:     job.GetOuterRate(),
 		OuterMomentum: job.GetOuterMomentum(),
+		Compression:   optim.Compression(job.GetCompression()),
 	}
 	for _, setting := range job.GetSettings() {
 		if err := strictproto.Check(setting); err != nil {

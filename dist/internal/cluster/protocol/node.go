@@ -34,10 +34,11 @@ type Node struct {
 	config   NodeConfig
 	state    nodeState
 	loop     loopStage
-	now      time.Duration // The sum of all ticks.
-	sessions []session     // One for each shard.
-	pools    []store.Pool  // One for each shard.
-	actions  []Action      // What the driver has yet to be told.
+	now      time.Duration    // The sum of all ticks.
+	sessions []session        // One for each shard.
+	pools    []store.Pool     // One for each shard.
+	shares   []training.Share // One for each shard.
+	actions  []Action         // What the driver has yet to be told.
 
 	// These outlive a generation.
 	job         knownJob
@@ -82,6 +83,9 @@ func NewNode(config NodeConfig) *Node {
 		sessions: make([]session, config.Shards),
 		pools:    make([]store.Pool, config.Shards),
 		job:      knownJob{spec: config.Spec, stopStep: never},
+	}
+	for shard := range config.Shards {
+		n.shares = append(n.shares, config.Spec.Share(shard, config.Shards))
 	}
 	if config.Resume != nil {
 		n.job.run = config.Resume.Run

@@ -38,7 +38,7 @@ func (n *Node) receiveFrozen(shard int, m Message) {
 	if !m.Frozen {
 		return
 	}
-	from, to := share(n.job.spec.Frozen, shard, n.config.Shards)
+	from, to := frozenShare(n.job.spec, shard, n.config.Shards)
 	copy(n.frozen.values[from:to], m.Payload[0].Values)
 	n.frozen.awaited[shard] = false
 	if !slices.Contains(n.frozen.awaited, true) {

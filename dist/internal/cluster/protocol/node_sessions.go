@@ -7,6 +7,7 @@ import (
 
 	"github.com/trainer/trainer/dist/internal/cluster/pb"
 	"github.com/trainer/trainer/internal/training"
+	"github.com/trainer/trainer/internal/training/compress"
 	"github.com/trainer/trainer/internal/training/store"
 )
 
@@ -100,18 +101,22 @@ func (n *Node) Pool(shard int) *store.Pool { return &n.pools[shard] }
 // as long as they should be. Any goroutine may call it.
 func (n *Node) Admit(shard int, frame *pb.Frame) bool {
 	spec := &n.config.Spec
-	announces := func(vectors, wholeLength int) bool {
-		length := shareLength(wholeLength, shard, n.config.Shards)
+	share := n.shares[shard]
+	announces := func(vectors, length int) bool {
 		return int(frame.Vectors) == vectors && frame.VectorLength == int64(length)
 	}
 	// A frame may have only one part that brings vectors.
 	switch {
 	case frame.Frozen:
-		return frame.Weights == nil && frame.Snapshot == nil && announces(1, spec.Frozen)
+		return frame.Weights == nil && frame.Snapshot == nil && announces(1, frozenShareLen(*spec, shard, n.config.Shards))
+	case frame.Weights != nil && frame.Changes:
+		changes := int(frame.Vectors)
+		isPossible := changes >= 1 && changes <= compress.MaxChanges(spec.Compression)
+		return frame.Snapshot == nil && isPossible && announces(changes, share.Codec.Words())
 	case frame.Weights != nil:
-		return frame.Snapshot == nil && announces(1, spec.Weights)
+		return frame.Snapshot == nil && announces(1, share.Len)
 	case frame.Snapshot != nil:
-		return announces(stateVectors(*spec), spec.Weights)
+		return announces(stateVectors(*spec), share.Len)
 	}
 	return frame.Vectors == 0
 }
@@ -152,8 +157,11 @@ func (n *Node) refusalIn(shard int, frame *pb.Frame) RefusedError {
 
 // newerFeature names what keeps a job from version 1 of the protocol.
 func newerFeature(spec training.Spec) string {
-	if spec.LocalSteps > 0 {
+	switch {
+	case spec.LocalSteps > 0:
 		return "local steps"
+	case spec.Compression != "":
+		return "compression"
 	}
 	return "frozen variables, running averages or optimizer groups"
 }

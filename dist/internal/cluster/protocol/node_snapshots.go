@@ -49,11 +49,8 @@ func (n *Node) scoreLiveWeights() {
 		return
 	}
 	step := n.work.shards[0].step
-	variables := make([]float32, 0, n.job.spec.Weights+n.job.spec.Frozen)
-	for _, weights := range n.takeWeights() {
-		variables = append(variables, weights.Values...)
-		weights.Release()
-	}
+	variables := make([]float32, n.job.spec.Weights, n.job.spec.Weights+n.job.spec.Frozen)
+	n.Assemble(variables, n.takeWeights())
 	variables = append(variables, n.frozen.values...)
 	n.noteStep(step)
 	n.scoreDue = n.now + n.config.ScoreEvery
@@ -88,9 +85,8 @@ func (n *Node) receiveSnapshot(shard int, m Message) {
 	}
 	if m.Snapshot != nil && n.snapshot != nil && n.snapshot.sending > 0 {
 		weights := n.job.spec.Weights
-		from, _ := share(weights, shard, n.config.Shards)
 		for i, vector := range m.Payload {
-			copy(n.snapshot.state.Values[i*weights+from:], vector.Values)
+			n.shares[shard].Scatter(n.snapshot.state.Values[i*weights:], vector.Values)
 		}
 		n.snapshot.sending--
 	}

@@ -93,14 +93,16 @@ func (n *Node) sendInit(shard int, state *training.State, generation uint64) {
 	spec := state.Spec
 	pool := n.Pool(shard)
 	if spec.Frozen > 0 {
-		from, to := share(spec.Frozen, shard, n.config.Shards)
+		from, to := frozenShare(spec, shard, n.config.Shards)
 		n.send(shard, &pb.Frame{Generation: generation, Frozen: true}, pool.Copy(state.Frozen[from:to]))
 	}
 
-	from, to := share(spec.Weights, shard, n.config.Shards)
+	share := n.shares[shard]
 	var payload []*store.Vector
-	for vector := range slices.Chunk(state.Values, spec.Weights) {
-		payload = append(payload, pool.Copy(vector[from:to]))
+	for flat := range slices.Chunk(state.Values, spec.Weights) {
+		vector := pool.Get(share.Len)
+		share.Gather(vector.Values, flat)
+		payload = append(payload, vector)
 	}
 	init := &pb.Init{
 		Run:        state.Run,

@@ -44,6 +44,8 @@ type shardWork struct {
 	step        int64         // The step of the last weights that came.
 	askedFor    int64         // The step whose weights are on their way: a number, newest or noStep.
 	awaitingAck bool
+	// With compression, base is the last weights that came. The shard sends changes to them.
+	base *store.Vector
 }
 
 // dropWork forgets the leases. A training loop that waits for its gradient to count is let go.
@@ -52,17 +54,13 @@ func (n *Node) dropWork() {
 		n.emitApplied()
 	}
 	n.dropWeights()
+	for _, shard := range n.work.shards {
+		shard.base.Release()
+	}
 	n.work = work{
 		wanted:    n.work.wanted,
 		shards:    slices.Repeat([]shardWork{{askedFor: noStep}}, n.config.Shards),
 		loadedFor: noStep,
-	}
-}
-
-func (n *Node) dropWeights() {
-	for i := range n.work.shards {
-		n.work.shards[i].weights.Release()
-		n.work.shards[i].weights = nil
 	}
 }
 
@@ -89,7 +87,7 @@ func (n *Node) Push(gradient []float32) {
 	if n.job.spec.Sync {
 		following = n.stepNeededBy(w.batch) + 1
 	}
-	for shard := range w.shards {
+	for shard, share := range n.shares {
 		frame := &pb.Frame{Push: &pb.Push{Batch: w.batch}}
 		if shard == 0 {
 			frame.Done = w.done
@@ -97,8 +95,9 @@ func (n *Node) Push(gradient []float32) {
 		}
 		w.shards[shard].awaitingAck = true
 		w.shards[shard].askedFor = following
-		from, to := share(len(gradient), shard, n.config.Shards)
-		n.send(shard, frame, n.Pool(shard).Copy(gradient[from:to]))
+		packed := n.Pool(shard).Get(share.Codec.Words())
+		share.Pack(packed.Values, 0, gradient)
+		n.send(shard, frame, packed)
 	}
 }
 
@@ -115,7 +114,10 @@ func (n *Node) receiveWork(shard int, m Message) {
 		n.receiveLeases(m.Leases)
 	}
 	if m.Weights != nil {
-		n.receiveWeights(shard, m.Weights.Step, m.Payload[0])
+		if err := n.receiveWeights(shard, m); err != nil {
+			n.becomeLeaving(err, "")
+			return
+		}
 	}
 	if m.Ack != nil && n.work.state == batchPushed && m.Ack.Batch == n.work.batch {
 		n.receiveAck(shard, m.Ack)
@@ -129,17 +131,6 @@ func (n *Node) receiveLeases(batches []int64) {
 		}
 	}
 	slices.Sort(n.work.leases)
-}
-
-func (n *Node) receiveWeights(shard int, step int64, weights *store.Vector) {
-	s := &n.work.shards[shard]
-	s.weights.Release()
-	s.weights = weights.Retain()
-	s.step = step
-	// A shard that is two steps on no longer has what was asked for, and sends its newest.
-	if s.askedFor == newest || s.askedFor == step || s.askedFor+2 <= step {
-		s.askedFor = noStep
-	}
 }
 
 func (n *Node) receiveAck(shard int, ack *pb.Ack) {
@@ -223,32 +214,4 @@ func (n *Node) awaitLease() {
 	if !n.job.spec.Sync {
 		n.dropWeights() // They will be stale by the next lease.
 	}
-}
-
-// pull reports whether every shard's weights for the step are here, and asks for
-// those that are not.
-func (n *Node) pull(step int64) bool {
-	allHere := true
-	for shard := range n.work.shards {
-		s := &n.work.shards[shard]
-		if s.weights != nil && (step == newest || s.step == step) {
-			continue
-		}
-		allHere = false
-		if s.askedFor != step {
-			s.askedFor = step
-			n.send(shard, &pb.Frame{Pull: &pb.Pull{Step: step}})
-		}
-	}
-	return allHere
-}
-
-// takeWeights returns each shard's weights, for the caller to release.
-func (n *Node) takeWeights() []*store.Vector {
-	weights := make([]*store.Vector, n.config.Shards)
-	for shard := range weights {
-		weights[shard] = n.work.shards[shard].weights
-		n.work.shards[shard].weights = nil
-	}
-	return weights
 }

@@ -14,7 +14,7 @@ import (
 const (
 	// Version changes only if older nodes can no longer take part.
 	Version = 1
-	// NewestVersion added segments, frozen values and local steps.
+	// NewestVersion added segments, frozen values, local steps and compression.
 	NewestVersion = 2
 )
 
@@ -54,14 +54,13 @@ type Message struct {
 // Free releases the payload.
 func (m Message) Free() { store.Release(m.Payload) }
 
-// share returns the range of a flat vector of that length that a shard holds. It may be empty.
-func share(length, shard, shards int) (from, to int) {
-	return length * shard / shards, length * (shard + 1) / shards
+// frozenShare returns the range of the job's frozen values that a shard holds. It may be empty.
+func frozenShare(spec training.Spec, shard, shards int) (from, to int) {
+	return spec.Frozen * shard / shards, spec.Frozen * (shard + 1) / shards
 }
 
-// shareLength returns how many values of a flat vector a shard holds.
-func shareLength(length, shard, shards int) int {
-	from, to := share(length, shard, shards)
+func frozenShareLen(spec training.Spec, shard, shards int) int {
+	from, to := frozenShare(spec, shard, shards)
 	return to - from
 }
 

@@ -155,5 +155,7 @@ func (s *Shard) globalStep() int64 {
 	return s.generation.store.Step()
 }
 
-// shareLength returns how many values of a flat vector this shard holds.
-func (s *Shard) shareLength(length int) int { return shareLength(length, s.config.Index, s.count) }
+// frozenLen returns how many of a job's frozen values this shard holds.
+func (s *Shard) frozenLen(spec training.Spec) int {
+	return frozenShareLen(spec, s.config.Index, s.count)
+}

@@ -38,6 +38,7 @@ func (s *Shard) handleHello(p *peer, hello *pb.Hello) error {
 		return err
 	}
 	p.spec = spec
+	p.share = spec.Share(s.config.Index, s.count)
 	if hello.Role == pb.Role_ROLE_CHIEF {
 		if err := s.acceptChief(p, hello); err != nil {
 			return err
@@ -114,7 +115,7 @@ func (s *Shard) acceptChief(p *peer, hello *pb.Hello) error {
 		return errors.New("it has finished its job: start a new ps for a new job")
 	}
 	if s.generation == nil {
-		if err := s.config.Fits(s.bytesNeeded(p.spec)); err != nil {
+		if err := s.config.Fits(s.bytesNeeded(p)); err != nil {
 			return err
 		}
 	}
@@ -135,9 +136,12 @@ func (s *Shard) acceptChief(p *peer, hello *pb.Hello) error {
 }
 
 // bytesNeeded counts the shard's state, a copy of that for a checkpoint, one gradient,
-// and the frozen values.
-func (s *Shard) bytesNeeded(spec training.Spec) int {
-	vectors := 2*stateVectors(spec) + 1
-	values := vectors*s.shareLength(spec.Weights) + s.shareLength(spec.Frozen)
+// and the frozen values. With compression it also keeps a sum and its last changes.
+func (s *Shard) bytesNeeded(chief *peer) int {
+	vectors := 2*stateVectors(chief.spec) + 1
+	if chief.spec.Compression != "" {
+		vectors += 2
+	}
+	values := vectors*chief.share.Len + s.frozenLen(chief.spec)
 	return 4 * values
 }

@@ -34,13 +34,13 @@ func (s *Shard) handleInit(chief *peer, m *Message) error {
 		old.frozen.Release()
 	}
 	init := m.Init
-	firstWeight, _ := share(spec.Weights, s.config.Index, s.count)
+	config := store.Config{Spec: spec, Share: chief.share, Pool: s.config.Pool}
 	s.generation = &shardGeneration{
 		id:              m.Generation,
 		run:             init.Run,
 		arithmetic:      init.Arithmetic,
 		dataDescription: init.DataDescription,
-		store:           store.New(spec, firstWeight, init.Step, m.Payload),
+		store:           store.New(config, init.Step, m.Payload),
 		frozen:          chief.frozen,
 	}
 	m.Payload = nil
@@ -111,6 +111,7 @@ func (s *Shard) resetPeers() {
 	for _, p := range slices.Clone(s.peers) {
 		p.holder = leaseHolder{}
 		p.awaitedStep = 0
+		p.sentStep = noStep
 		p.hasFinalState = false
 		if !p.accepted() {
 			continue

@@ -32,11 +32,11 @@ func (s *Shard) expectedPayload(p *peer, frame *pb.Frame) (vectors, length int) 
 	case !p.accepted():
 		return 0, 0
 	case frame.Init != nil && p == s.chief.peer:
-		return stateVectors(p.spec), s.shareLength(p.spec.Weights)
+		return stateVectors(p.spec), p.share.Len
 	case frame.Frozen && p == s.chief.peer:
-		return 1, s.shareLength(p.spec.Frozen)
+		return 1, s.frozenLen(p.spec)
 	case frame.Push != nil && s.generation != nil:
-		return 1, s.shareLength(p.spec.Weights)
+		return 1, p.share.Codec.Words()
 	}
 	return 0, 0
 }
@@ -240,8 +240,21 @@ func (s *Shard) handlePull(p *peer, step int64) error {
 	return nil
 }
 
+// sendWeights sends the changes since the node's last weights, if the store has them all.
+// Otherwise it sends the weights whole.
 func (s *Shard) sendWeights(p *peer, weights *store.Vector, step int64) {
-	s.nextFrameWith(p, weights.Retain()).Weights = &pb.At{Step: step}
+	changes := s.generation.store.Changes(p.sentStep, step)
+	var payload []*store.Vector
+	for _, change := range changes {
+		payload = append(payload, change.Retain())
+	}
+	if changes == nil {
+		payload = append(payload, weights.Retain())
+	}
+	frame := s.nextFrameWith(p, payload...)
+	frame.Weights = &pb.At{Step: step}
+	frame.Changes = changes != nil
+	p.sentStep = step
 }
 
 func (s *Shard) handleFetchFrozen(p *peer) error {
@@ -261,6 +274,6 @@ func (s *Shard) handleFetch(p *peer, at *pb.At) {
 	p.nextFrame().Copied = &pb.At{Step: held.Step()}
 	s.flush(p)
 	if at.Step == held.Step() {
-		s.nextFrameWith(p, held.Snapshot(s.config.Pool)...).Snapshot = at
+		s.nextFrameWith(p, held.Snapshot()...).Snapshot = at
 	}
 }

@@ -27,14 +27,16 @@ type Output struct {
 // A peer is a shard's side of its stream to one node.
 type peer struct {
 	conn   Conn
-	hello  *pb.Hello     // It is nil until the shard has accepted the node.
-	spec   training.Spec // The job in the hello.
-	next   Message       // The message that is being put together for the node.
-	sentAt time.Duration // When the last message was sent, or else when the session opened.
+	hello  *pb.Hello      // It is nil until the shard has accepted the node.
+	spec   training.Spec  // The job in the hello.
+	share  training.Share // This shard's, in that job.
+	next   Message        // The message that is being put together for the node.
+	sentAt time.Duration  // When the last message was sent, or else when the session opened.
 
 	// These belong to a generation.
 	holder        leaseHolder
 	awaitedStep   int64 // In sync mode, the step whose weights the node waits for, or 0.
+	sentStep      int64 // The step of the last weights that the node was sent, or noStep.
 	hasFinalState bool  // An evaluator has said that it has fetched that.
 
 	// These are only for a chief.
@@ -81,7 +83,9 @@ func (s *Shard) flush(p *peer) {
 }
 
 // Open starts a session.
-func (s *Shard) Open(conn Conn) { s.peers = append(s.peers, &peer{conn: conn, sentAt: s.now}) }
+func (s *Shard) Open(conn Conn) {
+	s.peers = append(s.peers, &peer{conn: conn, sentAt: s.now, sentStep: noStep})
+}
 
 // peer returns nil if the session has ended.
 func (s *Shard) peer(conn Conn) *peer {

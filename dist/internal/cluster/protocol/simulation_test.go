@@ -15,6 +15,7 @@ import (
 	"github.com/trainer/trainer/internal/compiler/graph"
 	"github.com/trainer/trainer/internal/device/simd"
 	"github.com/trainer/trainer/internal/training"
+	"github.com/trainer/trainer/internal/training/compress"
 )
 
 var (
@@ -46,6 +47,11 @@ func newToyModel(r *rand.Rand, shards int) *toyModel {
 			spec.LocalSteps, spec.OuterRate, spec.OuterMomentum = 1+r.IntN(50), 0.7, 0.6
 		}
 	}
+	if r.IntN(3) == 0 {
+		spec.Compression = []optim.Compression{optim.BF16, optim.Int8}[r.IntN(2)]
+		// The weights fill several blocks, so that the shards have stripes.
+		spec.Weights *= 1 + 1600/spec.Weights*r.IntN(4)/3
+	}
 	if r.IntN(2) == 0 && spec.Weights >= 3 {
 		spec.Segments = toySegments(r, spec)
 	}
@@ -56,13 +62,14 @@ func newToyModel(r *rand.Rand, shards int) *toyModel {
 	n, k := spec.Weights, int64(spec.Replicas)
 	for step := range spec.Steps {
 		state := slices.Clone(m.history[step])
-		sum := m.gradient(step*k, state[:n])
+		sum := m.rounded(m.gradient(step*k, state[:n]))
 		for batch := step*k + 1; batch < (step+1)*k; batch++ {
-			for i, g := range m.gradient(batch, state[:n]) {
+			for i, g := range m.rounded(m.gradient(batch, state[:n])) {
 				sum[i] += g
 			}
 		}
 		m.update(state, sum, step)
+		m.roundUpdate(state[:n], m.history[step][:n])
 		m.history = append(m.history, state)
 	}
 	return m
@@ -117,6 +124,32 @@ func (m *toyModel) outerUpdate(role graph.Role, weights, moment, sum []float32) 
 		}
 		moment[i] = float32(momentum*moment[i]) + mean
 		weights[i] -= float32(rate * (mean + float32(momentum*moment[i])))
+	}
+}
+
+// rounded returns a whole vector as it is after compression. Running averages stay exact.
+func (m *toyModel) rounded(values []float32) []float32 {
+	trained := len(values)
+	if m.spec.Segments != nil {
+		trained -= m.spec.Segments[2].Len
+	}
+	codec := compress.New(m.spec.Compression, trained, len(values))
+	packed, result := make([]float32, codec.Words()), make([]float32, len(values))
+	codec.Pack(packed, 0, values)
+	codec.Add(result, 0, packed)
+	return result
+}
+
+// roundUpdate moves the Trained weights from the old ones by only their rounded change.
+func (m *toyModel) roundUpdate(weights, old []float32) {
+	change := make([]float32, len(weights))
+	for i := range change {
+		change[i] = weights[i] - old[i]
+	}
+	for i, rounded := range m.rounded(change) {
+		if m.spec.Compression != "" && !m.isAverage(i) {
+			weights[i] = old[i] + rounded
+		}
 	}
 }
 
@@ -241,6 +274,10 @@ func simulate(seed uint64, harm map[string]int) error {
 	if w.model.spec.LocalSteps > 0 {
 		harm["local steps"]++
 	}
+	if w.model.spec.LocalSteps > 0 && w.model.spec.Compression != "" {
+		harm["local steps with compression"]++
+	}
+	harm["several changes sent at once"] += w.severalChanges
 	harm["frozen values replaced"] += w.frozenReplaced
 	chief := w.trainers[0]
 	if !w.durable && lostServer && errors.Is(chief.exitErr, training.ErrLost) {
@@ -279,6 +316,7 @@ func TestEveryBatchIsAppliedOnceWhateverFails(t *testing.T) {
 		for _, name := range []string{
 			"ps killed", "ROLE_CHIEF killed", "ROLE_WORKER killed", "interrupted", "node stalled", "ps stalled",
 			"stream cut", "progress lost", "sync with segments", "frozen values replaced", "local steps",
+			"local steps with compression", "several changes sent at once",
 		} {
 			require.Greater(t, harm[name], 10, name)
 		}

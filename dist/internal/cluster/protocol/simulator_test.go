@@ -34,6 +34,7 @@ type world struct {
 	err        error
 
 	frozenReplaced int // how often a running trainer was given another generation's frozen values
+	severalChanges int // how often a trainer caught up by more than one packed change
 }
 
 // A process is the part of a server or trainer that faults act on.
@@ -174,11 +175,7 @@ func (w *world) perform(t *trainer, action Action) {
 			t.node.Want()
 		})
 	case Compute:
-		rest := t.weights
-		for _, v := range a.Weights {
-			rest = rest[copy(rest, v.Values):]
-			v.Release()
-		}
+		t.node.Assemble(t.weights, a.Weights)
 		w.check(w.model.rightWeightsFor(a.Batch, t.weights), "batch %d was computed from the wrong weights", a.Batch)
 		if a.Frozen != nil {
 			w.check(!slices.Equal(a.Frozen, t.frozen), "the frozen values were handed over twice")
@@ -321,6 +318,9 @@ func (w *world) deliverDown(s *stream) {
 	m := carry(s.down[0], node.Pool(shard))
 	s.down = s.down[1:]
 	w.check(node.Admit(shard, m.Frame), "a shard sent a bad payload with %v", m.Frame)
+	if m.Changes && m.Vectors > 1 {
+		w.severalChanges++
+	}
 	node.Receive(shard, m)
 }
 

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/trainer/trainer/dist/internal/cluster/pb"
+	"github.com/trainer/trainer/engine/optim"
 	"github.com/trainer/trainer/internal/compiler/graph"
 	"github.com/trainer/trainer/internal/training"
 	"github.com/trainer/trainer/internal/training/store"
@@ -129,6 +130,9 @@ func TestANodeSaysWhatAnOldShardLacks(t *testing.T) {
 		return only[Exit](hear(n, &pb.Frame{Refusal: "no", NewestVersion: newest}))[0].Err.Error()
 	}
 	require.Contains(t, refuse(tableSpec(), 0), "needs a newer ps")
+	compressed := newBench(false).spec
+	compressed.Compression = optim.Int8
+	require.Contains(t, refuse(compressed, 0), "a job with compression needs a newer ps")
 	require.NotContains(t, refuse(tableSpec(), NewestVersion), "newer ps")
 	require.NotContains(t, refuse(newBench(false).spec, 0), "newer ps")
 }

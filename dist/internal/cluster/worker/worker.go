@@ -110,13 +110,7 @@ func (u *updater) Next(ctx context.Context) (training.Work, bool, error) {
 	return work, true, nil
 }
 
-func (u *updater) Pull(into []float32) {
-	for _, share := range u.compute.Weights {
-		copied := copy(into, share.Values)
-		into = into[copied:]
-		share.Release()
-	}
-}
+func (u *updater) Pull(into []float32) { u.node.Assemble(into, u.compute.Weights) }
 
 func (u *updater) Push(gradient []float32) {
 	u.applied = nil

@@ -26,6 +26,7 @@ func main() {
 	sum()
 	maps()
 	updates()
+	rounding()
 	emitConstants()
 	Generate()
 }

@@ -3,6 +3,9 @@
 package main
 
 import (
+	"fmt"
+	"image"
+	"image/color"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -18,5 +21,35 @@ func TestAFileOfTorchSaveIsNamedWithItsRemedy(t *testing.T) {
 	for _, file := range []string{"new.pt", "old.pt"} {
 		_, stderr := d.exits(1, "--train rows.csv --batch-size 2 --init", file)
 		require.Regexp(t, file+`.*torch\.save wrote.*safetensors\.torch\.save_file`, stderr)
+	}
+}
+
+// faintStripe is a 16-bit picture whose levels are at most 120.
+func faintStripe(class string, noise int) image.Image {
+	img := image.NewGray16(image.Rect(0, 0, 4, 4))
+	for i := range 4 {
+		x, y := i, 1
+		if class == "down" {
+			x, y = 1, i
+		}
+		img.SetGray16(x, y, color.Gray16{uint16(120 - noise)})
+	}
+	return img
+}
+
+func TestFaint16BitPicturesAreLearnedAndPredicted(t *testing.T) {
+	d := newDesk(t)
+	for i := range 12 {
+		split := []string{"training_set", "training_set", "test_set"}[i%3]
+		class := []string{"across", "down"}[i%2]
+		format := []string{"png", "tif"}[i/6]
+		d.saveImage(fmt.Sprintf("data/scans/%s/%s/%d.%s", split, class, i, format), faintStripe(class, i))
+	}
+	d.saveImage("new.png", faintStripe("down", 20))
+	for _, features := range []string{"", "--features numeric"} {
+		r := d.train("--data-dir data --batch-size 4 --steps 100 --save model", features)
+		require.EqualValues(t, 1, *r.TestAccuracy, features)
+		stdout, _ := d.run("predict --weights model new.png")
+		require.Contains(t, stdout, "new.png,1,down,", features)
 	}
 }

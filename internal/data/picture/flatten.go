@@ -28,6 +28,8 @@ type Picture struct {
 	*image.NRGBA
 	// deep is the same picture with 16 bits for each channel. It is nil if the source had only 8.
 	deep *image.RGBA64
+	// MorePages says that this is only the first of its file's pages.
+	MorePages bool
 }
 
 // Flatten takes any image through the steps that a decoded file goes through. It does
@@ -41,10 +43,13 @@ func Flatten(img image.Image) (Picture, error) {
 	if err := checkSize(config); err != nil {
 		return Picture{}, err
 	}
+	if err := checkMemory(config); err != nil {
+		return Picture{}, err
+	}
 	return flatten(img), nil
 }
 
-// checkSize refuses an image that is empty, over the limit, or too large for the memory.
+// checkSize refuses an image that is empty, or over the limit.
 func checkSize(config image.Config) error {
 	// The product is a float, so that it cannot overflow.
 	pixels := float64(config.Width) * float64(config.Height)
@@ -52,10 +57,16 @@ func checkSize(config image.Config) error {
 		return fmt.Errorf("it is %d by %d, and an image must have 1 to %d pixels",
 			config.Width, config.Height, maxPixels)
 	}
+	return nil
+}
+
+// checkMemory takes a size that checkSize has accepted.
+func checkMemory(config image.Config) error {
+	pixels := config.Width * config.Height
 	if pixels <= uncheckedPixels {
 		return nil
 	}
-	needed := workingBytesPerPixel * int(pixels)
+	needed := workingBytesPerPixel * pixels
 	if has16Bits(config.ColorModel) {
 		needed *= 2
 	}

@@ -1,63 +1,23 @@
-// Package picture turns PNG and JPEG files into a model's pixels, and back.
+// Package picture turns image files into a model's pixels, and back.
 // Pixels are grey or RGB bytes in the shape [channels, height, width].
 package picture
 
 import (
-	"errors"
-	"fmt"
 	"image"
 	"image/color"
-	"io"
 
 	"github.com/disintegration/imaging"
 
 	"github.com/trainer/trainer/internal/formats/schema"
 )
 
-// maxPixelsPerByte is the most that a file can hold. At best, deflate packs 1032 bytes
-// into one, and each of those holds 8 pixels.
-const maxPixelsPerByte = 1032 * 8
-
-// readHeader reads an image's size. It refuses any other format that a package has registered.
-func readHeader(file io.Reader) (image.Config, error) {
-	config, format, err := image.DecodeConfig(file)
-	pixels := int64(config.Width) * int64(config.Height)
-	switch {
-	case errors.Is(err, image.ErrFormat) || (format != "png" && format != "jpeg"):
-		return config, errors.New("not a PNG or JPEG image")
-	case err != nil:
-		return config, fmt.Errorf("a damaged image: %w", err)
-	case pixels < 1 || pixels > maxPixels:
-		return config, fmt.Errorf("it is %d by %d, and an image must have 1 to %d pixels",
-			config.Width, config.Height, maxPixels)
-	}
-	return config, nil
-}
-
-// Decode reads a file of that size. The image is turned upright, and has no transparency.
-func Decode(file io.ReaderAt, size int64) (*image.NRGBA, error) {
-	config, err := readHeader(io.NewSectionReader(file, 0, size))
-	if err != nil {
-		return nil, err
-	}
-	pixels := config.Width * config.Height
-	if int64(pixels) > size*maxPixelsPerByte {
-		return nil, fmt.Errorf("the file is truncated: its header claims %d by %d pixels", config.Width, config.Height)
-	}
-	if err := checkSize(config); err != nil {
-		return nil, err
-	}
-	decoded, err := imaging.Decode(io.NewSectionReader(file, 0, size), imaging.AutoOrientation(true))
-	if err != nil {
-		return nil, fmt.Errorf("a damaged image: %w", err)
-	}
-	return flatten(decoded).NRGBA, nil
-}
-
-// luma returns a pixel's level of grey, with the weights of ITU-R BT.601.
+// luma returns a pixel's level of grey.
 func luma(rgb []uint8) uint8 {
-	return uint8((299*int(rgb[0]) + 587*int(rgb[1]) + 114*int(rgb[2]) + 500) / 1000)
+	return uint8((lumaInThousandths(int(rgb[0]), int(rgb[1]), int(rgb[2])) + 500) / 1000)
 }
+
+// lumaInThousandths has the weights of ITU-R BT.601.
+func lumaInThousandths(r, g, b int) int { return 299*r + 587*g + 114*b }
 
 // Colored reports whether any pixel is not grey.
 func Colored(img *image.NRGBA) bool {

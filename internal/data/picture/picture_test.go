@@ -1,12 +1,9 @@
 package picture
 
 import (
-	"bytes"
 	"image"
 	"image/color"
-	"image/jpeg"
 	"math"
-	"slices"
 	"testing"
 
 	"github.com/disintegration/imaging"
@@ -50,16 +47,6 @@ func TestAnImageOfTheDataSetIsLeftAsItIs(t *testing.T) {
 		require.NoError(t, err)
 		require.Equal(t, own, pixels)
 	}
-}
-
-func TestAPhotographIsTurnedAsItsCameraSays(t *testing.T) {
-	var plain bytes.Buffer
-	require.NoError(t, jpeg.Encode(&plain, imaging.New(16, 8, color.White), nil))
-	const turnRight = "\xff\xe1\x00\x22Exif\x00\x00MM\x00*\x00\x00\x00\x08\x00\x01\x01\x12\x00\x03\x00\x00\x00\x01\x00\x06\x00\x00\x00\x00\x00\x00"
-	file := slices.Insert(plain.Bytes(), 2, []byte(turnRight)...)
-	img, err := Decode(bytes.NewReader(file), int64(len(file)))
-	require.NoError(t, err)
-	require.Equal(t, image.Pt(8, 16), img.Rect.Size())
 }
 
 func FuzzPrepare(f *testing.F) {

@@ -1,111 +1,73 @@
-// Package images reads PNG and JPEG files as examples. An image's class is the name of
-// the folder that it is in.
+// Package images reads image files as examples. An image's class is the name of the
+// folder that it is in.
+//
+// A folder is listed (tree.go, file.go), its splits are found (names.go, splits.go), the
+// files of each class are chosen (classes.go), and they are decoded (pixels.go, decode.go).
 package images
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"image"
-	"io/fs"
-	"os"
-	"path/filepath"
-	"strings"
 
-	"github.com/trainer/trainer/internal/data/datafile/idx"
 	"github.com/trainer/trainer/internal/data/datafile/raw"
 	"github.com/trainer/trainer/internal/data/picture"
 	"github.com/trainer/trainer/internal/formats/schema"
 )
 
-// The folder of a split may have any of these names. The first that is there is taken.
-var (
-	trainNames = []string{"train", "training"}
-	testNames  = []string{"test", "testing", "val", "valid", "validation"}
-)
-
-// errNoImages also speaks of IDX files, because a folder is searched for those first.
-var errNoImages = fmt.Errorf("%w, and no PNG or JPEG images in a folder for each class; "+
-	"a CSV or .npz file must be named itself, as with --train", idx.ErrNotFound)
-
 // Find looks for examples in a folder. It holds either a folder for each class, or
-// folders such as train and test that each do.
-func Find(dir string) (raw.Parts, error) {
-	entries, err := os.ReadDir(dir)
-	parts := raw.Parts{
-		Train: findSplit(dir, entries, trainNames),
-		Test:  findSplit(dir, entries, testNames),
-	}
-	if parts.Train == nil && parts.Test == nil {
-		parts.Train = func(ctx context.Context, o raw.Options) (*raw.Examples, error) {
-			return readFolder(ctx, dir, o)
+// folders such as train and test that each do. Any of them may be inside wrappers.
+func Find(path string) (raw.Parts, error) {
+	root := listFolder(path, nil)
+	for dir := root; dir != nil; dir = dir.wrapped() {
+		found := findSplits(dir)
+		if found.train != nil || found.test != nil {
+			return found.parts(root, dir), nil
 		}
 	}
-	return parts, err
+	whole := func(ctx context.Context, o raw.Options) (*raw.Examples, error) {
+		return readClasses(ctx, root, nil, o)
+	}
+	return raw.Parts{Train: orAllImages(root, whole)}, root.err
 }
 
-// findSplit returns nil unless dir has a folder of classes under one of the names.
-func findSplit(dir string, entries []fs.DirEntry, names []string) raw.Part {
-	for _, name := range names {
-		split, found := findEntry(dir, entries, name)
-		if !found || !hasFolder(split) {
-			continue
-		}
-		return func(ctx context.Context, o raw.Options) (*raw.Examples, error) {
-			if o.Unlabelled {
-				return readFolder(ctx, dir, o) // A prediction leaves no image out.
+// parts reads the splits, which are in dir. root is the folder that the user named.
+func (s splits) parts(root, dir *folder) raw.Parts {
+	var parts raw.Parts
+	var trainClasses []string
+	if s.train != nil {
+		trainClasses = s.train.classNames()
+		parts.Train = orAllImages(root, func(ctx context.Context, o raw.Options) (*raw.Examples, error) {
+			if len(s.train.folders) == 0 {
+				return nil, raw.WithPath(s.train.path, errNoClasses)
 			}
-			return readFolder(ctx, split, o)
-		}
+			s.log(dir, o.Logger())
+			return readClasses(ctx, s.train, nil, o)
+		})
 	}
-	return nil
+	if s.test != nil {
+		parts.Test = orAllImages(root, func(ctx context.Context, o raw.Options) (*raw.Examples, error) {
+			return readClasses(ctx, s.test, trainClasses, o)
+		})
+	}
+	return parts
 }
 
-// findEntry returns the path of the first entry with that name, in any letter case.
-func findEntry(dir string, entries []fs.DirEntry, name string) (path string, found bool) {
-	for _, entry := range entries {
-		if strings.EqualFold(entry.Name(), name) {
-			return filepath.Join(dir, entry.Name()), true
+// orAllImages returns a part that reads labelled examples as the given one does. Asked for
+// unlabelled ones, it reads all of root, so that a prediction leaves no image out.
+func orAllImages(root *folder, labelled raw.Part) raw.Part {
+	return func(ctx context.Context, o raw.Options) (*raw.Examples, error) {
+		if o.Unlabelled {
+			return readUnlabelled(ctx, root, o)
 		}
+		return labelled(ctx, o)
 	}
-	return "", false
 }
 
-// readFolder reads the images in and below dir. Each folder in dir is a class.
-func readFolder(ctx context.Context, dir string, o raw.Options) (*raw.Examples, error) {
-	images, skipped, err := listImages(dir, nil)
-	if err != nil {
-		return nil, err
-	}
-	e := &raw.Examples{Name: dir, OnePerFile: true}
-	for _, path := range images {
-		if !o.Unlabelled {
-			relative, _ := filepath.Rel(dir, path)
-			class, _, inFolder := strings.Cut(relative, string(filepath.Separator))
-			if !inFolder {
-				skipped = append(skipped, path)
-				continue
-			}
-			if err := e.AddLabel(class); err != nil {
-				return nil, raw.WithPath(filepath.Join(dir, class), err)
-			}
-		}
-		e.Files = append(e.Files, path)
-	}
-	if e.Files == nil {
-		return nil, raw.WithPath(dir, errNoImages)
-	}
-	if skipped != nil {
-		o.Logger().Warn("skipping files that are not PNG or JPEG images of a class",
-			"count", len(skipped), "first", skipped[0])
-	}
-	return e, readPixels(ctx, e, o)
-}
-
-// HasSignature reports whether a file starts as an image does.
+// HasSignature reports whether a file starts as an image does, in any format.
 func HasSignature(start []byte) bool {
-	return bytes.HasPrefix(start, []byte("\x89PNG")) || bytes.HasPrefix(start, []byte("\xff\xd8\xff"))
+	_, known := picture.Sniff(start)
+	return known
 }
 
 // Part reads one image, which has no label.
@@ -115,25 +77,30 @@ func Part(path string) raw.Part {
 			err := errors.New("one image has no label; name a folder that has a folder for each class")
 			return nil, raw.WithPath(path, err)
 		}
-		e := &raw.Examples{Name: path, Files: []string{path}, OnePerFile: true}
-		return e, readPixels(ctx, e, o)
+		return readPixels(ctx, path, []string{path}, o)
 	}
 }
 
 // FromImage returns one unlabelled example. It is prepared for the model that like
 // describes, exactly as a file of that image would be.
 func FromImage(img image.Image, like *schema.Schema) (*raw.Examples, error) {
-	if !like.Pictures() {
-		return nil, fmt.Errorf("the model takes features of shape %v, not images", like.Input)
+	o := raw.Options{Like: like, Unlabelled: true}
+	c, err := conversionFor(o)
+	if err != nil {
+		return nil, err
 	}
-	flat, err := picture.Flatten(img)
+	p, err := picture.Flatten(img)
+	if err != nil {
+		return nil, err
+	}
+	c.deep = needs16Bits([]outcome{{depth: depthOf(p)}}, o)
+	values, err := c.apply(p)
 	if err != nil {
 		return nil, err
 	}
 	const name = "the image"
-	e := &raw.Examples{Name: name, Files: []string{name}, Shape: like.Input, OnePerFile: true}
-	e.Bytes, err = picture.Prepare(flat.NRGBA, like)
-	if err != nil {
+	e := &raw.Examples{Name: name, Files: []string{name}, Shape: like.Input, Values: values, OnePerFile: true}
+	if err := checkMagnitude(e, o); err != nil {
 		return nil, err
 	}
 	return e, nil

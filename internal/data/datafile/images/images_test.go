@@ -63,7 +63,7 @@ func TestABadImageIsNamed(t *testing.T) {
 		return file
 	}
 	for message, file := range map[string][]byte{
-		"not a PNG or JPEG": []byte("<html>"), "a damaged image": good[:len(good)-20],
+		"not a PNG, JPEG, BMP, TIFF, WebP or GIF image": []byte("<html>"), "a damaged image": good[:len(good)-20],
 		"the file is truncated": claiming(15_000), "it is 100000 by 100000": claiming(100_000),
 	} {
 		_, err := datafiletest.ReadPath(t, datafiletest.Tree(t, map[string][]byte{"a/1.png": good, "b/2.png": file}), datafile.Options{})

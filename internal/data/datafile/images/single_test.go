@@ -22,11 +22,14 @@ func TestAnImageInMemoryIsPreparedAsItsFileIs(t *testing.T) {
 		"transparent":        image.NewNRGBA(bounds),
 		"16-bit grey":        image.NewGray16(bounds),
 		"16-bit transparent": image.NewNRGBA64(bounds),
+		"grey":               image.NewGray(bounds),
+		"premultiplied":      image.NewRGBA(bounds),
 		"paletted":           image.NewPaletted(bounds, color.Palette{color.White, color.Black}),
 	}
 	models := map[string]*schema.Schema{
-		"framed": schema.Default([]int{1, 28, 28}, 10),
-		"colour": schema.Default([]int{3, 8, 8}, 10),
+		"framed":       schema.Default([]int{1, 28, 28}, 10),
+		"colour":       schema.Default([]int{3, 8, 8}, 10),
+		"standardised": {Input: []int{1, 1, 2}, Mean: []float64{90, 90}, Scale: []float64{50, 50}},
 	}
 	ink := image.NewUniform(color.NRGBA64{R: 0x9012, G: 0x3456, B: 0x1078, A: 0xffff})
 	for source, img := range sources {

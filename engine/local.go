@@ -81,10 +81,12 @@ func (l *local) betweenSteps() bool { return l.batch%int64(l.task.Spec.Replicas)
 
 func (l *local) Pull(into []float32) { l.store.CopyWeights(into) }
 
-// Push copies only a step's first gradient, which becomes the sum, or one that must be
+// Push gets a gradient as one bucket, since a lone process has nothing to overlap.
+//
+// It copies only a step's first gradient, which becomes the sum, or one that must be
 // rounded. The store adds each of the others to the sum during Commit, while the device has
 // not yet written the next.
-func (l *local) Push(gradient []float32) {
+func (l *local) Push(_ int, gradient []float32) {
 	if l.betweenSteps() || l.task.Spec.Compression != "" {
 		l.gradient = l.store.Pack(gradient)
 		return

@@ -208,13 +208,14 @@ func (s *setup) loadExecutor() error {
 	needsStore := s.Cluster != nil || s.task.Spec.Replicas > 1 || s.task.Spec.Compression != ""
 	var err error
 	s.executor, err = executor.Load(executor.Config{
-		Model:  s.traced,
-		Data:   s.data,
-		Batch:  s.BatchSize,
-		Seed:   s.Seed,
-		Device: s.Device,
-		Spec:   s.task.Spec,
-		Fused:  s.LocalSteps > 0 || !needsStore,
+		Model:    s.traced,
+		Data:     s.data,
+		Batch:    s.BatchSize,
+		Seed:     s.Seed,
+		Device:   s.Device,
+		Spec:     s.task.Spec,
+		Fused:    s.LocalSteps > 0 || !needsStore,
+		Overlaps: s.Cluster != nil,
 	})
 	if err != nil {
 		return err

@@ -173,14 +173,33 @@ func (r *Run) pull(work training.Work) error {
 func (r *Run) compute(ctx context.Context, batch int64) (gaveUp bool, err error) {
 	s := r.setup
 	if s.LocalSteps == 0 {
-		return false, s.executor.Run(batch)
+		return false, r.computeBatch(batch)
 	}
 	// A cluster can take its last checkpoint only when the step under way is complete.
 	mustFinish := s.Cluster != nil && s.folder != nil
 	return s.executor.RunUnit(batch, func() bool { return !mustFinish && ctx.Err() != nil })
 }
 
-// push sends the gradient, unless the device has applied it already.
+// computeBatch sends the early buckets of a gradient as soon as each is finished.
+func (r *Run) computeBatch(batch int64) error {
+	executor := r.setup.executor
+	for i := range executor.EarlyBuckets() {
+		first, bucket, err := executor.RunBucket(batch, i)
+		if err != nil {
+			return err
+		}
+		r.pushBucket(first, bucket)
+	}
+	return executor.Run(batch)
+}
+
+func (r *Run) pushBucket(first int, bucket []float32) {
+	started := time.Now()
+	r.updater.Push(first, bucket)
+	r.updating += time.Since(started)
+}
+
+// push sends the rest of the gradient, unless the device has applied it already.
 func (r *Run) push() error {
 	executor := r.setup.executor
 	if executor.OwnsWeights() {
@@ -190,9 +209,7 @@ func (r *Run) push() error {
 	if err != nil {
 		return err
 	}
-	started := time.Now()
-	r.updater.Push(gradient)
-	r.updating += time.Since(started)
+	r.pushBucket(0, gradient)
 	if r.setup.Cluster != nil && r.setup.LocalSteps == 0 {
 		executor.Prefetch()
 	}

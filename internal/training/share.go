@@ -23,7 +23,7 @@ type Stripe struct{ From, To, At int }
 const maxStripes = 16
 
 // Share returns what one of that many shards holds. The weights are cut evenly into
-// stripes, which go to the shards in turn. So any large part of a gradient keeps every shard's
+// stripes, which go to the shards in turn. So each bucket of a gradient keeps every shard's
 // link busy. A job of version 1 has one stripe for each shard, as its older nodes expect.
 func (s Spec) Share(shard, shards int) Share {
 	// No cut may fall within a block that is rounded together.

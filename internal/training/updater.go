@@ -124,8 +124,9 @@ type Updater interface {
 	Next(ctx context.Context) (work Work, ok bool, err error)
 	// Pull copies the weights for that work, if it has NewWeights.
 	Pull(into []float32)
-	// Push starts the batch's gradient on its way. The slice must not change until Commit returns.
-	Push(gradient []float32)
+	// Push starts a bucket of the batch's gradient on its way. first is the bucket's index in
+	// the gradient. Buckets come from the end to the start, and must not change until Commit returns.
+	Push(first int, bucket []float32)
 	// Commit waits until the gradient counts. It returns the global step that the batch
 	// counts for, or zero if this node is not to report it. Staleness is the number of
 	// updates that were made between Pull and Commit.

@@ -32,6 +32,23 @@ func killEveryKindOfNode(t *testing.T, flags string) {
 	}, "--steps 80", flags)
 }
 
+// large is a job whose gradient leaves in buckets.
+func large() string { return small() + " --hidden 400,700 --batch-size 4" }
+
+func TestALargeModelGivesTheSameBitsThroughBuckets(t *testing.T) {
+	t.Parallel()
+	for _, flags := range []string{"--optimizer adam", "--compress int8"} {
+		job := large() + " --replicas 2 --steps 6 " + flags
+		saved := scratch(t, "weights")
+		c := newCluster(t, 2, 2)
+		backwards := c.trap(func(s sighting) bool { return s.Backwards })
+		backwards.deliver <- true
+		c.train(job, "--save", saved).exits(0)
+		c.await(backwards)
+		requireSameFile(t, alone(t, job), saved)
+	}
+}
+
 func TestAnAsyncJobCompressesBothWays(t *testing.T) {
 	t.Parallel()
 	job := small() + " --steps 300 --learning-rate 0.1 --compress int8"
@@ -50,6 +67,7 @@ func TestAnAsyncJobCompressesBothWays(t *testing.T) {
 func TestDivergenceStopsAJobWhateverItSends(t *testing.T) {
 	t.Parallel()
 	for _, job := range []string{
+		large() + " --learning-rate 1e30",
 		small() + " --learning-rate 1e30 --compress int8",
 		small() + " --local-steps 3 --outer-rate 3e38 --compress bf16",
 	} {

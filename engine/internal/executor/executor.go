@@ -29,6 +29,9 @@ type Config struct {
 	// Fused says that the device updates the weights itself after each batch. That suits a
 	// lone process whose steps are single batches, and any job with local steps.
 	Fused bool
+	// Overlaps says that the gradient is wanted in buckets, so that it can be sent while the
+	// backward pass goes on. It makes no difference to a Fused executor.
+	Overlaps bool
 }
 
 // An Executor allocates nothing once it is loaded.
@@ -139,6 +142,11 @@ func (e *Executor) Run(batch int64) error {
 
 // spend adds the time since a start to a total.
 func spend(total *time.Duration, start time.Time) { *total += time.Since(start) }
+
+func (e *Executor) runStage(stage int) error {
+	defer spend(&e.Computing, time.Now())
+	return e.program.Run(stage, &e.args)
+}
 
 func (e *Executor) compute(batch int64) error {
 	defer spend(&e.Computing, time.Now())

@@ -16,12 +16,15 @@ type buffers struct {
 	frozen   plan.Buffer
 	gradient plan.Buffer // It mirrors the weights. A State variable's part is the batch's statistic.
 	status   plan.Buffer
+	// lastBucket is the start of the gradient, which only the compute stage finishes.
+	lastBucket plan.Buffer
 }
 
 // stages holds the numbers of the plan's stages. A GPU replays each stage as one launch,
 // so there are as few as can be.
 type stages struct {
 	gather  int
+	buckets []bucket // Their stages come before the compute stage.
 	compute int
 	// A Fused executor has an update for each segment. The first is part of the compute stage.
 	updates []update
@@ -51,6 +54,7 @@ func (e *Executor) load() error {
 		return err
 	}
 	e.memory.gradient = unit.Reserve(e.Spec.Weights)
+	e.memory.lastBucket = e.memory.gradient
 	e.memory.status = unit.Reserve(statusLen)
 
 	// The roots are computed in order. The last layer's gradient goes before the earlier
@@ -75,9 +79,13 @@ func (e *Executor) load() error {
 			e.stages.gather = unit.Stage(gather)
 		}
 	}
-	if e.Fused {
+	switch {
+	case e.Fused:
 		e.addUpdates(unit, ops)
-	} else {
+	case e.Overlaps:
+		rest := e.addBuckets(unit, ops)
+		e.stages.compute = unit.Stage(rest...)
+	default:
 		e.stages.compute = unit.Stage(ops...)
 	}
 	if e.Spec.LocalSteps > 0 {

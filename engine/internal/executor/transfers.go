@@ -2,7 +2,6 @@ package executor
 
 import (
 	"slices"
-	"time"
 
 	"github.com/trainer/trainer/internal/plan"
 )
@@ -24,12 +23,6 @@ func (e *Executor) SetFrozen(values []float32) error {
 		return nil
 	}
 	return plan.Write(e.program, e.memory.frozen, values)
-}
-
-// Gradient returns that of the last batch. It is valid until the next one is run.
-func (e *Executor) Gradient() ([]float32, error) {
-	defer spend(&e.Computing, time.Now())
-	return e.program.Download(e.memory.gradient)
 }
 
 // Variables returns a copy of every variable, as the device has them.

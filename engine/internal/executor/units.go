@@ -1,8 +1,6 @@
 package executor
 
 import (
-	"time"
-
 	"github.com/trainer/trainer/internal/compiler/compile"
 	"github.com/trainer/trainer/internal/plan"
 )
@@ -53,9 +51,4 @@ func (e *Executor) RunUnit(unit int64, giveUp func() bool) (gaveUp bool, err err
 		return false, e.monitor.err
 	}
 	return false, e.runStage(e.stages.endUnit)
-}
-
-func (e *Executor) runStage(stage int) error {
-	defer spend(&e.Computing, time.Now())
-	return e.program.Run(stage, &e.args)
 }

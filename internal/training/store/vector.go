@@ -14,6 +14,7 @@ type Vector struct {
 	Values  []float32
 	holders atomic.Int32
 	pool    *Pool
+	filling filling
 }
 
 // Retain adds a holder.
@@ -76,6 +77,7 @@ func (p *Pool) Get(length int) *Vector {
 	} else {
 		v = &Vector{Values: memory.Aligned(length), pool: p}
 	}
+	v.filling.reset(false)
 	return v.Retain()
 }
 

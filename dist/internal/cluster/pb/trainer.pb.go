@@ -132,6 +132,12 @@ type Frame struct {
 	VectorLength int64  `protobuf:"varint,2,opt,name=vector_length,json=vectorLength,proto3" json:"vector_length,omitempty"`
 	// The next 1 MiB of a vector, or the rest of it, as little-endian float32.
 	Chunk []byte `protobuf:"bytes,3,opt,name=chunk,proto3" json:"chunk,omitempty"`
+	// The chunks of each vector come last first. They are cut in the same places as ever. A
+	// node sends this only to a server whose Status has takes_backwards.
+	Backwards bool `protobuf:"varint,33,opt,name=backwards,proto3" json:"backwards,omitempty"`
+	// This comes alone, in place of a chunk. The sender could not finish the vector, so the
+	// receiver drops the whole message. It happens only when a node or the job has failed.
+	Abandoned bool `protobuf:"varint,34,opt,name=abandoned,proto3" json:"abandoned,omitempty"`
 	// Version 2. One vector follows, which is the shard's share of the frozen values and
 	// may be empty. A chief sends it just before init, and a server in answer to fetch_frozen.
 	Frozen bool `protobuf:"varint,29,opt,name=frozen,proto3" json:"frozen,omitempty"`
@@ -244,6 +250,20 @@ func (x *Frame) GetChunk() []byte {
 		return x.Chunk
 	}
 	return nil
+}
+
+func (x *Frame) GetBackwards() bool {
+	if x != nil {
+		return x.Backwards
+	}
+	return false
+}
+
+func (x *Frame) GetAbandoned() bool {
+	if x != nil {
+		return x.Abandoned
+	}
+	return false
 }
 
 func (x *Frame) GetFrozen() bool {
@@ -1008,6 +1028,7 @@ type Status struct {
 	Ended            bool                   `protobuf:"varint,10,opt,name=ended,proto3" json:"ended,omitempty"`                                               // From ps 0: every batch is complete.
 	EvaluatorPending bool                   `protobuf:"varint,11,opt,name=evaluator_pending,json=evaluatorPending,proto3" json:"evaluator_pending,omitempty"` // From ps 0: an evaluator has yet to fetch the final state.
 	Stopping         bool                   `protobuf:"varint,12,opt,name=stopping,proto3" json:"stopping,omitempty"`                                         // The server was signalled, and waits for the chief to take a checkpoint.
+	TakesBackwards   bool                   `protobuf:"varint,13,opt,name=takes_backwards,json=takesBackwards,proto3" json:"takes_backwards,omitempty"`       // The server knows Frame.backwards and Frame.abandoned.
 	unknownFields    protoimpl.UnknownFields
 	sizeCache        protoimpl.SizeCache
 }
@@ -1122,6 +1143,13 @@ func (x *Status) GetEvaluatorPending() bool {
 func (x *Status) GetStopping() bool {
 	if x != nil {
 		return x.Stopping
+	}
+	return false
+}
+
+func (x *Status) GetTakesBackwards() bool {
+	if x != nil {
+		return x.TakesBackwards
 	}
 	return false
 }
@@ -1603,11 +1631,13 @@ var File_trainer_proto protoreflect.FileDescriptor
 const file_trainer_proto_rawDesc = "" +
 	"\n" +
 	"\rtrainer.proto\x12\n" +
-	"trainer.v1\"\xa1\b\n" +
+	"trainer.v1\"\xdd\b\n" +
 	"\x05Frame\x12\x18\n" +
 	"\avectors\x18\x01 \x01(\rR\avectors\x12#\n" +
 	"\rvector_length\x18\x02 \x01(\x03R\fvectorLength\x12\x14\n" +
-	"\x05chunk\x18\x03 \x01(\fR\x05chunk\x12\x16\n" +
+	"\x05chunk\x18\x03 \x01(\fR\x05chunk\x12\x1c\n" +
+	"\tbackwards\x18! \x01(\bR\tbackwards\x12\x1c\n" +
+	"\tabandoned\x18\" \x01(\bR\tabandoned\x12\x16\n" +
 	"\x06frozen\x18\x1d \x01(\bR\x06frozen\x12\x1e\n" +
 	"\n" +
 	"generation\x18\x04 \x01(\x04R\n" +
@@ -1695,7 +1725,7 @@ const file_trainer_proto_rawDesc = "" +
 	"\x04step\x18\x01 \x01(\x03R\x04step\"/\n" +
 	"\x03Ack\x12\x14\n" +
 	"\x05batch\x18\x01 \x01(\x03R\x05batch\x12\x12\n" +
-	"\x04step\x18\x02 \x01(\x03R\x04step\"\xea\x02\n" +
+	"\x04step\x18\x02 \x01(\x03R\x04step\"\x93\x03\n" +
 	"\x06Status\x12'\n" +
 	"\x05phase\x18\x01 \x01(\x0e2\x11.trainer.v1.PhaseR\x05phase\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x1e\n" +
@@ -1713,7 +1743,8 @@ const file_trainer_proto_rawDesc = "" +
 	"\x05ended\x18\n" +
 	" \x01(\bR\x05ended\x12+\n" +
 	"\x11evaluator_pending\x18\v \x01(\bR\x10evaluatorPending\x12\x1a\n" +
-	"\bstopping\x18\f \x01(\bR\bstopping\"\x11\n" +
+	"\bstopping\x18\f \x01(\bR\bstopping\x12'\n" +
+	"\x0ftakes_backwards\x18\r \x01(\bR\x0etakesBackwards\"\x11\n" +
 	"\x0fDescribeRequest\"\x8f\x03\n" +
 	"\vDescription\x12\x14\n" +
 	"\x05build\x18\x01 \x01(\tR\x05build\x12\x18\n" +

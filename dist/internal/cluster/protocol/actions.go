@@ -33,7 +33,7 @@ type Joined struct {
 	Arithmetic string // The name of the chief's kernels.
 }
 
-// Compute answers Want, and asks for a call of Push.
+// Compute answers Want, and asks for calls of Push.
 type Compute struct {
 	Batch int64
 	// Weights has a vector for each shard, which the driver must give to Assemble. It is nil
@@ -45,7 +45,7 @@ type Compute struct {
 	Frozen []float32
 }
 
-// Applied answers Push.
+// Applied answers a gradient's last Push.
 type Applied struct {
 	// Step is the global step that the batch counts for, or zero if this node is not to report it.
 	Step int64

@@ -56,7 +56,7 @@ func TestAStepAllocatesOnlyItsMessages(t *testing.T) {
 		allocations := testing.AllocsPerRun(50, func() {
 			p.node.Want()
 			p.run()
-			p.node.Push(gradient)
+			p.node.Push(0, gradient)
 		})
 		require.LessOrEqual(t, allocations, 19.0)
 	}

@@ -35,6 +35,7 @@ type batchState int
 const (
 	batchNone      batchState = iota
 	batchComputing            // The node has emitted Compute, and waits for Push.
+	batchPushing              // Push has had some of the gradient's buckets.
 	batchPushed               // The gradient has been sent, and some shard has yet to acknowledge it.
 )
 
@@ -46,6 +47,8 @@ type shardWork struct {
 	awaitingAck bool
 	// With compression, base is the last weights that came. The shard sends changes to them.
 	base *store.Vector
+	// gradient is the shard's share of the one that is being pushed.
+	gradient *store.Vector
 }
 
 // dropWork forgets the leases. A training loop that waits for its gradient to count is let go.
@@ -53,6 +56,7 @@ func (n *Node) dropWork() {
 	if n.work.state == batchPushed {
 		n.emitApplied()
 	}
+	n.dropGradient()
 	n.dropWeights()
 	for _, shard := range n.work.shards {
 		shard.base.Release()
@@ -71,35 +75,6 @@ func (n *Node) emitApplied() {
 
 // Want asks for a Compute.
 func (n *Node) Want() { n.work.wanted = true }
-
-// Push sends the gradient that Compute asked for, unless the node has dropped that work.
-func (n *Node) Push(gradient []float32) {
-	w := &n.work
-	if w.state != batchComputing {
-		n.emit(Applied{})
-		return
-	}
-	w.state = batchPushed
-	w.countsFor = 0
-
-	// A shard answers a gradient with the weights that follow it.
-	following := int64(newest)
-	if n.job.spec.Sync {
-		following = n.stepNeededBy(w.batch) + 1
-	}
-	for shard, share := range n.shares {
-		frame := &pb.Frame{Push: &pb.Push{Batch: w.batch}}
-		if shard == 0 {
-			frame.Done = w.done
-			w.done = nil
-		}
-		w.shards[shard].awaitingAck = true
-		w.shards[shard].askedFor = following
-		packed := n.Pool(shard).Get(share.Codec.Words())
-		share.Pack(packed.Values, 0, gradient)
-		n.send(shard, frame, packed)
-	}
-}
 
 // stepNeededBy returns the step whose weights a batch is computed from.
 func (n *Node) stepNeededBy(batch int64) int64 {

@@ -113,11 +113,12 @@ func (s *Shard) Outputs() []Output {
 // statusFor returns the status as a node of that job is to see it.
 func (s *Shard) statusFor(spec training.Spec) *pb.Status {
 	status := &pb.Status{
-		Phase:        s.state.phase(),
-		Reason:       s.outcome.failure,
-		Step:         s.globalStep(),
-		ChiefPresent: s.chief.peer != nil,
-		Stopping:     s.shutdown.requested,
+		Phase:          s.state.phase(),
+		Reason:         s.outcome.failure,
+		Step:           s.globalStep(),
+		ChiefPresent:   s.chief.peer != nil,
+		Stopping:       s.shutdown.requested,
+		TakesBackwards: true,
 	}
 	g := s.generation
 	if g == nil {

@@ -185,7 +185,7 @@ func (w *world) perform(t *trainer, action Action) {
 			t.frozen = slices.Clone(a.Frozen)
 		}
 		w.checkFrozen(t, t.frozen, "a batch")
-		later(func() { t.node.Push(w.model.gradient(a.Batch, t.weights)) })
+		later(func() { w.push(t, w.model.gradient(a.Batch, t.weights)) })
 	case Applied:
 		if w.IntN(10) == 0 {
 			t.node.Checkpoint()
@@ -223,6 +223,17 @@ func (w *world) perform(t *trainer, action Action) {
 		if errors.Is(a.Err, ErrInterrupted) {
 			t.process = process{downFor: 1 + w.IntN(8)}
 		}
+	}
+}
+
+// push hands over a gradient in random buckets, as the training loop does.
+func (w *world) push(t *trainer, gradient []float32) {
+	block := t.node.shares[0].Codec.BlockLen()
+	for len(gradient) > 0 {
+		first := w.IntN(len(gradient)) / block * block
+		t.node.Push(first, gradient[first:])
+		w.drive(t)
+		gradient = gradient[:first]
 	}
 }
 

@@ -9,7 +9,9 @@ import (
 	protocodec "google.golang.org/grpc/encoding/proto"
 	"google.golang.org/grpc/mem"
 	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/proto"
 
+	"github.com/trainer/trainer/dist/internal/cluster/pb"
 	"github.com/trainer/trainer/internal/training/store"
 )
 
@@ -36,8 +38,13 @@ func (outgoingChunk) Get(int) *[]byte { panic("transport: a lent buffer has no p
 
 func (c outgoingChunk) Put(*[]byte) { c.vector.Release() }
 
-// An incomingVector is what the codec reads chunks into.
-type incomingVector struct{ unfilled []byte }
+// An incomingChunk is the part of a vector that the codec is to read into.
+type incomingChunk struct {
+	data      []byte
+	abandoned bool // The peer sent abandonedFrame instead.
+}
+
+var abandonedFrame, _ = proto.Marshal(&pb.Frame{Abandoned: true})
 
 // chunkHeader returns the bytes that precede a chunk in a frame that holds nothing else.
 func chunkHeader(length int) []byte {
@@ -61,21 +68,24 @@ func (c codec) Marshal(v any) (mem.BufferSlice, error) {
 }
 
 func (c codec) Unmarshal(data mem.BufferSlice, v any) error {
-	into, ok := v.(*incomingVector)
+	into, ok := v.(*incomingChunk)
 	if !ok {
 		return c.CodecV2.Unmarshal(data, v)
+	}
+	if data.Len() == len(abandonedFrame) && bytes.Equal(data.Materialize(), abandonedFrame) {
+		into.abandoned = true
+		return nil
 	}
 	reader := data.Reader()
 	defer func() { _ = reader.Close() }()
 
-	length := min(len(into.unfilled), chunkBytes)
+	length := len(into.data)
 	wantHeader := chunkHeader(length)
 	header := make([]byte, len(wantHeader))
 	_, err := io.ReadFull(reader, header)
 	if err != nil || !bytes.Equal(header, wantHeader) || reader.Remaining() != length {
 		return errors.New("expected the next chunk of a vector")
 	}
-	_, err = io.ReadFull(reader, into.unfilled[:length])
-	into.unfilled = into.unfilled[length:]
+	_, err = io.ReadFull(reader, into.data)
 	return err
 }

@@ -2,6 +2,7 @@ package transport
 
 import (
 	"io"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -74,4 +75,51 @@ func FuzzReceive(f *testing.F) {
 			require.Equal(t, parsed.Chunk, floats.Bytes(m.Payload[0].Values), "only a whole vector may be delivered")
 		}
 	})
+}
+
+// A pipe is a stream whose messages can be read while more are sent.
+type pipe chan []byte
+
+func (p pipe) SendMsg(v any) error {
+	var one tape
+	err := one.SendMsg(v)
+	p <- one[0]
+	return err
+}
+
+func (p pipe) RecvMsg(any) error { return io.EOF }
+
+func TestAVectorLeavesBackwardsWhileItIsFilled(t *testing.T) {
+	const length = 2*chunkBytes/4 + 5
+	for _, abandoned := range []bool{false, true} {
+		v := new(store.Pool).Get(length)
+		fill := func(from, to int) {
+			for i := from; i < to; i++ {
+				v.Values[i] = float32(i)
+			}
+			v.Filled(from, length)
+		}
+		v.StartFilling()
+		fill(100, length)
+		wire := make(pipe)
+		go func() {
+			_ = Send(wire, protocol.Message{Frame: &pb.Frame{Backwards: true}, Payload: []*store.Vector{v.Retain()}})
+			_ = Send(wire, protocol.Message{Frame: &pb.Frame{Bye: true}})
+		}()
+		// The frame and two chunks come before the start of the vector has been written.
+		arrived := tape{<-wire, <-wire, <-wire}
+		if abandoned {
+			v.StopFilling()
+		} else {
+			fill(0, 100)
+		}
+		arrived = append(arrived, <-wire, <-wire)
+
+		m, err := receive(&arrived)
+		require.NoError(t, err)
+		require.Equal(t, abandoned, m.Bye, "an abandoned message is skipped")
+		if !abandoned {
+			require.True(t, slices.Equal(v.Values, m.Payload[0].Values))
+		}
+	}
 }

@@ -112,11 +112,11 @@ func (u *updater) Next(ctx context.Context) (training.Work, bool, error) {
 
 func (u *updater) Pull(into []float32) { u.node.Assemble(into, u.compute.Weights) }
 
-func (u *updater) Push(gradient []float32) {
+func (u *updater) Push(first int, bucket []float32) {
 	u.applied = nil
-	u.node.Push(gradient)
+	u.node.Push(first, bucket)
 	u.performActions()
-	// With one thread, this lets the gradient leave before the loop reads the next batch.
+	// With one thread, this lets the bucket leave before the loop goes on computing.
 	runtime.Gosched()
 }
 

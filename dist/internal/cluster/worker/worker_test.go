@@ -53,7 +53,7 @@ func TestFrozenValuesReachEveryNodeOverGRPC(t *testing.T) {
 	}
 	finishBatch := func(u training.Updater) error {
 		u.Pull(make([]float32, 3))
-		u.Push([]float32{1, 1, 1})
+		u.Push(0, []float32{1, 1, 1})
 		_, _, err := u.Commit(ctx)
 		return err
 	}

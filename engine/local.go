@@ -130,6 +130,8 @@ func (l *local) Checkpoint() error {
 	return l.save(state)
 }
 
+func (l *local) Traffic() training.Traffic { return training.Traffic{} }
+
 func (l *local) Final() (*training.State, error) {
 	state := &training.State{Run: l.run, Spec: l.task.Spec, Step: l.step, Frozen: l.frozen}
 	if l.fused != nil {

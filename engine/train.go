@@ -16,8 +16,12 @@ type Result struct {
 	// Duration covers the training loop, and StepsPerSecond the global steps in it.
 	Duration       time.Duration
 	StepsPerSecond float64
-	Spent          Spent
-	Device         string
+	// ExamplesPerSecond counts the examples of those steps, over all workers.
+	ExamplesPerSecond float64
+	Spent             Spent
+	// BytesSent and BytesReceived count this node's traffic with the parameter servers.
+	BytesSent, BytesReceived int64
+	Device                   string
 	// Model has the final weights. It is nil on a worker that is not the chief.
 	Model *Trained
 	// Test is the Model's score, or nil if there is no Model or no test data.
@@ -28,8 +32,8 @@ type Result struct {
 type Spent struct {
 	Data    time.Duration // choosing and reading batches
 	Compute time.Duration // on the device, with the update in a lone process
-	Network time.Duration // from sending a gradient until every ps has answered, less any reading ahead
-	Waiting time.Duration // the rest: for other workers, weights, checkpoints and hooks
+	Network time.Duration // sending a gradient until every ps has answered, and receiving weights
+	Waiting time.Duration // the rest: for other workers, checkpoints and hooks
 }
 
 // Train runs a job to its end. If ctx ends first, it writes a checkpoint, where
@@ -72,6 +76,7 @@ type Run struct {
 	first     int64 // This node joined at this global step.
 	last      Step
 	final     *training.State
+	started   time.Time // The loop began then.
 	// updating is the time spent in Push and Commit.
 	updating time.Duration
 }
@@ -92,6 +97,14 @@ func (r *Run) Loss() float32 {
 	return r.setup.executor.Loss()
 }
 
+// Spent divides the time since the training loop began. It is zero in a hook's Begin.
+func (r *Run) Spent() Spent {
+	if r.started.IsZero() {
+		return Spent{}
+	}
+	return r.spent(time.Since(r.started))
+}
+
 // RequestStop ends the job on every node, once the batches under way are applied.
 // The job then succeeds, with its outputs written.
 func (r *Run) RequestStop() { r.updater.StopAt(0) }
@@ -110,7 +123,7 @@ func (r *Run) train(ctx context.Context) (*Result, error) {
 	if err := r.begin(ctx); err != nil {
 		return nil, err
 	}
-	started := time.Now()
+	r.started = time.Now()
 	for {
 		work, ok, err := r.updater.Next(ctx)
 		if err != nil {
@@ -123,7 +136,7 @@ func (r *Run) train(ctx context.Context) (*Result, error) {
 			return nil, err
 		}
 	}
-	result, err := r.result(started)
+	result, err := r.result()
 	if err != nil {
 		return nil, err
 	}
@@ -216,12 +229,15 @@ func (r *Run) push() error {
 	return nil
 }
 
-// result describes a loop that began at the given time, and has ended.
-func (r *Run) result(started time.Time) (*Result, error) {
+// result describes a loop that has ended.
+func (r *Run) result() (*Result, error) {
 	// A GPU finishes its queue for the loss, so that comes before the duration.
 	result := &Result{LocalSteps: r.last.Local, Loss: r.Loss(), Device: r.setup.Device.Name()}
-	result.Duration = time.Since(started)
+	result.Duration = time.Since(r.started)
 	result.Spent = r.spent(result.Duration)
+	traffic := r.updater.Traffic()
+	result.BytesSent = traffic.BytesSent
+	result.BytesReceived = traffic.BytesReceived
 
 	var err error
 	r.final, err = r.updater.Final()
@@ -231,6 +247,7 @@ func (r *Run) result(started time.Time) (*Result, error) {
 	result.GlobalStep = r.final.Step
 	if steps := r.final.Step - r.first; steps > 0 {
 		result.StepsPerSecond = float64(steps) / max(result.Duration, time.Nanosecond).Seconds()
+		result.ExamplesPerSecond = result.StepsPerSecond * float64(r.spec.StepBatches()) * float64(r.setup.BatchSize)
 	}
 	if r.final.Values != nil {
 		result.Model = newTrained(r.setup.forward, r.final.Variables(), r.setup.Device)
@@ -245,7 +262,7 @@ func (r *Run) spent(total time.Duration) Spent {
 		spent.Compute = executor.Computing
 	}
 	if r.setup.Cluster != nil {
-		spent.Network = r.updating
+		spent.Network = r.updater.Traffic().Waited
 	} else if !r.setup.executor.OwnsWeights() {
 		spent.Compute += r.updating
 	}

@@ -24,14 +24,17 @@ func jsonHook(path string, scorer *scorer) engine.Hook {
 // jsonFields returns the file's contents. A field that this node cannot know is null.
 func jsonFields(result *engine.Result, scorer *scorer) map[string]any {
 	fields := map[string]any{
-		"global_step":      result.GlobalStep,
-		"local_steps":      result.LocalSteps,
-		"train_seconds":    result.Duration.Seconds(),
-		"steps_per_second": result.StepsPerSecond,
-		"device":           result.Device,
-		"loss":             nil,
-		"step_seconds":     nil,
-		"test_accuracy":    nil,
+		"global_step":         result.GlobalStep,
+		"local_steps":         result.LocalSteps,
+		"train_seconds":       result.Duration.Seconds(),
+		"steps_per_second":    result.StepsPerSecond,
+		"examples_per_second": result.ExamplesPerSecond,
+		"bytes_sent":          result.BytesSent,
+		"bytes_received":      result.BytesReceived,
+		"device":              result.Device,
+		"loss":                nil,
+		"step_seconds":        nil,
+		"test_accuracy":       nil,
 	}
 	if result.LocalSteps > 0 {
 		steps := float64(result.LocalSteps)

@@ -43,6 +43,9 @@ func drawBar(b *bar.Bar, run *engine.Run, step engine.Step) {
 		if rate > 0 {
 			after += "  " + formatRate(rate)
 		}
+		if share := networkShare(run.Spent()); share > 0 {
+			after += "  network " + Percent(share)
+		}
 		return before, after
 	})
 }
@@ -66,6 +69,8 @@ func printClosingLines(settings Settings, scorer *scorer, result *engine.Result)
 	}
 	line("step", fmt.Sprint(result.GlobalStep))
 	line("time", formatDuration(result.Duration)+", "+formatRate(result.StepsPerSecond))
+	line("network", describeNetwork(result))
+	line("try", adviceFor(scorer.job, result.Spent))
 	for _, final := range scorer.final {
 		line(scorer.label(final.split), scorer.format(final.value))
 	}

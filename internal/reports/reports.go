@@ -72,7 +72,7 @@ func Add(ctx context.Context, job *engine.Job, settings Settings, isChief bool) 
 		}
 		hooks = append(hooks, hook)
 	}
-	hooks = append(hooks, scorer.hook())
+	hooks = append(hooks, scorer.hook(), adviceHook(job))
 	if isChief && settings.PageFile != "" {
 		if err := atomicfile.Check(settings.PageFile, pageBytes); err != nil {
 			return err

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"slices"
+	"time"
 )
 
 // ErrDiverged is wrapped by errors about numbers that are not finite. It fails
@@ -113,6 +114,14 @@ type Work struct {
 	Frozen []float32
 }
 
+// Traffic is how a node has used the network so far. A lone process has none.
+type Traffic struct {
+	BytesSent, BytesReceived int64
+	// Waited is the time that the loop has spent in Push and Commit, and in Next while
+	// weights were arriving.
+	Waited time.Duration
+}
+
 // An Updater hands the training loop its batches and turns their gradients into
 // weights, in this process or on parameter servers. For each batch the loop calls
 // Next, Pull, Push and Commit, in that order. An Updater never calls the device.
@@ -139,6 +148,7 @@ type Updater interface {
 	// never overlap, and the state is valid only during one.
 	SaveWith(save func(*State) error, every int64)
 	Checkpoint() error
+	Traffic() Traffic
 	// Final returns the state in which the run ended. A worker gets no Values.
 	Final() (*State, error)
 	// Close ends this node's part, given the error that it ends with, if any. It

@@ -90,7 +90,8 @@ func TestStatusHealthAndMetricsFollowAJob(t *testing.T) {
 
 	worker.kill()
 	eventually(t, "the worker to be missed", func() bool { s = ask(); return s.Nodes[1].LastContactSeconds >= 1 })
-	require.Regexp(t, `^state +training\nstep +\d+ of 100000000\nrate +[\d.]+ steps/s\ncheckpoint +step \d+00, .*\nps 0 .*\n\nNODE .*\n`+
+	require.Regexp(t, `^state +training\nstep +\d+ of 100000000\nrate +[\d.]+ steps/s\nnetwork +\d+% of the workers' time\n`+
+		`(try +--local-steps \d+ --compress int8\n)?checkpoint +step \d+00, .*\nps 0 .*\n\nNODE .*\n`+
 		`worker 0 \(chief\) +127.0.0.1 +\d+ +[\d.]+ +(just now|\d+s ago)\nworker 1 +127.0.0.1 .* ago, gone\n$`,
 		start(t, "status --timeout 1m --ps-hosts", address).exits(0).stdout.String())
 	m := scrape(t, "http://"+psMetrics+"/metrics")

@@ -48,5 +48,6 @@ func TestLongAPSWhoseBytesArriveIsNotGivenUpOn(t *testing.T) {
 	// The weights are one chunk of 1 MB, which takes 4 s.
 	job := small() + " --hidden 320 --steps 1 --ps-hosts 192.0.2.1:2222"
 	n.on(0, job, "--job ps").says("listening")
-	n.on(1, job, "--job worker --timeout 3s").exits(0)
+	chief := n.on(1, job, "--job worker --timeout 3s").exits(0)
+	require.Regexp(t, `mostly waits for the network share=\d+% try="--local-steps \d+ --compress int8"`, chief.stderr.String())
 }

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/trainer/trainer/dist/internal/cluster/pb"
+	"github.com/trainer/trainer/engine/optim"
+	"github.com/trainer/trainer/internal/reports"
 )
 
 // A Status is a job as ps 0 sees it, or else another ps. Its JSON is documented, and only grows.
@@ -23,6 +25,9 @@ type Status struct {
 	Checkpoint     *checkpointStatus `json:"checkpoint"`
 	Servers        []serverStatus    `json:"ps"`
 	Nodes          []nodeStatus      `json:"nodes"`
+	// NetworkShare is the mean of the connected nodes' shares, or nil if none has given one.
+	NetworkShare   *float64 `json:"network_share"`
+	SuggestedFlags string   `json:"suggested_flags,omitempty"`
 
 	fromFirstPS bool // only ps 0 knows of checkpoints
 }
@@ -47,6 +52,7 @@ type nodeStatus struct {
 	Batches            int64   `json:"batches"`
 	BatchesPerSecond   float64 `json:"batches_per_second"`
 	LastContactSeconds float64 `json:"last_contact_seconds"`
+	NetworkShare       float32 `json:"network_share,omitempty"`
 }
 
 // The values of Status.State.
@@ -126,8 +132,26 @@ func (s *Status) describeJob(d *pb.Description) {
 			Batches:            member.Batches,
 			BatchesPerSecond:   member.BatchesPerSecond,
 			LastContactSeconds: member.SilentSeconds,
+			NetworkShare:       member.NetworkShare,
 		})
 	}
+	s.describeNetwork(d.Status.GetJob())
+}
+
+func (s *Status) describeNetwork(job *pb.Job) {
+	var sum, count float64
+	for _, node := range s.Nodes {
+		if node.Connected && node.NetworkShare > 0 {
+			sum += float64(node.NetworkShare)
+			count++
+		}
+	}
+	if count == 0 {
+		return
+	}
+	s.NetworkShare = new(sum / count)
+	compression := optim.Compression(job.GetCompression())
+	s.SuggestedFlags = reports.SuggestFlags(*s.NetworkShare, int(job.GetLocalSteps()), compression)
 }
 
 func stateOf(s *pb.Status) string {
@@ -172,6 +196,12 @@ func (s Status) String() string {
 	if s.LastStep > 0 {
 		row("step\t%d of %d", s.GlobalStep, s.LastStep)
 		row("rate\t%.1f steps/s", s.StepsPerSecond)
+	}
+	if s.NetworkShare != nil {
+		row("network\t%s of the workers' time", reports.Percent(*s.NetworkShare))
+	}
+	if s.SuggestedFlags != "" {
+		row("try\t%s", s.SuggestedFlags)
 	}
 	switch {
 	case s.Checkpoint != nil:

@@ -875,8 +875,10 @@ func (x *Init) GetDataDescription() string {
 }
 
 type Push struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Batch         int64                  `protobuf:"varint,1,opt,name=batch,proto3" json:"batch,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Batch int64                  `protobuf:"varint,1,opt,name=batch,proto3" json:"batch,omitempty"`
+	// The part of its time so far that the node has waited for the network. An older node omits it.
+	NetworkShare  float32 `protobuf:"fixed32,2,opt,name=network_share,json=networkShare,proto3" json:"network_share,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -914,6 +916,13 @@ func (*Push) Descriptor() ([]byte, []int) {
 func (x *Push) GetBatch() int64 {
 	if x != nil {
 		return x.Batch
+	}
+	return 0
+}
+
+func (x *Push) GetNetworkShare() float32 {
+	if x != nil {
+		return x.NetworkShare
 	}
 	return 0
 }
@@ -1324,6 +1333,7 @@ type Member struct {
 	Batches          int64                  `protobuf:"varint,5,opt,name=batches,proto3" json:"batches,omitempty"`
 	BatchesPerSecond float64                `protobuf:"fixed64,6,opt,name=batches_per_second,json=batchesPerSecond,proto3" json:"batches_per_second,omitempty"`
 	SilentSeconds    float64                `protobuf:"fixed64,7,opt,name=silent_seconds,json=silentSeconds,proto3" json:"silent_seconds,omitempty"`
+	NetworkShare     float32                `protobuf:"fixed32,8,opt,name=network_share,json=networkShare,proto3" json:"network_share,omitempty"` // As in its last Push.
 	unknownFields    protoimpl.UnknownFields
 	sizeCache        protoimpl.SizeCache
 }
@@ -1403,6 +1413,13 @@ func (x *Member) GetBatchesPerSecond() float64 {
 func (x *Member) GetSilentSeconds() float64 {
 	if x != nil {
 		return x.SilentSeconds
+	}
+	return 0
+}
+
+func (x *Member) GetNetworkShare() float32 {
+	if x != nil {
+		return x.NetworkShare
 	}
 	return 0
 }
@@ -1718,9 +1735,10 @@ const file_trainer_proto_rawDesc = "" +
 	"\n" +
 	"arithmetic\x18\x04 \x01(\tR\n" +
 	"arithmetic\x12)\n" +
-	"\x10data_description\x18\x05 \x01(\tR\x0fdataDescription\"\x1c\n" +
+	"\x10data_description\x18\x05 \x01(\tR\x0fdataDescription\"A\n" +
 	"\x04Push\x12\x14\n" +
-	"\x05batch\x18\x01 \x01(\x03R\x05batch\"\x1a\n" +
+	"\x05batch\x18\x01 \x01(\x03R\x05batch\x12#\n" +
+	"\rnetwork_share\x18\x02 \x01(\x02R\fnetworkShare\"\x1a\n" +
 	"\x04Pull\x12\x12\n" +
 	"\x04step\x18\x01 \x01(\x03R\x04step\"/\n" +
 	"\x03Ack\x12\x14\n" +
@@ -1762,7 +1780,7 @@ const file_trainer_proto_rawDesc = "" +
 	"\x16checkpoint_age_seconds\x18\t \x01(\x01R\x14checkpointAgeSeconds\x12(\n" +
 	"\x10steps_per_second\x18\n" +
 	" \x01(\x01R\x0estepsPerSecond\x12,\n" +
-	"\amembers\x18\v \x03(\v2\x12.trainer.v1.MemberR\amembers\"\xe7\x01\n" +
+	"\amembers\x18\v \x03(\v2\x12.trainer.v1.MemberR\amembers\"\x8c\x02\n" +
 	"\x06Member\x12$\n" +
 	"\x04role\x18\x01 \x01(\x0e2\x10.trainer.v1.RoleR\x04role\x12\x16\n" +
 	"\x06worker\x18\x02 \x01(\x05R\x06worker\x12\x12\n" +
@@ -1770,7 +1788,8 @@ const file_trainer_proto_rawDesc = "" +
 	"\tconnected\x18\x04 \x01(\bR\tconnected\x12\x18\n" +
 	"\abatches\x18\x05 \x01(\x03R\abatches\x12,\n" +
 	"\x12batches_per_second\x18\x06 \x01(\x01R\x10batchesPerSecond\x12%\n" +
-	"\x0esilent_seconds\x18\a \x01(\x01R\rsilentSeconds\"A\n" +
+	"\x0esilent_seconds\x18\a \x01(\x01R\rsilentSeconds\x12#\n" +
+	"\rnetwork_share\x18\b \x01(\x02R\fnetworkShare\"A\n" +
 	"\rGiveUpRequest\x12\x16\n" +
 	"\x06reason\x18\x01 \x01(\tR\x06reason\x12\x18\n" +
 	"\aworkers\x18\x02 \x03(\x05R\aworkers\",\n" +

@@ -28,13 +28,14 @@ type roster struct {
 
 // A member is a node, over all of its sessions and restarts.
 type member struct {
-	role      pb.Role
-	worker    int32
-	host      string
-	sessions  int // The number that are open.
-	heardAt   time.Duration
-	batches   int64
-	batchRate rateMeter
+	role         pb.Role
+	worker       int32
+	host         string
+	sessions     int // The number that are open.
+	heardAt      time.Duration
+	batches      int64
+	batchRate    rateMeter
+	networkShare float32 // It is 0 if the node has not said.
 }
 
 // A rateMeter holds the recent values of a counter, oldest first.
@@ -110,11 +111,15 @@ func compareMember(m *member, hello *pb.Hello) int {
 	return cmp.Compare(m.worker, hello.Worker)
 }
 
-// heard records a message from a node.
-func (r *roster) heard(m *member, isGradient bool) {
+// heard records a message from a node. push is nil unless that was a gradient.
+func (r *roster) heard(m *member, push *pb.Push) {
 	m.heardAt = r.now
-	if isGradient {
-		m.batches++
+	if push == nil {
+		return
+	}
+	m.batches++
+	if push.NetworkShare >= 0 && push.NetworkShare <= 1 {
+		m.networkShare = push.NetworkShare
 	}
 }
 
@@ -137,6 +142,7 @@ func (r *roster) describe(d *pb.Description) {
 			Connected:        m.sessions > 0,
 			Batches:          m.batches,
 			BatchesPerSecond: m.batchRate.perSecond(r.now, m.batches),
+			NetworkShare:     m.networkShare,
 			SilentSeconds:    (r.now - m.heardAt).Seconds(),
 		})
 	}

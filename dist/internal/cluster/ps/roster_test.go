@@ -16,7 +16,7 @@ func TestRatesCoverTheLastFiveSeconds(t *testing.T) {
 	run := func(seconds int, members ...*member) *pb.Description {
 		for range 2 * seconds {
 			for _, m := range members {
-				r.heard(m, true)
+				r.heard(m, new(pb.Push))
 				step++
 			}
 			r.tick(sampleEvery, step)

@@ -70,7 +70,7 @@ func (s *server) receive(session *session, message protocol.Message) {
 		session.member = s.roster.join(message.Hello, session.from)
 	}
 	if session.member != nil {
-		s.roster.heard(session.member, message.Push != nil)
+		s.roster.heard(session.member, message.Push)
 	}
 	if message.Init != nil {
 		s.roster.restart(s.shard.Stats().Step)

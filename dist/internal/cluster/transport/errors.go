@@ -34,7 +34,7 @@ func (e dialError) Unwrap() error { return e.kind }
 
 // A dialWatcher follows the connection of one call of Dial. gRPC's goroutines call it.
 type dialWatcher struct {
-	onBytes func() // Unless it is nil, it is called whenever bytes arrive.
+	onBytes func(sent, received int) // Unless it is nil, it is called whenever bytes arrive.
 
 	mu        sync.Mutex
 	connected bool

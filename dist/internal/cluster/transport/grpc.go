@@ -69,10 +69,12 @@ func serverOptions(config *tls.Config, log *slog.Logger, pingTimeout time.Durati
 
 // Dial makes one attempt to open a session, which lasts until ctx ends. Each has
 // its own connection, so neither gRPC's backoff nor its cache of names delays a
-// node's return. Unless it is nil, onBytes is called whenever bytes arrive.
+// node's return. Unless it is nil, onBytes is called whenever bytes leave or arrive.
 //
 // An error may be a *net.DNSError, or match ErrUntrusted or ErrNoGreeting.
-func Dial(ctx context.Context, address string, config *tls.Config, onBytes func()) (grpc.ClientStream, error) {
+func Dial(
+	ctx context.Context, address string, config *tls.Config, onBytes func(sent, received int),
+) (grpc.ClientStream, error) {
 	handshaker := newHandshaker(config)
 	handshaker.watcher = &dialWatcher{onBytes: onBytes}
 	conn, err := connect(ctx, address, handshaker, pingTimeout)

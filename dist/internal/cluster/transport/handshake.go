@@ -71,18 +71,22 @@ func (h handshaker) ServerHandshake(conn net.Conn) (net.Conn, credentials.AuthIn
 	return secured, info, err
 }
 
-// A bytesWatchingConn reports that bytes arrive, long before a slow link has brought a
-// whole message.
+// A bytesWatchingConn counts bytes. So it also shows that some are arriving, long before a
+// slow link has brought a whole message.
 type bytesWatchingConn struct {
 	net.Conn
-	onBytes func()
+	onBytes func(sent, received int)
 }
 
 func (c bytesWatchingConn) Read(p []byte) (int, error) {
 	n, err := c.Conn.Read(p)
-	if n > 0 {
-		c.onBytes()
-	}
+	c.onBytes(0, n)
+	return n, err
+}
+
+func (c bytesWatchingConn) Write(p []byte) (int, error) {
+	n, err := c.Conn.Write(p)
+	c.onBytes(n, 0)
 	return n, err
 }
 

@@ -81,6 +81,9 @@ func (u *updater) deliver(e event) {
 		u.node.Opened(shard)
 	case received:
 		u.whyAbsent[shard] = silentSession
+		if e.message.Weights != nil {
+			u.meter.noteWeights(e.began)
+		}
 		u.node.Receive(shard, e.message)
 	case broken:
 		u.whyAbsent[shard] = transport.Cause(e.err)
@@ -119,6 +122,9 @@ func (u *updater) perform(action protocol.Action) {
 	case protocol.Dial:
 		u.dial(a.Shard)
 	case protocol.Send:
+		if a.Push != nil {
+			a.Push.NetworkShare = u.meter.share()
+		}
 		u.sessions[a.Shard].outbox.Put(a.Message)
 	case protocol.Start:
 		u.start(a)

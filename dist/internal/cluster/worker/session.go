@@ -40,6 +40,7 @@ type event struct {
 	session *session
 	kind    eventKind
 	message protocol.Message // It is set for received.
+	began   time.Time        // That is when its frame came, ahead of its vectors.
 	err     error            // It is set for dialFailed and broken.
 }
 
@@ -106,8 +107,10 @@ func (u *updater) dialAndRead(ctx context.Context, s *session) error {
 
 	// Until the shard has answered, bytes may be from any other kind of server.
 	var answered atomic.Bool
-	onBytes := func() {
-		if answered.Load() {
+	onBytes := func(sent, received int) {
+		u.meter.sent.Add(int64(sent))
+		u.meter.received.Add(int64(received))
+		if received > 0 && answered.Load() {
 			s.bytesArrived.Store(true)
 		}
 	}
@@ -118,7 +121,11 @@ func (u *updater) dialAndRead(ctx context.Context, s *session) error {
 	go s.outbox.Drain(connectionCtx, stream)
 	u.post(ctx, event{session: s, kind: opened})
 
-	admit := func(frame *pb.Frame) bool { return u.node.Admit(s.shard, frame) }
+	var began time.Time
+	admit := func(frame *pb.Frame) bool {
+		began = time.Now()
+		return u.node.Admit(s.shard, frame)
+	}
 	for {
 		message, err := transport.Receive(stream, u.node.Pool(s.shard), admit)
 		if err != nil {
@@ -126,7 +133,7 @@ func (u *updater) dialAndRead(ctx context.Context, s *session) error {
 			return nil
 		}
 		answered.Store(true)
-		u.post(ctx, event{session: s, kind: received, message: message})
+		u.post(ctx, event{session: s, kind: received, message: message, began: began})
 	}
 }
 

@@ -61,6 +61,7 @@ type updater struct {
 
 	ticker   *time.Ticker
 	tickedAt time.Time
+	meter    meter
 
 	save       func(*training.State) error
 	saveResult chan error
@@ -97,10 +98,12 @@ func (u *updater) Next(ctx context.Context) (training.Work, bool, error) {
 	}
 	u.compute = nil
 	u.node.Want()
+	asked := time.Now()
 	err := u.runUntil(ctx, func() bool { return u.compute != nil || u.final != nil })
 	if err != nil || u.final != nil {
 		return training.Work{}, false, err
 	}
+	u.meter.noteBatch(asked)
 	work := training.Work{
 		Batch:      u.compute.Batch,
 		Step:       u.compute.Step,
@@ -113,6 +116,7 @@ func (u *updater) Next(ctx context.Context) (training.Work, bool, error) {
 func (u *updater) Pull(into []float32) { u.node.Assemble(into, u.compute.Weights) }
 
 func (u *updater) Push(first int, bucket []float32) {
+	defer u.meter.waitedSince(time.Now())
 	u.applied = nil
 	u.node.Push(first, bucket)
 	u.performActions()
@@ -121,6 +125,7 @@ func (u *updater) Push(first int, bucket []float32) {
 }
 
 func (u *updater) Commit(ctx context.Context) (step, staleness int64, err error) {
+	defer u.meter.waitedSince(time.Now())
 	if err := u.runUntil(ctx, func() bool { return u.applied != nil }); err != nil {
 		return 0, 0, err
 	}

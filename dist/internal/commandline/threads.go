@@ -17,15 +17,20 @@ import (
 // to win a core from a busy worker.
 const smallShard = 1 << 18
 
-// threadPerSession returns a function that gives a ps one thread for each connected node.
+// threadPerSession returns a function that gives a ps with a small shard one thread for each
+// connected node. A large shard keeps all the cores, since it shares its arithmetic among them.
 //
 // In sync mode a worker that loses its core delays every other. So a small shard leaves
 // up to half the cores to the workers on its machine.
 func threadPerSession() func(ps.Load) {
 	cores := runtime.GOMAXPROCS(0)
 	return func(load ps.Load) {
+		if load.Weights > smallShard {
+			runtime.GOMAXPROCS(cores)
+			return
+		}
 		available := cores
-		if load.Sync && load.Weights <= smallShard {
+		if load.Sync {
 			available -= min(load.Local, cores/2)
 		}
 		runtime.GOMAXPROCS(max(1, min(load.Sessions, available)))

@@ -37,6 +37,7 @@ func TestASmallPSLeavesCoresToItsNeighbours(t *testing.T) {
 		{}: 1, {Sessions: 3, Local: 3, Sync: true}: 3, {Sessions: 20, Sync: true}: 8,
 		{Sessions: 20, Local: 2, Sync: true}: 6, {Sessions: 20, Local: 20, Sync: true}: 4,
 		{Sessions: 20, Local: 20}: 8, {Sessions: 20, Local: 20, Weights: 1e6, Sync: true}: 8,
+		{Sessions: 1, Weights: 1e6}: 8,
 	} {
 		counted(load)
 		require.Equal(t, want, runtime.GOMAXPROCS(0), load)

@@ -32,7 +32,7 @@ func killEveryKindOfNode(t *testing.T, flags string) {
 	}, "--steps 80", flags)
 }
 
-// large is a job whose gradient leaves in buckets.
+// large is a job whose gradient leaves in buckets. Each of two ps updates its half in the background.
 func large() string { return small() + " --hidden 400,700 --batch-size 4" }
 
 func TestALargeModelGivesTheSameBitsThroughBuckets(t *testing.T) {
@@ -68,6 +68,7 @@ func TestDivergenceStopsAJobWhateverItSends(t *testing.T) {
 	t.Parallel()
 	for _, job := range []string{
 		large() + " --learning-rate 1e30",
+		large() + " --learning-rate 3e38 --weight-decay 1e10",
 		small() + " --learning-rate 1e30 --compress int8",
 		small() + " --local-steps 3 --outer-rate 3e38 --compress bf16",
 	} {

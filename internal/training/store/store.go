@@ -4,7 +4,7 @@
 // give the same bits by running the same code.
 //
 // This file decides what is added to what. pass.go does the arithmetic, and loop.go shares
-// that among threads.
+// that among threads. background.go lets a server go on meanwhile.
 package store
 
 import (
@@ -22,6 +22,9 @@ type Config struct {
 	Pool  *Pool
 	// Threads share the arithmetic. If it is nil, one thread does it all.
 	Threads plan.Threaded
+	// Background lets Commit return before its arithmetic is done, if the share is large.
+	// The store's vectors must then be read through Await, and its errors come from Err.
+	Background bool
 }
 
 // A Store holds a share of a job's weights, with their moments. It applies each batch
@@ -29,6 +32,7 @@ type Config struct {
 type Store struct {
 	config     Config
 	arithmetic *arithmetic
+	background *background // It is nil if Commit does the arithmetic itself.
 	copies     *copies
 
 	step    int64
@@ -50,7 +54,7 @@ type Store struct {
 
 // New returns a store at a step. It takes over state, which is the weights and then each moment.
 func New(config Config, step int64, state []*Vector) *Store {
-	return &Store{
+	s := &Store{
 		config:     config,
 		arithmetic: newArithmetic(config, state[1:]),
 		copies:     newCopies(config),
@@ -60,6 +64,10 @@ func New(config Config, step int64, state []*Vector) *Store {
 		floor:      step * int64(config.Spec.Replicas),
 		ahead:      map[int64]*Vector{},
 	}
+	if config.Background && config.Share.Len >= slabLen {
+		s.background = &background{arithmetic: s.arithmetic}
+	}
+	return s
 }
 
 // Spec returns the job.
@@ -173,6 +181,10 @@ func (s *Store) update(p pass) error {
 
 // run releases the vectors of the pass when it is done.
 func (s *Store) run(p pass) error {
+	if s.background != nil {
+		s.background.start(p)
+		return nil
+	}
 	defer p.release()
 	s.arithmetic.begin(p)
 	return s.arithmetic.run(0, s.config.Share.Len)
@@ -198,8 +210,17 @@ func (s *Store) advance(weights, change *Vector) {
 	s.changes = append(s.changes, change)
 }
 
+// Err returns the error of any arithmetic that has failed in the background so far. The
+// store is then good only for closing.
+func (s *Store) Err() error { return s.background.err() }
+
 // Snapshot returns the weights and then a copy of each moment, for the caller to release.
+// It waits for the background, and returns nil if Err is then set.
 func (s *Store) Snapshot() []*Vector {
+	s.background.wait()
+	if s.Err() != nil {
+		return nil
+	}
 	state := []*Vector{s.weights.Retain()}
 	for _, moment := range s.moments {
 		state = append(state, s.config.Pool.Copy(moment.Values))
@@ -209,6 +230,7 @@ func (s *Store) Snapshot() []*Vector {
 
 // Close releases every vector that the store holds.
 func (s *Store) Close() {
+	s.background.wait()
 	s.weights.Release()
 	s.previous.Release()
 	s.sum.Release()

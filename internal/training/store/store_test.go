@@ -88,7 +88,10 @@ func trainOn(t *testing.T, config Config) []float32 {
 	for range config.Spec.Steps {
 		commitStep(t, s)
 	}
-	var result []float32
+	return stateOf(s)
+}
+
+func stateOf(s *Store) (result []float32) {
 	for _, vector := range s.Snapshot() {
 		result = append(result, vector.Values...)
 	}

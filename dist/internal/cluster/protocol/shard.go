@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/trainer/trainer/dist/internal/cluster/pb"
+	"github.com/trainer/trainer/internal/plan"
 	"github.com/trainer/trainer/internal/training"
 	"github.com/trainer/trainer/internal/training/store"
 )
@@ -23,6 +24,9 @@ type ShardConfig struct {
 	// Fits returns an error unless the server has room for that many more bytes.
 	Fits func(bytes int) error
 	Pool *store.Pool
+	// Threads, unless it is nil, does a large shard's arithmetic in the background. The driver
+	// must then Await each part of a vector before it sends it.
+	Threads plan.Threaded
 }
 
 // A Shard is the state machine of a parameter server.

@@ -34,7 +34,13 @@ func (s *Shard) handleInit(chief *peer, m *Message) error {
 		old.frozen.Release()
 	}
 	init := m.Init
-	config := store.Config{Spec: spec, Share: chief.share, Pool: s.config.Pool}
+	config := store.Config{
+		Spec:       spec,
+		Share:      chief.share,
+		Pool:       s.config.Pool,
+		Threads:    s.config.Threads,
+		Background: s.config.Threads != nil,
+	}
 	s.generation = &shardGeneration{
 		id:              m.Generation,
 		run:             init.Run,

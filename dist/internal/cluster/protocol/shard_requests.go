@@ -273,7 +273,11 @@ func (s *Shard) handleFetch(p *peer, at *pb.At) {
 	// The answer goes in a frame of its own, so that training need not wait for the transfer.
 	p.nextFrame().Copied = &pb.At{Step: held.Step()}
 	s.flush(p)
-	if at.Step == held.Step() {
-		s.nextFrameWith(p, held.Snapshot()...).Snapshot = at
+	if at.Step != held.Step() {
+		return
+	}
+	// There is no state if the last update has failed, and the job is then about to fail too.
+	if state := held.Snapshot(); state != nil {
+		s.nextFrameWith(p, state...).Snapshot = at
 	}
 }

@@ -40,6 +40,7 @@ func (s shardState) open() bool { return s.phase() == pb.Phase_PHASE_OPEN }
 
 // advance runs step functions until the state stays the same.
 func (s *Shard) advance() {
+	s.failIfStoreFailed()
 	for {
 		before := s.state
 		switch s.state {
@@ -141,6 +142,18 @@ func (s *Shard) becomeFailed(reason string) {
 	s.state = shardFailed
 	s.outcome.failure = reason
 	s.noteJobOver()
+}
+
+// failIfStoreFailed fails the job if an update in the background was not finite.
+func (s *Shard) failIfStoreFailed() {
+	if !s.state.open() || s.generation == nil || s.generation.store.Err() == nil {
+		return
+	}
+	// A message with that update's weights will be abandoned, so the news needs its own.
+	for _, p := range s.peers {
+		s.flush(p)
+	}
+	s.becomeFailed(s.generation.store.Err().Error())
 }
 
 // failIfChiefTimedOut fails a job that has had no chief, and no gradient, for the whole timeout.

@@ -31,7 +31,7 @@ const lastRepliesTime = 200 * time.Millisecond
 
 // A Config is what a server needs besides its listener.
 type Config struct {
-	// Shard lacks Pool and Fits, which Serve fills in.
+	// Shard lacks Pool, Fits and Threads, which Serve fills in.
 	Shard protocol.ShardConfig
 	TLS   *tls.Config // It is nil for no TLS.
 	Log   *slog.Logger
@@ -102,6 +102,7 @@ func newServer(config Config) *server {
 	s.health.SetServingStatus(pb.ParameterServer_ServiceDesc.ServiceName, grpc_health_v1.HealthCheckResponse_SERVING)
 
 	config.Shard.Pool = &s.pool
+	config.Shard.Threads = goroutines{}
 	config.Shard.Fits = func(bytes int) error { return memory.Check("its share of the model", bytes) }
 	s.shard = protocol.NewShard(config.Shard)
 	if config.GivenUp != nil {

@@ -25,7 +25,7 @@ func (p pair) run() {
 				p.shard.Open(chief)
 				p.node.Opened(0)
 			case Start:
-				p.node.Started(&training.State{Run: "run", Spec: a.Spec, Values: make([]float32, 3)}, generation)
+				p.node.Started(&training.State{Run: "run", Spec: a.Spec, Values: make([]float32, a.Spec.StateLen())}, generation)
 			case Joined:
 				p.node.Begin()
 			case Send:

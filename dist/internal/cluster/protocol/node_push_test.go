@@ -6,14 +6,15 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/trainer/trainer/dist/internal/cluster/pb"
 	"github.com/trainer/trainer/internal/training"
 	"github.com/trainer/trainer/internal/training/store"
 )
 
 // computingNode returns a node that has been given a batch of three weights.
-func computingNode() *Node {
+func computingNode(spec training.Spec) *Node {
 	p := pair{
-		node:  NewNode(NodeConfig{Role: training.Chief, Shards: 1, Spec: newBench(false).spec}),
+		node:  NewNode(NodeConfig{Role: training.Chief, Shards: 1, Spec: spec}),
 		shard: NewShard(ShardConfig{Count: 1, Pool: new(store.Pool), Fits: func(int) error { return nil }}),
 	}
 	p.node.Want()
@@ -22,7 +23,7 @@ func computingNode() *Node {
 }
 
 func TestAGradientLeavesWithItsFirstBucket(t *testing.T) {
-	n := computingNode()
+	n := computingNode(newBench(false).spec)
 	n.Push(2, []float32{3})
 	sent := only[Send](n.Actions())[0]
 	require.True(t, sent.Backwards)
@@ -35,7 +36,7 @@ func TestAGradientLeavesWithItsFirstBucket(t *testing.T) {
 }
 
 func TestAnOldShardGetsAGradientOnlyWhenItIsWhole(t *testing.T) {
-	n := computingNode()
+	n := computingNode(newBench(false).spec)
 	n.firstStatus().TakesBackwards = false
 	n.Push(2, []float32{3})
 	require.Empty(t, n.Actions())
@@ -47,9 +48,21 @@ func TestAnOldShardGetsAGradientOnlyWhenItIsWhole(t *testing.T) {
 }
 
 func TestANodeThatFailsBetweenBucketsAbandonsItsGradient(t *testing.T) {
-	n := computingNode()
+	n := computingNode(newBench(false).spec)
 	n.Push(2, []float32{3})
 	sent := only[Send](n.Actions())[0]
 	n.Leave(errors.New("the device has failed"))
 	require.False(t, sent.Payload[0].Await(0, 3))
+}
+
+func TestAUnitIsReportedDoneBeforeTheNextOneStarts(t *testing.T) {
+	spec := newBench(true).spec
+	spec.LocalSteps = 5
+	spec.OuterRate = 1
+	n := computingNode(spec)
+	n.Push(0, []float32{1, 2, 3})
+	n.Actions()
+	sent := only[Send](hear(n, &pb.Frame{Ack: &pb.Ack{Batch: 0, Step: 1}, Leases: []int64{1}}))
+	require.Len(t, sent, 1)
+	require.Equal(t, []int64{0}, sent[0].Done)
 }

@@ -124,6 +124,10 @@ func (n *Node) receiveAck(shard int, ack *pb.Ack) {
 	}
 	w.state = batchNone
 	w.done = append(w.done, w.batch)
+	if n.job.spec.LocalSteps > 0 {
+		// The next gradient is a whole unit away, and by then this unit's lease would be expiring.
+		n.reportDone()
+	}
 	n.emitApplied()
 }
 
@@ -181,12 +185,17 @@ func (n *Node) skipCompletedLeases() {
 
 // awaitLease tells ps 0 of completed batches, since no gradient is coming to carry the news.
 func (n *Node) awaitLease() {
+	n.reportDone()
+	if !n.job.spec.Sync {
+		n.dropWeights() // They will be stale by the next lease.
+	}
+}
+
+// reportDone tells ps 0 of any completed batches, in a frame of their own.
+func (n *Node) reportDone() {
 	w := &n.work
 	if w.done != nil {
 		n.send(0, &pb.Frame{Done: w.done})
 		w.done = nil
-	}
-	if !n.job.spec.Sync {
-		n.dropWeights() // They will be stale by the next lease.
 	}
 }

@@ -42,10 +42,11 @@ type openBatch struct {
 // A leaseHolder is one node's side of the table. Expiry revokes nothing, so a lease
 // lasts until its holder reports the batch done, or leaves.
 type leaseHolder struct {
-	ready     bool // The node has asked for leases.
-	leases    []lease
-	lastGrant int64     // The table's count of grants when this node last got one.
-	batchTime batchTime // That of its last batch.
+	ready       bool // The node has asked for leases.
+	leases      []lease
+	lastGrant   int64         // The table's count of grants when this node last got one.
+	batchTime   batchTime     // That of its last batch.
+	earlierTime time.Duration // That of the batch before.
 }
 
 type lease struct {
@@ -116,6 +117,7 @@ func (t *leaseTable) notePush(h *leaseHolder, batch int64, now time.Duration) {
 	pushed := h.leaseOf(batch)
 	pushed.pushed = true
 	took := now - pushed.grantedAt
+	h.earlierTime = h.batchTime.duration
 	h.batchTime = batchTime{duration: h.batchTime.capped(took), measured: true}
 
 	took = t.batchTime.capped(took)
@@ -181,8 +183,12 @@ func (t *leaseTable) expiry() time.Duration {
 }
 
 // backUpSlowNodes leases a unit again, without waiting for it to expire, if a free node
-// should finish it well before its holder does. It judges both by their last unit. The
-// slow node goes on getting leases, so it counts again as soon as it has recovered.
+// should finish it well before its holder does. The slow node goes on getting leases,
+// so it counts again as soon as it has recovered.
+//
+// The holder is judged by its last unit, and the free node by the slower of its last two.
+// Otherwise a step that was slow for all, as the first is on a slow link, would count
+// against every node that has yet to finish the next.
 func (t *leaseTable) backUpSlowNodes(peers []*peer, now time.Duration) {
 	for _, slow := range peers {
 		for _, held := range slow.holder.leases {
@@ -192,9 +198,10 @@ func (t *leaseTable) backUpSlowNodes(peers []*peer, now time.Duration) {
 			}
 			remaining := held.grantedAt + slow.holder.batchTime.duration - now
 			isFaster := func(p *peer) bool {
-				last := p.holder.batchTime
+				h := &p.holder
 				// The margin covers the clock, which moves only by ticks.
-				return last.measured && last.duration+2*TickEvery < remaining && t.isFreeFor(&p.holder, held.batch)
+				needed := max(h.batchTime.duration, h.earlierTime) + 2*TickEvery
+				return h.batchTime.measured && needed < remaining && t.isFreeFor(h, held.batch)
 			}
 			if fast := slices.IndexFunc(peers, isFaster); fast >= 0 {
 				t.grant(&t.open[i], peers[fast:fast+1], now)

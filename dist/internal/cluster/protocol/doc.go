@@ -4,6 +4,9 @@
 // what the machine asks for. The gRPC drivers and the fault simulator run the same two
 // machines. docs/protocol.md defines the terms and shows the messages.
 //
+// A driver may have a shard's store do its arithmetic in the background. The shard then
+// hands out vectors that are still being written, and learns of a divergence a little later.
+//
 // In both machines becomeX enters state X, and stepX does whatever is due in that state.
 // The current state's step function runs after every message and every tick.
 //

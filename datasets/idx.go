@@ -5,7 +5,7 @@ import (
 	"io/fs"
 
 	"github.com/trainer/trainer/internal/data/corpus"
-	"github.com/trainer/trainer/internal/data/datafile"
+	"github.com/trainer/trainer/internal/data/datafile/idx"
 )
 
 // ReadIDX reads train-images-idx3-ubyte, train-labels-idx1-ubyte and, if they are
@@ -13,7 +13,7 @@ import (
 // the names and arrangements that docs/data.md lists, gzipped or not. Inputs are
 // [1, height, width] with pixels divided by 255, and labels are one-hot.
 func ReadIDX(dir fs.FS) (Data, error) {
-	parts, err := datafile.FindIDX(dir, "")
+	parts, err := idx.Find(dir, "")
 	if err != nil {
 		return Data{}, err
 	}

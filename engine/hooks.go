@@ -53,10 +53,22 @@ func (r *Run) Model() (*Trained, error) {
 func (r *Run) begin(ctx context.Context) error {
 	s := r.setup
 	r.hooks = []Hook{StopAtStep(r.spec.Steps)}
+	var keeper *bestKeeper
+	if s.role == training.Chief && s.Best.wanted() {
+		var err error
+		keeper, err = newBestKeeper(s, r.first)
+		if err != nil {
+			return training.OfNode(err)
+		}
+	}
+	r.saveStates(keeper)
 	if s.folder != nil {
 		r.hooks = append(r.hooks, checkpointHook(s))
 	}
 	// Saving and scoring may fail, so they come after the last checkpoint.
+	if keeper != nil {
+		r.hooks = append(r.hooks, keeper.hook())
+	}
 	r.hooks = append(r.hooks, outputHook(ctx, s))
 	r.hooks = append(r.hooks, s.Hooks...)
 	r.hooks = slices.DeleteFunc(r.hooks, func(h Hook) bool { return h.ChiefOnly && s.role != training.Chief })

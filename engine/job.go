@@ -6,6 +6,7 @@
 package engine
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -74,6 +75,8 @@ type Job struct {
 	// may also be a folder of checkpoints, of which the newest is taken.
 	Init, Save  string
 	Checkpoints Checkpoints
+	// Best stops the job early, or saves the weights that scored best.
+	Best Best
 	// Hooks run in order, after the engine's own.
 	Hooks []Hook
 	// Logger defaults to slog.Default.
@@ -107,5 +110,5 @@ func (j *Job) check() error {
 	case j.LocalSteps == 0 && (j.OuterRate != 0 || j.OuterMomentum != nil):
 		return errors.New("OuterRate and OuterMomentum need LocalSteps")
 	}
-	return j.Optimizer.Check()
+	return cmp.Or(j.Best.check(j.Data), j.Optimizer.Check())
 }

@@ -33,8 +33,8 @@ type local struct {
 	started bool  // The loop has been given work.
 	stop    int64
 
-	save      func(*training.State) error
-	saveEvery int64
+	save                    func(*training.State) error
+	saveEvery, barrierEvery int64
 }
 
 func (l *local) Join(context.Context) (training.Spec, int64, error) {
@@ -106,7 +106,8 @@ func (l *local) Commit(context.Context) (step, staleness int64, err error) {
 		return 0, 0, nil
 	}
 	l.step++
-	if l.saveEvery > 0 && l.step%l.saveEvery == 0 {
+	isMultiple := func(every int64) bool { return every > 0 && l.step%every == 0 }
+	if isMultiple(l.saveEvery) || isMultiple(l.barrierEvery) {
 		err = l.Checkpoint()
 	}
 	return l.step, 0, err
@@ -114,8 +115,9 @@ func (l *local) Commit(context.Context) (step, staleness int64, err error) {
 
 func (l *local) StopAt(step int64) { l.stop = min(l.stop, step) }
 
-func (l *local) SaveWith(save func(*training.State) error, every int64) {
+func (l *local) SaveWith(save func(*training.State) error, every, barrierEvery int64) {
 	l.save = save
+	l.barrierEvery = barrierEvery
 	l.saveEvery = every
 }
 

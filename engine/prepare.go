@@ -126,8 +126,11 @@ func (s *setup) openFiles() error {
 			return err
 		}
 	}
-	if s.Save != "" {
-		if err := atomicfile.Check(s.Save, weights.FileBytes(s.forward.model, s.forward.schema)); err != nil {
+	for _, path := range []string{s.Save, s.Best.Save} {
+		if path == "" {
+			continue
+		}
+		if err := atomicfile.Check(path, weights.FileBytes(s.forward.model, s.forward.schema)); err != nil {
 			return err
 		}
 	}

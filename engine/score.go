@@ -5,12 +5,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/trainer/trainer/datasets"
 	"github.com/trainer/trainer/engine/internal/feed"
 	"github.com/trainer/trainer/internal/compiler/graph"
+	"github.com/trainer/trainer/internal/formats/schema"
 	"github.com/trainer/trainer/internal/support/floats"
+	"github.com/trainer/trainer/internal/support/scoring"
 )
 
 // A Score says how well a model's outputs match the targets.
@@ -19,8 +22,16 @@ type Score struct {
 	// Accuracy, from 0 to 1, is set for one-hot targets and for integer labels: how often
 	// the largest output is the right class.
 	Accuracy float64
-	// MeanSquaredError is set for other targets.
+	// MeanSquaredError is set for other targets. For data from package files, it is in
+	// the label's own units, squared.
 	MeanSquaredError float64
+	// Loss is the mean log loss for classes, times any class weights. For other targets it
+	// is the mean squared error as the model sees it. It does not come from the Model's loss.
+	Loss float64
+	// AUC is the area under the ROC curve. HasAUC says that it is set, which takes exactly
+	// two classes, and examples of both.
+	AUC    float64
+	HasAUC bool
 }
 
 // canScore checks one example's output against its target. An output has one value for each
@@ -115,6 +126,8 @@ type tally struct {
 	classes  int
 	compared int     // This counts classifications, or else values.
 	total    float64 // This counts right classes, or else sums squared errors.
+	logLoss  float64
+	ranking  scoring.Ranking
 }
 
 // add takes a batch that starts with example first.
@@ -129,8 +142,11 @@ func (t *tally) add(first int, outputs, targets []float32) error {
 	}
 	for row := range len(outputs) / t.classes {
 		var class int
+		weight := 1.0
 		if t.data.OneHot {
-			class = largest(targets[row*t.classes:][:t.classes])
+			target := targets[row*t.classes:][:t.classes]
+			class = largest(target)
+			weight = float64(slices.Max(target))
 		} else {
 			class = int(floats.Ints(targets)[row])
 			if class < 0 || class >= t.classes {
@@ -138,7 +154,12 @@ func (t *tally) add(first int, outputs, targets []float32) error {
 				return fmt.Errorf("example %d has the label %d, but the model has classes 0 to %d", example, class, t.classes-1)
 			}
 		}
-		guess := largest(outputs[row*t.classes:][:t.classes])
+		own := outputs[row*t.classes:][:t.classes]
+		if class >= 0 {
+			t.logLoss += weight * scoring.LogLoss(own, class)
+			t.ranking.Add(own, class)
+		}
+		guess := largest(own)
 		if guess >= 0 && guess == class {
 			t.total++
 		}
@@ -153,9 +174,15 @@ func largest(values []float32) int { return slices.Index(values, slices.Max(valu
 func (t *tally) score() Score {
 	mean := t.total / float64(t.compared)
 	if t.data.Classifies() {
-		return Score{Examples: t.data.Len(), Accuracy: mean}
+		score := Score{Examples: t.data.Len(), Accuracy: mean, Loss: t.logLoss / float64(t.compared)}
+		score.AUC, score.HasAUC = t.ranking.AUC()
+		return score
 	}
-	return Score{Examples: t.data.Len(), MeanSquaredError: mean}
+	score := Score{Examples: t.data.Len(), MeanSquaredError: mean, Loss: mean}
+	if target := schema.TargetOf(t.data.Source); target != nil {
+		score.MeanSquaredError *= target.Scale * target.Scale
+	}
+	return score
 }
 
 // score evaluates a model on the job's validation and test data, and logs the
@@ -174,9 +201,12 @@ func (s *setup) score(ctx context.Context, model *Trained, step int64) (test *Sc
 		if err != nil {
 			return nil, fmt.Errorf("scoring the model on the %s data: %w", name, err)
 		}
-		if data.Classifies() {
+		switch {
+		case data.Classifies():
 			s.Logger.Info("scored", "global_step", step, name+"_accuracy", score.Accuracy)
-		} else {
+		case schema.TargetOf(source) != nil:
+			s.Logger.Info("scored", "global_step", step, name+"_rmse", math.Sqrt(score.MeanSquaredError))
+		default:
 			s.Logger.Info("scored", "global_step", step, name+"_mean_squared_error", score.MeanSquaredError)
 		}
 		return &score, nil

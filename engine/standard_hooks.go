@@ -19,13 +19,31 @@ func StopAtStep(step int64) Hook {
 	}}
 }
 
+// saveStates gives the chief's states to the best keeper and to the folder, either of
+// which may be nil. Scoring comes first, so a step that has a checkpoint has been scored.
+func (r *Run) saveStates(keeper *bestKeeper) {
+	s := r.setup
+	switch {
+	case keeper != nil:
+		save := func(state *training.State) error {
+			err := keeper.scoreIfDue(state)
+			if err != nil || s.folder == nil {
+				return err
+			}
+			return s.folder.Save(state)
+		}
+		r.updater.SaveWith(save, s.Checkpoints.Steps, s.Best.Every)
+	case s.folder != nil:
+		r.updater.SaveWith(s.folder.Save, s.Checkpoints.Steps, 0)
+	}
+}
+
 func checkpointHook(s *setup) Hook {
 	var last time.Time
 	return Hook{
 		Name: "checkpoint",
 		Begin: func(r *Run) error {
 			last = time.Now()
-			r.updater.SaveWith(s.folder.Save, s.Checkpoints.Steps)
 			if s.folder.Empty() { // a new chief has joined a run that is under way
 				return r.updater.Checkpoint()
 			}

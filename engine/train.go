@@ -22,7 +22,10 @@ type Result struct {
 	// BytesSent and BytesReceived count this node's traffic with the parameter servers.
 	BytesSent, BytesReceived int64
 	Device                   string
-	// Model has the final weights. It is nil on a worker that is not the chief.
+	// BestStep is the step that scored best, on the chief of a job that keeps track of it.
+	BestStep int64
+	// Model has the final weights, or with Best.Patience the best. It is nil on a worker
+	// that is not the chief.
 	Model *Trained
 	// Test is the Model's score, or nil if there is no Model or no test data.
 	Test *Score

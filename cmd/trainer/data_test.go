@@ -126,8 +126,8 @@ func TestATableWithWordLabelsTrainsAloneAndInACluster(t *testing.T) {
 
 func TestDataThatMayNotMeanWhatItSeemsToIsPointedOut(t *testing.T) {
 	d := newDesk(t)
-	d.write("bits.csv", []byte("a,0,1,1,0\nNA,1,0,0,1\n"))
-	require.Regexp(t, `(?s)WARN .*missing value.*label=NA.*WARN every pixel is 0 or 1`, d.train("--train bits.csv --steps 1").log)
+	d.write("bits.csv", []byte("EU,0,1,1,0\nNA,1,0,0,1\n"))
+	require.Regexp(t, `(?s)WARN .*missing value.*label=NA.*WARN every pixel is 0 or 1`, d.train("--train bits.csv --features pixels --steps 1").log)
 	d.write("bytes.csv", []byte("a,0,1,1,0\nb,1,0,0,200\n"))
 	require.NotRegexp(t, "missing|every pixel", d.train("--train bytes.csv --steps 1").log)
 }
@@ -195,7 +195,20 @@ func TestEachMistakeGetsAMessageAndSparesTheInputs(t *testing.T) {
 		message string
 	}{
 		{"--train absent.csv", 1, "--train absent.csv: no such file"},
-		{"--train t.csv", 1, `--train t.csv: line 2, column "Kind": .*--label-column`},
+		{"--train t.csv", 1, `t.csv: the first column, column "height", holds measurements.*--label-column`},
+		{job + "--validation-size 1.5", 2, "or a share below 1"},
+		{job + "--hidden 4,0", 2, "a 0 only by itself"},
+		{job + "--encoding klingon", 2, "--encoding must be a name such as"},
+		{job + "--class-weights 1,0", 2, "must be balanced, or numbers above 0"},
+		{job + "--task regress", 1, `line 2, column "Kind": "a" is not a number`},
+		{job + "--init model --task regress", 1, "trained with --task classify"},
+		{job + "--init model --ignore-columns mass", 1, `takes the column "mass"`},
+		{"--train t.csv --label-column mass --task regress --loss clipped", 2, "--loss is for classes"},
+		{job + "--patience 2", 2, "need test or validation data"},
+		{job + "--patience 2 --eval-every 0", 2, "--patience needs scores"},
+		{job + "--validation-size 3 --save-best link", 2, "--save-best would overwrite link"},
+		{job + "--save-best new --save new", 2, "would overwrite the file of --save-best"},
+		{"predict --weights model --id-column key t.csv", 1, `no column "key" for --id-column`},
 		{job + "--test ragged.csv", 1, "--test ragged.csv: line 32 ends at column 2"},
 		{"--data-dir .", 1, "no IDX files.*--train"},
 		{job + "--data-dir .", 2, "give --train or --data-dir, not both"},

@@ -1,103 +1,27 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"math"
-	"net/url"
+	"slices"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/trainer/trainer/internal/flags"
 )
 
-// The headings under which help lists the flags for training.
-const (
-	dataGroup  = "Data"
-	modelGroup = "Model"
-)
+// modelGroup is the heading under which help lists the flags that describe the model.
+const modelGroup = "Model"
 
-// trainingFlags are this program's own, beside those that dist.Main gives every program.
-var trainingFlags = []cli.Flag{
-	trainFlag, datasetFlag, mirrorsFlag, dataDirFlag, testFlag,
-	labelColumnFlag, featuresFlag, validationSizeFlag, imageSizeFlag,
-	modelFlag, dropoutFlag, hiddenFlag, activationFlag, lossFlag,
-}
+// modelFlags are this program's own, beside those for data and those that dist.Main gives every program.
+var modelFlags = []cli.Flag{autoFlag, modelFlag, dropoutFlag, hiddenFlag, embeddingSizeFlag, activationFlag, lossFlag}
 
-var trainFlag = &flags.Flag[string]{
-	Name:         "train",
-	Group:        dataGroup,
-	Type:         flags.Text,
-	Usage:        "train on a CSV, .npz or IDX `FILE`, or on a folder",
-	OverriddenBy: []string{"data-dir", "dataset"},
-}
-
-var datasetFlag = &flags.Flag[string]{
-	Name:         "dataset",
-	Group:        dataGroup,
-	Type:         flags.OneOf(mnistName, fashionName),
-	Usage:        "`NAME`: {choices}; the first is built in and the default, and the second is downloaded once",
-	OverriddenBy: []string{"train", "data-dir"},
-}
-
-var mirrorsFlag = &flags.Flag[[]string]{
-	Name:  "dataset-mirrors",
-	Group: dataGroup,
-	Type:  flags.ListOf(flags.Text.Where(isWebAddress)),
-	Usage: "download it from this comma-separated `LIST` of URLs instead",
-}
-
-func isWebAddress(text string) error {
-	address, err := url.Parse(text)
-	if err != nil || (address.Scheme != "http" && address.Scheme != "https") {
-		return fmt.Errorf("takes http and https URLs, not %q", text)
-	}
-	return nil
-}
-
-var dataDirFlag = &flags.Flag[string]{
-	Name:         "data-dir",
-	Aliases:      []string{"data_dir"},
-	Group:        dataGroup,
-	Type:         flags.Text,
-	Usage:        "read `DIR`, which holds IDX files, or a folder of PNG or JPEG images for each class",
-	OverriddenBy: []string{"train", "dataset"},
-}
-
-var testFlag = &flags.Flag[string]{
-	Name:  "test",
-	Group: dataGroup,
-	Type:  flags.Text,
-	Usage: "score on a CSV, .npz or IDX `FILE`, or on a folder",
-}
-
-var labelColumnFlag = &flags.Flag[string]{
-	Name:  "label-column",
-	Group: dataGroup,
-	Type:  flags.Text,
-	Usage: "the CSV `COLUMN` of labels, by name or number from 1 (default: label, else the first)",
-}
-
-var featuresFlag = &flags.Flag[string]{
-	Name:  "features",
-	Group: dataGroup,
-	Type:  flags.OneOf("pixels", "numeric"),
-	Usage: "`KIND`: {choices}; the first are divided by 255, the second standardised (default: from the data)",
-}
-
-var validationSizeFlag = &flags.Flag[int]{
-	Name:    "validation-size",
-	Group:   dataGroup,
-	Type:    flags.Int(0, math.MaxInt32),
-	Default: "0",
-	Usage:   "hold `N` training examples out, to score on",
-}
-
-var imageSizeFlag = &flags.Flag[int]{
-	Name:    "image-size",
-	Aliases: []string{"image_size"},
-	Group:   dataGroup,
-	Type:    flags.Int(1, math.MaxInt32),
-	Usage:   "check that the images are `N` by N; PNG and JPEG files are scaled to that",
+var autoFlag = &flags.Flag[bool]{
+	Name:  "auto",
+	Group: modelGroup,
+	Type:  flags.Switch,
+	Usage: "choose the model and its training to suit the data; flags that you give are kept",
 }
 
 var modelFlag = &flags.Flag[string]{
@@ -127,9 +51,24 @@ var hiddenFlag = &flags.Flag[[]int]{
 	Name:    "hidden",
 	Aliases: []string{"hid_num"},
 	Group:   modelGroup,
-	Type:    flags.ListOf(flags.Int(1, math.MaxInt32)),
+	Type:    flags.ListOf(flags.Int(0, math.MaxInt32)).Where(zeroStandsAlone),
 	Default: "100",
-	Usage:   "the hidden layers' `WIDTHS`, comma-separated",
+	Usage:   "the hidden layers' `WIDTHS`, comma-separated, or 0 for a linear model",
+}
+
+func zeroStandsAlone(widths []int) error {
+	if len(widths) > 1 && slices.Contains(widths, 0) {
+		return errors.New("can have a 0 only by itself, for no hidden layer")
+	}
+	return nil
+}
+
+var embeddingSizeFlag = &flags.Flag[int]{
+	Name:    "embedding-size",
+	Group:   modelGroup,
+	Type:    flags.Int(1, 4096),
+	Default: "8",
+	Usage:   "`N` learned values for each category of a column that has many",
 }
 
 var activationFlag = &flags.Flag[string]{
@@ -146,11 +85,4 @@ var lossFlag = &flags.Flag[string]{
 	Type:    flags.OneOf(crossEntropy, clippedCrossEntropy),
 	Default: crossEntropy,
 	Usage:   "`NAME`: {choices}; the second is the TensorFlow script's",
-}
-
-// weightsFlag names the model for eval, predict and export.
-var weightsFlag = &flags.Flag[string]{
-	Name:  "weights",
-	Type:  flags.Text,
-	Usage: "the `FILE` that --save wrote, a checkpoint, or a folder of them",
 }

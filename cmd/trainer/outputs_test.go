@@ -196,8 +196,8 @@ func (d desk) onTerminal(args ...string) (*exec.Cmd, *bufio.Reader) {
 func TestATerminalGetsABarAndThenASummary(t *testing.T) {
 	d := newDesk(t)
 	job := d.small()
-	moving := regexp.MustCompile(`^step +\d+/1000000000 \[[=> ]+\] loss \d\.\d{4}  [\d.]+ steps/s  \w+ left\r$`)
-	for _, start := range []string{"", "launch --workers 2"} {
+	for start, network := range map[string]string{"": "", "launch --workers 2": `  network \d+%`} {
+		moving := regexp.MustCompile(`^step +\d+/1000000000 \[[=> ]+\] loss \d\.\d{4}  [\d.]+ steps/s` + network + `  \w+ left\r$`)
 		cmd, screen := d.onTerminal(start, job, "--steps 1000000000")
 		for line := ""; !moving.MatchString(line); {
 			var err error

@@ -1,9 +1,12 @@
 package reports
 
 import (
+	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/trainer/trainer/engine"
+	"github.com/trainer/trainer/internal/reports/assess"
 	"github.com/trainer/trainer/internal/reports/page"
 )
 
@@ -51,11 +54,11 @@ func (w *pageWriter) afterStep(run *engine.Run, step engine.Step) error {
 		w.loss.add(step.Global, float64(run.Loss()))
 	}
 	if first || scoreDue {
-		value, err := w.scorer.measureNow(run, w.scorer.sample)
+		measured, err := w.scorer.measureNow(run, w.scorer.sample)
 		if err != nil {
 			return err
 		}
-		w.sampleScores.add(step.Global, w.plotted(value))
+		w.sampleScores.add(step.Global, w.plotted(measured.value))
 	}
 	return nil
 }
@@ -75,11 +78,11 @@ func (w *pageWriter) plotted(value float64) float64 {
 }
 
 func (w *pageWriter) end(_ *engine.Run, result *engine.Result) error {
-	value, err := w.scorer.measure(result.Model, w.scorer.sample)
+	measured, err := w.scorer.measure(result.Model, w.scorer.sample)
 	if err != nil {
 		return err
 	}
-	w.sampleScores.add(result.GlobalStep, w.plotted(value))
+	w.sampleScores.add(result.GlobalStep, w.plotted(measured.value))
 	if result.LocalSteps > 0 {
 		w.loss.add(result.GlobalStep, float64(result.Loss))
 	}
@@ -102,13 +105,30 @@ func (w *pageWriter) end(_ *engine.Run, result *engine.Result) error {
 			return err
 		}
 	}
+	if assess.HasOneNumber(assessed.source) {
+		p.Regression, err = assess.NewRegression(w.scorer.ctx, result.Model, assessed.source)
+		if err := errors.Join(err, result.Model.Close()); err != nil {
+			return err
+		}
+		p.Facts = withMissing(page.RegressionFacts(assessed.name, p.Regression), p.Facts)
+	}
 	return p.Write(w.path)
 }
 
+// withMissing adds those of the other facts whose names are not there yet.
+func withMissing(facts, others []page.Fact) []page.Fact {
+	for _, other := range others {
+		if !slices.ContainsFunc(facts, func(fact page.Fact) bool { return fact.Name == other.Name }) {
+			facts = append(facts, other)
+		}
+	}
+	return facts
+}
+
 func (w *pageWriter) facts(result *engine.Result) []page.Fact {
-	var facts []page.Fact
-	for _, final := range w.scorer.final {
-		facts = append(facts, page.Fact{Name: w.scorer.label(final.split), Value: w.scorer.format(final.value)})
+	facts := w.scorer.facts()
+	if result.BestStep > 0 {
+		facts = append(facts, page.Fact{Name: "best step", Value: fmt.Sprint(result.BestStep)})
 	}
 	return append(facts,
 		page.Fact{Name: "steps", Value: fmt.Sprint(result.GlobalStep)},
@@ -125,6 +145,9 @@ func (w *pageWriter) scoreChart() page.Chart {
 	chart := page.Chart{Title: "Mean squared error", X: "step"}
 	if w.scorer.classifies() {
 		chart.Title = "Accuracy, %"
+	}
+	if w.scorer.hasUnits() {
+		chart.Title = "RMSE"
 	}
 	sampled := w.scorer.sample.source.Len()
 	all := w.scorer.monitored.source.Len()

@@ -3,6 +3,7 @@ package reports
 import (
 	"encoding/json"
 	"io"
+	"slices"
 
 	"github.com/trainer/trainer/engine"
 	"github.com/trainer/trainer/internal/support/atomicfile"
@@ -49,12 +50,19 @@ func jsonFields(result *engine.Result, scorer *scorer) map[string]any {
 	if scorer.job.Data.Validation != nil {
 		fields[scorer.key("validation")] = nil
 	}
+	if result.BestStep > 0 {
+		fields["best_step"] = result.BestStep
+	}
+	scores := scorer.final
 	// An evaluator has a test score too, though only the chief has final scores.
 	if result.Test != nil {
-		fields[scorer.key("test")] = scorer.valueOf(*result.Test)
+		scores = append(slices.Clip(scores), scorer.scoreOf("test", *result.Test))
 	}
-	for _, final := range scorer.final {
+	for _, final := range scores {
 		fields[scorer.key(final.split)] = final.value
+		for key, value := range final.others(scorer.classifies()) {
+			fields[key] = value
+		}
 	}
 	return fields
 }

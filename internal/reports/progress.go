@@ -71,18 +71,22 @@ func printClosingLines(settings Settings, scorer *scorer, result *engine.Result)
 	line("time", formatDuration(result.Duration)+", "+formatRate(result.StepsPerSecond))
 	line("network", describeNetwork(result))
 	line("try", adviceFor(scorer.job, result.Spent))
-	for _, final := range scorer.final {
-		line(scorer.label(final.split), scorer.format(final.value))
+	if result.BestStep > 0 {
+		line("best step", fmt.Sprint(result.BestStep))
+	}
+	for _, fact := range scorer.facts() {
+		line(fact.Name, fact.Value)
 	}
 	if scorer.endedAsChief {
 		job := scorer.job
 		if len(scorer.final) == 0 {
 			line("score", "none, since there is no test data")
 		}
-		if job.Save == "" && job.Checkpoints.Dir == "" {
+		if job.Save == "" && job.Best.Save == "" && job.Checkpoints.Dir == "" {
 			line("weights", "not saved; --save FILE keeps them")
 		}
 		line("weights", job.Save)
+		line("best weights", job.Best.Save)
 		line("checkpoints", job.Checkpoints.Dir)
 		line("summaries", settings.Summaries.Dir)
 		line("page", settings.PageFile)

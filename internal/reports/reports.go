@@ -97,7 +97,7 @@ func Add(ctx context.Context, job *engine.Job, settings Settings, isChief bool) 
 // makeSharedFolders makes the folder of checkpoints or of summaries early, if an output
 // file is to go in it. The check of that file would otherwise find no folder.
 func makeSharedFolders(job *engine.Job, settings Settings) {
-	for _, path := range []string{job.Save, settings.JSONFile, settings.PageFile} {
+	for _, path := range []string{job.Save, job.Best.Save, settings.JSONFile, settings.PageFile} {
 		for _, dir := range []string{job.Checkpoints.Dir, settings.Summaries.Dir} {
 			if path != "" && dir != "" && filepath.Dir(path) == filepath.Clean(dir) {
 				_ = os.MkdirAll(dir, 0o777) // The folder's owner tries again, and reports a failure.

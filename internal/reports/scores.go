@@ -5,12 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
+	"math"
 	"strings"
 
 	"github.com/trainer/trainer/datasets"
 	"github.com/trainer/trainer/engine"
 	"github.com/trainer/trainer/internal/formats/schema"
 	"github.com/trainer/trainer/internal/reports/assess"
+	"github.com/trainer/trainer/internal/reports/page"
 )
 
 // These errors say that ScoreSettings do not suit a job's data.
@@ -50,11 +53,26 @@ func monitoredSplit(data datasets.Data) split {
 
 func (s split) hasClasses() bool { return assess.HasClasses(s.source) }
 
-// A score is the accuracy, or else the mean squared error, on all of a split.
+// A score is how the model did on all of a split.
 type score struct {
 	split string
 	step  int64
-	value float64
+	value float64 // of the scorer's metric
+	all   engine.Score
+}
+
+// others returns the figures beside the metric, by the keys that programs know.
+func (s score) others(classifies bool) map[string]float64 {
+	figures := map[string]float64{s.split + "_loss": s.all.Loss}
+	if s.all.HasAUC {
+		figures[s.split+"_auc"] = s.all.AUC
+	}
+	if !classifies {
+		figures[s.split+"_rmse"] = math.Sqrt(s.all.MeanSquaredError)
+		figures[s.split+"_mean_squared_error"] = s.all.MeanSquaredError
+	}
+	maps.DeleteFunc(figures, func(_ string, x float64) bool { return math.IsNaN(x) || math.IsInf(x, 0) })
+	return figures
 }
 
 // sampleSize is how many examples a report can afford to score often.
@@ -104,11 +122,13 @@ func (s *scorer) afterStep(run *engine.Run, step engine.Step) error {
 	if !due || s.reachedTarget || step.Global == run.LastStep() {
 		return nil
 	}
-	value, err := s.measureNow(run, s.monitored)
+	measured, err := s.measureNow(run, s.monitored)
 	if err != nil {
 		return err
 	}
-	s.latest = score{split: s.monitored.name, step: step.Global, value: value}
+	s.latest = measured
+	s.latest.step = step.Global
+	value := measured.value
 	slog.Info("scored", "global_step", step.Global, s.key(s.monitored.name), value)
 	if s.targetAccuracy > 0 && value >= s.targetAccuracy {
 		s.reachedTarget = true
@@ -122,14 +142,17 @@ func (s *scorer) afterStep(run *engine.Run, step engine.Step) error {
 func (s *scorer) end(_ *engine.Run, result *engine.Result) error {
 	s.endedAsChief = true
 	if s.job.Data.Validation != nil {
-		value, err := s.measure(result.Model, s.monitored)
+		measured, err := s.measure(result.Model, s.monitored)
 		if err != nil {
 			return err
 		}
-		s.final = append(s.final, score{split: "validation", step: result.GlobalStep, value: value})
+		s.final = append(s.final, measured)
 	}
 	if result.Test != nil {
-		s.final = append(s.final, score{split: "test", step: result.GlobalStep, value: s.valueOf(*result.Test)})
+		s.final = append(s.final, s.scoreOf("test", *result.Test))
+	}
+	for i := range s.final {
+		s.final[i].step = result.GlobalStep
 	}
 	if s.targetAccuracy > 0 && !s.reachedTarget && s.final[0].value < s.targetAccuracy {
 		slog.Warn("the job ended below the target accuracy", "target", s.targetAccuracy)
@@ -155,16 +178,16 @@ func (s *scorer) notify(score score) {
 }
 
 // measure scores a model, and closes it.
-func (s *scorer) measure(model *engine.Trained, data split) (float64, error) {
-	score, err := model.Evaluate(s.ctx, data.source)
-	return s.valueOf(score), errors.Join(err, model.Close())
+func (s *scorer) measure(model *engine.Trained, data split) (score, error) {
+	all, err := model.Evaluate(s.ctx, data.source)
+	return s.scoreOf(data.name, all), errors.Join(err, model.Close())
 }
 
 // measureNow scores the weights of the step just made.
-func (s *scorer) measureNow(run *engine.Run, data split) (float64, error) {
+func (s *scorer) measureNow(run *engine.Run, data split) (score, error) {
 	model, err := run.Model()
 	if err != nil {
-		return 0, err
+		return score{}, err
 	}
 	return s.measure(model, data)
 }
@@ -182,19 +205,29 @@ func (s *scorer) assess(model *engine.Trained, data split) (_ *assess.Report, er
 	return assess.New(s.ctx, model, data.source, described)
 }
 
-// classifies is true if scores are accuracies, and false if they are mean squared errors.
+// classifies is true if scores are accuracies, and false if they are errors.
 func (s *scorer) classifies() bool { return s.monitored.hasClasses() }
 
-func (s *scorer) valueOf(score engine.Score) float64 {
-	if s.classifies() {
-		return score.Accuracy
+// hasUnits is true for a regression on files, whose error is given in the label's units.
+func (s *scorer) hasUnits() bool { return schema.TargetOf(s.monitored.source) != nil }
+
+func (s *scorer) scoreOf(split string, all engine.Score) score {
+	result := score{split: split, all: all, value: all.MeanSquaredError}
+	switch {
+	case s.classifies():
+		result.value = all.Accuracy
+	case s.hasUnits():
+		result.value = math.Sqrt(all.MeanSquaredError)
 	}
-	return score.MeanSquaredError
+	return result
 }
 
 func (s *scorer) metric() string {
-	if s.classifies() {
+	switch {
+	case s.classifies():
 		return "accuracy"
+	case s.hasUnits():
+		return "rmse"
 	}
 	return "mean_squared_error"
 }
@@ -203,12 +236,29 @@ func (s *scorer) metric() string {
 func (s *scorer) key(split string) string { return split + "_" + s.metric() }
 
 // label names a split's score for people, as in "test accuracy".
-func (s *scorer) label(split string) string { return strings.ReplaceAll(s.key(split), "_", " ") }
+func (s *scorer) label(split string) string {
+	return strings.NewReplacer("_", " ", "rmse", "RMSE").Replace(s.key(split))
+}
 
 // format writes a score for people.
 func (s *scorer) format(value float64) string {
-	if s.classifies() {
+	switch {
+	case s.classifies():
 		return assess.Percent(&value)
+	case s.hasUnits():
+		return assess.Quantity(value)
 	}
 	return fmt.Sprintf("%.4g", value)
+}
+
+// facts returns the final scores for people.
+func (s *scorer) facts() []page.Fact {
+	var facts []page.Fact
+	for _, final := range s.final {
+		facts = append(facts, page.Fact{Name: s.label(final.split), Value: s.format(final.value)})
+		if final.all.HasAUC {
+			facts = append(facts, page.Fact{Name: final.split + " AUC", Value: fmt.Sprintf("%.4f", final.all.AUC)})
+		}
+	}
+	return facts
 }

@@ -90,8 +90,13 @@ func (s *summarizer) end(run *engine.Run, result *engine.Result) error {
 }
 
 func (s *summarizer) writeScore(score score) {
-	value := tensorboard.Scalar(s.scorer.key(score.split), score.value)
-	s.warnOnce(s.writer.Write(score.step, value))
+	figures := score.others(s.scorer.classifies())
+	figures[s.scorer.key(score.split)] = score.value
+	var values []tensorboard.Value
+	for _, key := range slices.Sorted(maps.Keys(figures)) {
+		values = append(values, tensorboard.Scalar(key, figures[key]))
+	}
+	s.warnOnce(s.writer.Write(score.step, values...))
 }
 
 func (s *summarizer) writeSummary(run *engine.Run, model *engine.Trained, step int64) error {
@@ -139,8 +144,8 @@ func weightHistograms(model *engine.Trained) []tensorboard.Value {
 // quality scores the model on the sample, and now and then draws its worst mistakes.
 func (s *summarizer) quality(model *engine.Trained) ([]tensorboard.Value, error) {
 	if !s.scorer.classifies() || s.written%picturesEvery != 0 {
-		value, err := s.scorer.measure(model, s.scorer.sample)
-		return []tensorboard.Value{tensorboard.Scalar(s.scorer.metric(), value)}, err
+		measured, err := s.scorer.measure(model, s.scorer.sample)
+		return []tensorboard.Value{tensorboard.Scalar(s.scorer.metric(), measured.value)}, err
 	}
 	report, err := s.scorer.assess(model, s.scorer.sample)
 	if err != nil {

@@ -146,7 +146,10 @@ type Updater interface {
 	// SaveWith has the chief pass the state to save at every multiple of every,
 	// unless that is zero, and soon after each call of Checkpoint. Calls of save
 	// never overlap, and the state is valid only during one.
-	SaveWith(save func(*State) error, every int64)
+	//
+	// A cluster may miss those, as when its chief is away. It never misses a multiple of
+	// barrierEvery, unless that is zero, because it waits there until save has returned.
+	SaveWith(save func(*State) error, every, barrierEvery int64)
 	Checkpoint() error
 	Traffic() Traffic
 	// Final returns the state in which the run ended. A worker gets no Values.

@@ -23,6 +23,13 @@ var saveFlag = &flags.Flag[string]{
 	Usage: "write the final weights to a safetensors `FILE`",
 }
 
+var saveBestFlag = &flags.Flag[string]{
+	Name:  "save-best",
+	Group: filesGroup,
+	Type:  flags.Text,
+	Usage: "write the weights with the lowest validation loss so far to `FILE`; implies --eval-every 100",
+}
+
 var checkpointDirFlag = &flags.Flag[string]{
 	Name:    "checkpoint-dir",
 	Aliases: []string{"checkpoint_dir"},
@@ -87,7 +94,7 @@ var htmlFlag = &flags.Flag[string]{
 	Name:  "html",
 	Group: filesGroup,
 	Type:  flags.Text,
-	Usage: "write curves, the confusion matrix and the worst mistakes to `FILE` as a web page",
+	Usage: "write curves, scores and the worst mistakes to `FILE` as a web page",
 }
 
 var summaryDirFlag = &flags.Flag[string]{

@@ -122,6 +122,13 @@ var evalEveryFlag = &flags.Flag[int64]{
 	Usage: "score on the validation data, else the test data, every `N` steps",
 }
 
+var patienceFlag = &flags.Flag[int]{
+	Name:  "patience",
+	Group: trainingGroup,
+	Type:  flags.Int(0, math.MaxInt32),
+	Usage: "stop after `N` such scores with no lower loss, and end with the best weights; implies --eval-every 100",
+}
+
 var targetAccuracyFlag = &flags.Flag[float64]{
 	Name:  "target-accuracy",
 	Group: trainingGroup,

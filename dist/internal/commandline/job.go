@@ -30,9 +30,8 @@ func readJob(r *flags.Reader) engine.Job {
 		},
 		Hooks: []engine.Hook{readProgress(r)},
 	}
-	if freezeFlag.InCommand(r) {
-		job.Freeze = freezeFlag.Get(r)
-	}
+	job.Freeze = addedFlag(r, freezeFlag)
+	job.Best = readBest(r)
 	readExchange(r, &job)
 	// The reports are added later. Reading their flags now finds a mistake before any data is read.
 	readReports(r)

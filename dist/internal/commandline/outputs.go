@@ -1,6 +1,7 @@
 package commandline
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
@@ -55,13 +56,35 @@ func readScores(r *flags.Reader) reports.ScoreSettings {
 		Every:          evalEveryFlag.Get(r),
 		TargetAccuracy: targetAccuracyFlag.Get(r),
 	}
-	if targetAccuracyFlag.Given(r) && settings.Every == 0 {
-		if evalEveryFlag.Given(r) {
-			r.Fail("--target-accuracy needs scores, which --eval-every 0 turns off")
+	needsScores := func(name string) {
+		if evalEveryFlag.Given(r) && settings.Every == 0 {
+			r.Fail("--%s needs scores, which --eval-every 0 turns off", name)
 		}
-		settings.Every = defaultReportSteps(r)
+		settings.Every = cmp.Or(settings.Every, defaultReportSteps(r))
+	}
+	if targetAccuracyFlag.Given(r) {
+		needsScores(targetAccuracyFlag.Name)
+	}
+	if addedFlag(r, patienceFlag) > 0 {
+		needsScores(patienceFlag.Name)
+	}
+	if addedFlag(r, saveBestFlag) != "" {
+		needsScores(saveBestFlag.Name)
 	}
 	return settings
+}
+
+// addedFlag reads a flag that came after the first release. It is zero if the program
+// has a flag of its own with that name.
+func addedFlag[T any](r *flags.Reader, f *flags.Flag[T]) (value T) {
+	if f.InCommand(r) {
+		return f.Get(r)
+	}
+	return value
+}
+
+func readBest(r *flags.Reader) engine.Best {
+	return engine.Best{Every: readScores(r).Every, Patience: addedFlag(r, patienceFlag), Save: addedFlag(r, saveBestFlag)}
 }
 
 func readSummaries(r *flags.Reader) reports.SummarySettings {
@@ -83,7 +106,7 @@ func readSummaries(r *flags.Reader) reports.SummarySettings {
 func inFlagTerms(err error) error {
 	switch {
 	case errors.Is(err, reports.ErrNoHeldOutData):
-		return flags.Usage("--eval-every and --target-accuracy need test or validation data")
+		return flags.Usage("--eval-every, --target-accuracy, --patience and --save-best need test or validation data")
 	case errors.Is(err, reports.ErrNoClasses):
 		return flags.Usage("--target-accuracy needs data with classes")
 	}
@@ -93,10 +116,13 @@ func inFlagTerms(err error) error {
 // refuseOverwrites finds an output file that another flag names too.
 func refuseOverwrites(r *flags.Reader) {
 	outputs := []*flags.Flag[string]{cpuProfileFlag, htmlFlag, reportFlag, saveFlag}
+	if saveBestFlag.InCommand(r) {
+		outputs = append(outputs, saveBestFlag)
+	}
 	inputs := []*flags.Flag[string]{initFlag, clusterFileFlag, tlsCertFlag, tlsKeyFlag, tlsCAFlag}
 	for i, output := range outputs {
 		for _, other := range slices.Concat(outputs[i+1:], inputs) {
-			if output == saveFlag && other == initFlag {
+			if (output == saveFlag || output == saveBestFlag) && other == initFlag {
 				continue // this trains a model further
 			}
 			if samefile.Any(output.Get(r), other.Get(r)) {

@@ -198,3 +198,13 @@ func TestGPULocalStepsAndCompressionGiveTheBitsOfOneGPUProcess(t *testing.T) {
 	newCluster(t, 2, 2).train(job, "--save", saved).exits(0)
 	requireSameFile(t, alone(t, job), saved)
 }
+
+func TestGPUTrainsATableAsTheCPUDoesAndStopsAlikeInACluster(t *testing.T) {
+	job := tableJob(t) + " --steps 30 --eval-every 10 --replicas 1"
+	onCPU, onGPU, saved := scratch(t, "cpu"), scratch(t, "gpu"), scratch(t, "weights")
+	start(t, job, "--report", onCPU).exits(0)
+	want := alone(t, job, "--cuda 0 --report", onGPU)
+	require.InDelta(t, readTableReport(t, onCPU).ValidationRMSE, readTableReport(t, onGPU).ValidationRMSE, 1e-3)
+	start(t, "launch", job, "--cuda 0 --save", saved).exits(0)
+	requireSameFile(t, want, saved)
+}

@@ -83,3 +83,15 @@ func TestTheStockExample(t *testing.T) {
 func TestTheRegressionExample(t *testing.T) {
 	require.Equal(t, "test error 0.000; sin(1.5) x 0.8 is about 0.8\n", example(t, "regression")().stdout.String())
 }
+
+func TestTheTableExampleHasTheCommandsReadersAndCommands(t *testing.T) {
+	run := example(t, "table")
+	_, table, _ := strings.Cut(tableJob(t), "--train ")
+	saved, report := scratch(t, "weights"), scratch(t, "report")
+	run("--label-column price --validation-size 0.2 --steps 100 --patience 2 --eval-every 20 --optimizer adam --train", table,
+		"--save", saved, "--report", report)
+	require.InDelta(t, 0.6, readTableReport(t, report).ValidationRMSE, 0.25)
+	require.Regexp(t, `^RMSE: 0\.\d+\nMAE: 0\.\d+\nR²: 0\.\d+\nexamples: 401\n$`, run("eval --weights", saved, "--test", table).stdout.String())
+	require.Regexp(t, `^file,row,prediction\n`, run("predict --weights", saved, table).stdout.String())
+	run("export --weights", saved, "--onnx", scratch(t, "onnx"))
+}

@@ -34,6 +34,7 @@ func Of(source datasets.Source) (*Data, error) {
 	data := &Data{Source: source}
 	if batches, ok := source.(datasets.BatchSource); ok {
 		data.batches = batches
+		data.OneHot = source.Shape().OneHot
 		return data, data.readFields()
 	}
 	shape := source.Shape()

@@ -5,19 +5,22 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"math/big"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
 
-	"github.com/trainer/trainer/internal/data/datafile"
+	"github.com/trainer/trainer/internal/data/cell"
+	"github.com/trainer/trainer/internal/data/datafile/raw"
 	"github.com/trainer/trainer/internal/formats/schema"
 )
 
 // classKey returns what all the spellings of one class have in common. A single letter
 // keeps its case, since a data set of letters has both a and A.
 func classKey(label string) string {
-	folded := datafile.Fold(label)
+	folded := cell.Fold(label)
 	if n, err := strconv.ParseInt(folded, 10, 64); err == nil {
 		return strconv.FormatInt(n, 10)
 	}
@@ -27,24 +30,44 @@ func classKey(label string) string {
 	return folded
 }
 
+// findClass looks a later file's label up among the keys of the training data. Some test
+// files end each line with a full stop, which is no part of the label.
+func findClass[T any](byKey map[string]T, label string) (found T, known bool) {
+	found, known = byKey[classKey(label)]
+	if !known {
+		found, known = byKey[classKey(strings.TrimSuffix(label, "."))]
+	}
+	return found, known
+}
+
 // compareKeys puts numbers first, by value, and then words.
 func compareKeys(a, b string) int {
-	x, errA := strconv.ParseInt(a, 10, 64)
-	y, errB := strconv.ParseInt(b, 10, 64)
+	x, y := numberIn(a), numberIn(b)
 	switch {
-	case errA == nil && errB == nil:
-		return cmp.Compare(x, y)
-	case errA == nil:
+	case x != nil && y != nil:
+		return x.Cmp(y)
+	case x != nil:
 		return -1
-	case errB == nil:
+	case y != nil:
 		return 1
 	}
 	return strings.Compare(a, b)
 }
 
+var fraction = regexp.MustCompile(`^-?[0-9]+\.[0-9]+$`)
+
+// numberIn returns the exact value of a key that is a 64-bit integer or a fraction, or else nil.
+func numberIn(key string) *big.Rat {
+	if _, err := strconv.ParseInt(key, 10, 64); err != nil && !fraction.MatchString(key) {
+		return nil
+	}
+	number, _ := new(big.Rat).SetString(key)
+	return number
+}
+
 // findClasses lists the classes in the schema, in an order that does not depend on the
 // order of the rows. test may be nil.
-func findClasses(s *schema.Schema, train, test *datafile.Examples, log *slog.Logger) error {
+func findClasses(s *schema.Schema, train, test *raw.Examples, log *slog.Logger) error {
 	uses := make([]int, len(train.Classes))
 	for _, label := range train.Labels {
 		uses[label]++
@@ -55,6 +78,10 @@ func findClasses(s *schema.Schema, train, test *datafile.Examples, log *slog.Log
 		if err := addTestClasses(spellings, train, test, log); err != nil {
 			return err
 		}
+	}
+	if len(spellings) < 2 && train.LabelGuessed {
+		return fmt.Errorf("%s: every example has the label %q in the first column, so there is nothing to tell apart; "+
+			"--label-column last would take the last", train.Name, train.Classes[0])
 	}
 	if len(spellings) < 2 {
 		return fmt.Errorf("%s: every example has the label %q, so there is nothing to tell apart",
@@ -71,7 +98,7 @@ func findClasses(s *schema.Schema, train, test *datafile.Examples, log *slog.Log
 
 // commonestSpellings returns the most used spelling of each class, by its key. uses has
 // the number of examples for each of train.Classes.
-func commonestSpellings(train *datafile.Examples, uses []int, log *slog.Logger) map[string]string {
+func commonestSpellings(train *raw.Examples, uses []int, log *slog.Logger) map[string]string {
 	spellings := map[string]string{}
 	mostUses := map[string]int{}
 	for i, label := range train.Classes {
@@ -89,7 +116,10 @@ func commonestSpellings(train *datafile.Examples, uses []int, log *slog.Logger) 
 }
 
 // warnOfDoubtfulClasses points out a class that may be a typing mistake, or a missing value.
-func warnOfDoubtfulClasses(train *datafile.Examples, uses []int, spellings map[string]string, log *slog.Logger) {
+func warnOfDoubtfulClasses(train *raw.Examples, uses []int, spellings map[string]string, log *slog.Logger) {
+	if label, ok := spellings["na"]; ok {
+		log.Warn("taking a label for a class, though R writes it for a missing value", "file", train.Name, "label", label)
+	}
 	usedOnce := slices.Index(uses, 1)
 	if usedOnce >= 0 && slices.Max(uses) > 2 {
 		label := train.Classes[usedOnce]
@@ -97,16 +127,13 @@ func warnOfDoubtfulClasses(train *datafile.Examples, uses []int, spellings map[s
 			log.Warn("a label has only one example", "file", train.Name, "label", label)
 		}
 	}
-	if label, ok := spellings["na"]; ok {
-		log.Warn("taking a label for a class, though R writes it for a missing value", "file", train.Name, "label", label)
-	}
 }
 
 // addTestClasses adds the classes that only the test data has to spellings.
-func addTestClasses(spellings map[string]string, train, test *datafile.Examples, log *slog.Logger) error {
+func addTestClasses(spellings map[string]string, train, test *raw.Examples, log *slog.Logger) error {
 	var unknown []string
 	for _, label := range test.Classes {
-		if spellings[classKey(label)] == "" {
+		if _, known := findClass(spellings, label); !known {
 			unknown = append(unknown, label)
 		}
 	}
@@ -136,11 +163,11 @@ func outputsByKey(s *schema.Schema) map[string]int32 {
 }
 
 // numberLabels returns the number of the model's output for each example's label.
-func numberLabels(e *datafile.Examples, s *schema.Schema) ([]int32, error) {
+func numberLabels(e *raw.Examples, s *schema.Schema) ([]int32, error) {
 	outputs := outputsByKey(s)
 	outputOf := make([]int32, len(e.Classes))
 	for class, label := range e.Classes {
-		output, known := outputs[classKey(label)]
+		output, known := findClass(outputs, label)
 		if !known {
 			output = -1
 		}

@@ -1,5 +1,5 @@
-// Package corpus makes examples ready for a model: it numbers their classes,
-// scales their features, and holds some out.
+// Package corpus makes examples ready for a model: it decides whether their labels are
+// classes or numbers, holds some out, and scales their features.
 package corpus
 
 import (
@@ -8,17 +8,30 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/trainer/trainer/internal/data/datafile"
+	"github.com/trainer/trainer/internal/data/datafile/raw"
 	"github.com/trainer/trainer/internal/formats/schema"
+)
+
+// Features says how values become inputs. The empty one goes by the values.
+type Features string
+
+const (
+	Pixels  Features = "pixels"
+	Numeric Features = "numeric"
+	// Binned is Numeric for a table whose numbers are also cut into bins.
+	Binned Features = "binned"
+	// PixelsOrBinned is Pixels for what are clearly images, and Binned for rows.
+	PixelsOrBinned Features = "pixels or binned"
 )
 
 // Options say how training data is read and prepared.
 type Options struct {
-	datafile.Options
-	// Features is "pixels", "numeric", or empty to go by the values.
-	Features string
-	// Validation is how many training examples to hold out.
-	Validation int
+	raw.Options
+	Features Features
+	// Validation says how much to hold out of so many examples. It may be nil.
+	Validation func(examples int) HoldOut
+	// ClassWeights, if set, makes some classes count for more in the loss.
+	ClassWeights *ClassWeights
 	// Saved, if set, describes the data of the weights that the job starts from.
 	Saved *Saved
 }
@@ -27,11 +40,12 @@ type Options struct {
 type Corpus struct{ Train, Validation, Test *Set }
 
 // Load reads the parts, and prepares them for training.
-func Load(ctx context.Context, parts datafile.Parts, o Options) (Corpus, error) {
+func Load(ctx context.Context, parts raw.Parts, o Options) (Corpus, error) {
 	if parts.Train == nil {
 		return Corpus{}, errors.New("there is test data, but no training data")
 	}
 	o.Log = o.Logger()
+	o.CodesAreCategories = o.Features == Binned || o.Features == PixelsOrBinned
 	if parts.Test != nil && parts.Arrays {
 		parts.Test = readInBackground(ctx, parts.Test)
 	}
@@ -44,97 +58,131 @@ func Load(ctx context.Context, parts datafile.Parts, o Options) (Corpus, error) 
 		return Corpus{}, err
 	}
 	if parts.Test != nil {
-		o.Like = data.schema
-		data.test, err = parts.Test(ctx, o.Options)
-		if err != nil {
-			return Corpus{}, err
-		}
-		if err := checkShape(data.test, data.schema, data.train.Name+" has"); err != nil {
+		if err := data.readTest(ctx, parts.Test, o.Options); err != nil {
 			return Corpus{}, err
 		}
 	}
-	if err := findClasses(data.schema, data.train, data.test, o.Log); err != nil {
+	if data.task == raw.Classify {
+		if err := data.listClasses(o); err != nil {
+			return Corpus{}, err
+		}
+	}
+	c, err := data.corpus(o)
+	if err != nil {
 		return Corpus{}, err
 	}
-	if o.Saved != nil {
-		if err := o.Saved.matchClasses(data.schema, data.train.Name); err != nil {
-			return Corpus{}, err
-		}
-	}
-	return data.corpus()
+	return c, c.weighClasses(o)
 }
 
 // readInBackground starts to read a part that needs no options. The part that it
 // returns waits for the result.
-func readInBackground(ctx context.Context, part datafile.Part) datafile.Part {
-	read := sync.OnceValues(func() (*datafile.Examples, error) {
-		return part(ctx, datafile.Options{})
+func readInBackground(ctx context.Context, part raw.Part) raw.Part {
+	read := sync.OnceValues(func() (*raw.Examples, error) {
+		return part(ctx, raw.Options{})
 	})
 	go func() { _, _ = read() }()
-	return func(context.Context, datafile.Options) (*datafile.Examples, error) {
+	return func(context.Context, raw.Options) (*raw.Examples, error) {
 		return read()
 	}
 }
 
 // splits are a job's examples while they are being prepared. validation and test may be nil.
 type splits struct {
-	train, validation, test *datafile.Examples
+	train, validation, test *raw.Examples
+	task                    raw.Task
 	schema                  *schema.Schema
 }
 
+// readAndDescribe reads the training data, and makes a schema from what it holds.
+func readAndDescribe(ctx context.Context, part raw.Part, o Options) (splits, error) {
+	data, err := readTraining(ctx, part, o)
+	if err != nil {
+		return splits{}, err
+	}
+	data.schema, err = describe(data.train, data.task, o)
+	if err == nil && data.task == raw.Regress {
+		data.schema.Target, err = fitTarget(data.train)
+	}
+	return data, err
+}
+
+// readTraining reads the training data, and holds the validation examples out of it.
+func readTraining(ctx context.Context, part raw.Part, o Options) (data splits, err error) {
+	data.train, err = part(ctx, o.Options)
+	if err != nil {
+		return splits{}, err
+	}
+	if data.train.Table == nil && len(o.Ignore)+len(o.Categorical) > 0 {
+		return splits{}, fmt.Errorf("--ignore-columns and --categorical are for tables, and %s is not one", data.train.Name)
+	}
+	data.task, err = chooseTask(data.train, o)
+	if err != nil || o.Validation == nil {
+		return data, err
+	}
+	data.validation, err = holdOut(data.train, o.Validation(data.train.Len()), data.task)
+	return data, err
+}
+
+func (data *splits) readTest(ctx context.Context, part raw.Part, o raw.Options) (err error) {
+	// The list of classes is not final yet, but it tells a reader which names are labels.
+	o.Like = new(*data.schema)
+	if data.task == raw.Classify {
+		o.Like.Classes = data.train.Classes
+	}
+	data.test, err = part(ctx, o)
+	if err != nil {
+		return err
+	}
+	return checkShape(data.test, data.schema, data.train.Name+" has")
+}
+
+func (data *splits) listClasses(o Options) error {
+	if err := findClasses(data.schema, data.train, data.test, o.Log); err != nil {
+		return err
+	}
+	if o.Saved == nil {
+		return nil
+	}
+	return o.Saved.matchClasses(data.schema, data.train.Name)
+}
+
 // corpus makes a set of each split. The training pixels became bytes when the schema was made.
-func (data splits) corpus() (c Corpus, err error) {
-	c.Train, err = newSet(data.train, data.schema)
+func (data *splits) corpus(o Options) (c Corpus, err error) {
+	p := NewPreparer(data.schema)
+	c.Train, err = p.newSet(data.train)
 	if err != nil {
 		return Corpus{}, err
 	}
+	if o.Saved != nil {
+		c.Train.logGaps(o.Log)
+	}
 	if data.validation != nil {
-		c.Validation, err = convertToSet(data.validation, data.schema)
+		c.Validation, err = p.convert(data.validation)
 		if err != nil {
 			return Corpus{}, err
 		}
 	}
 	if data.test != nil {
-		c.Test, err = convertToSet(data.test, data.schema)
+		c.Test, err = p.convert(data.test)
 		if err != nil {
 			return Corpus{}, err
 		}
+		c.Test.logGaps(o.Log)
 	}
 	return c, nil
 }
 
-// readAndDescribe reads the training data, and makes a schema from what it holds.
-func readAndDescribe(ctx context.Context, part datafile.Part, o Options) (splits, error) {
-	data, err := readTraining(ctx, part, o)
-	if err != nil {
-		return splits{}, err
-	}
-	data.schema, err = describe(data.train, o.Features)
-	return data, err
-}
-
-// readTraining reads the training data, and holds the validation examples out of it.
-func readTraining(ctx context.Context, part datafile.Part, o Options) (splits, error) {
-	train, err := part(ctx, o.Options)
-	if err != nil {
-		return splits{}, err
-	}
-	if o.Validation >= train.Len() {
-		return splits{}, fmt.Errorf("%s has %d examples, too few to hold out %d", train.Name, train.Len(), o.Validation)
-	}
-	validation := holdOut(train, o.Validation)
-	return splits{train: train, validation: validation}, nil
-}
-
 // Read reads more examples for a model that has been trained.
-func Read(ctx context.Context, part datafile.Part, s *schema.Schema, o datafile.Options) (*Set, error) {
+func Read(ctx context.Context, part raw.Part, s *schema.Schema, o raw.Options) (*Set, error) {
 	o.Like = s
 	e, err := part(ctx, o)
 	if err != nil {
 		return nil, err
 	}
-	if err := checkShape(e, s, "the model takes"); err != nil {
+	set, err := NewPreparer(s).Prepare(e)
+	if err != nil {
 		return nil, err
 	}
-	return convertToSet(e, s)
+	set.logGaps(o.Logger())
+	return set, nil
 }

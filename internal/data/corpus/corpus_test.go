@@ -26,9 +26,11 @@ func load(t *testing.T, train, test string, o Options) (Corpus, error) {
 	return Load(t.Context(), datafile.Parts{Train: part("train", train), Test: part("test", test)}, o)
 }
 
+func holding(amount HoldOut) func(int) HoldOut { return func(int) HoldOut { return amount } }
+
 // example returns the input and then the target.
 func example(t *testing.T, s *Set, i int) []float32 {
-	both := make([]float32, s.table.Width+s.table.Classes)
+	both := make([]float32, s.table.Width+s.schema.Outputs())
 	require.NoError(t, s.Example(i, both[:s.table.Width], both[s.table.Width:]))
 	return both
 }
@@ -46,9 +48,10 @@ func TestFeaturesAreStandardisedByTheTrainingDataAlone(t *testing.T) {
 
 func TestPixelsAreGuessedOrDeclared(t *testing.T) {
 	for _, c := range []struct {
-		row, features string
-		input         []int
-		pixels        bool
+		row      string
+		features Features
+		input    []int
+		pixels   bool
 	}{
 		{"0,51,255,0", "", []int{1, 2, 2}, true}, {"0,51,255,0", "numeric", []int{4}, false},
 		{"0,51,256,0", "", []int{4}, false}, {"0,0.2,1,0", "", []int{4}, false}, {"0,0.2,1,0", "pixels", []int{1, 2, 2}, true},
@@ -61,7 +64,7 @@ func TestPixelsAreGuessedOrDeclared(t *testing.T) {
 			require.Equal(t, []float32{0, 0.2, 1}, example(t, got.Train, 0)[:3], c)
 		}
 	}
-	_, err := load(t, "a,0,0,0,0\nb,1,1,1,1", "a,0,0,0,300", Options{})
+	_, err := load(t, "a,0,0,0,0\nb,1,1,1,99", "a,0,0,0,300", Options{})
 	require.ErrorContains(t, err, "test: example 1 has the value 300")
 	_, err = load(t, "a,0,0,0,0\nb,1,1,1,1", "0,0,0,3", Options{})
 	require.ErrorContains(t, err, "none for the label")
@@ -72,6 +75,10 @@ func TestClassesAreSortedAndTheirSpellingsMerged(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, []string{"9", "10", "A", "a", "café", "Cat", "zebra"}, c.Train.Schema().Classes)
 	require.Equal(t, []int32{1, 0, 0, 5, 5, 5, 3, 2, 4, 4}, c.Train.table.Labels)
+
+	c, err = load(t, "low,1\nhigh,2\n", "low.,1\n", Options{})
+	require.NoError(t, err)
+	require.Equal(t, []int32{1}, c.Test.table.Labels)
 
 	_, err = load(t, "cat,1\ndog,2\n", "0,1\n1,2\n", Options{})
 	require.ErrorContains(t, err, `has labels such as "0", and none that`)
@@ -84,7 +91,7 @@ func TestHeldOutExamplesComeFromAllOverAndAreNotTrainedOn(t *testing.T) {
 	for i := range 200 {
 		text += fmt.Sprintf("%d,%d\n", i/50, i)
 	}
-	c, err := load(t, text, "", Options{Validation: 40})
+	c, err := load(t, text, "", Options{Validation: holding(HoldOut{Count: 40})})
 	require.NoError(t, err)
 	require.Equal(t, []int{160, 40}, []int{c.Train.Len(), c.Validation.Len()})
 	require.Equal(t, []int32{0, 1, 2, 3}, slices.Compact(slices.Clone(c.Validation.table.Labels)))
@@ -100,6 +107,6 @@ func TestHeldOutExamplesComeFromAllOverAndAreNotTrainedOn(t *testing.T) {
 	require.Len(t, seen, 200)
 	require.InDelta(t, sum/160, c.Train.Schema().Mean[0], 1e-9)
 
-	_, err = load(t, text, "", Options{Validation: 200})
+	_, err = load(t, text, "", Options{Validation: holding(HoldOut{Count: 200})})
 	require.ErrorContains(t, err, "too few to hold out 200")
 }

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/trainer/trainer/internal/compiler/graph"
-	"github.com/trainer/trainer/internal/data/datafile"
+	"github.com/trainer/trainer/internal/data/datafile/raw"
 	"github.com/trainer/trainer/internal/formats/schema"
 )
 
@@ -17,7 +17,7 @@ import (
 
 // convertTrainingPixels turns the training data's pixels into bytes, and sets s.Fractions.
 // If the data has nothing but 0 and 1, s.Fractions keeps the value that it had.
-func convertTrainingPixels(e *datafile.Examples, s *schema.Schema) error {
+func convertTrainingPixels(e *raw.Examples, s *schema.Schema) error {
 	if e.Floats == nil {
 		s.Fractions = s.Fractions && !e.OnePerFile && slices.Max(e.Bytes) <= 1
 		return convertPixels(e, s)
@@ -32,7 +32,7 @@ func convertTrainingPixels(e *datafile.Examples, s *schema.Schema) error {
 
 // convertPixels turns pixels into bytes from 0 to 255. What a row becomes depends on
 // that row alone, except in the case that convertFloatPixels warns of.
-func convertPixels(e *datafile.Examples, s *schema.Schema) error {
+func convertPixels(e *raw.Examples, s *schema.Schema) error {
 	if e.Floats != nil {
 		return convertFloatPixels(e, s)
 	}
@@ -51,7 +51,7 @@ func convertPixels(e *datafile.Examples, s *schema.Schema) error {
 	return nil
 }
 
-func convertFloatPixels(e *datafile.Examples, s *schema.Schema) error {
+func convertFloatPixels(e *raw.Examples, s *schema.Schema) error {
 	width := graph.Size(e.Shape)
 	pixels := make([]uint8, len(e.Floats))
 	// Weights from the first release do not say whether their data had fractions. For a
@@ -90,7 +90,7 @@ func convertFloatPixels(e *datafile.Examples, s *schema.Schema) error {
 func notAByte(x float64) bool { return x < 0 || x > 255 || x != math.Trunc(x) }
 
 // notAPixelError reports the value at that index of e.Floats.
-func notAPixelError(e *datafile.Examples, index int) error {
+func notAPixelError(e *raw.Examples, index int) error {
 	example := index / graph.Size(e.Shape)
 	return fmt.Errorf("%s: example %d has the value %v, but pixels are whole numbers from 0 to 255, or all from 0 to 1; "+
 		"train with --features numeric if these are not pixels", e.Name, example+1, e.Floats[index])

@@ -2,11 +2,14 @@ package corpus
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
 
-	"github.com/trainer/trainer/internal/data/datafile"
+	"github.com/trainer/trainer/internal/data/cell"
+	"github.com/trainer/trainer/internal/data/datafile/raw"
+	"github.com/trainer/trainer/internal/data/datafile/table"
 	"github.com/trainer/trainer/internal/formats/schema"
 )
 
@@ -30,7 +33,13 @@ func (saved *Saved) mismatch(err error) error {
 }
 
 // readToMatch reads the training data with the saved columns, size of pictures and scaling.
-func (saved *Saved) readToMatch(ctx context.Context, part datafile.Part, o Options) (splits, error) {
+func (saved *Saved) readToMatch(ctx context.Context, part raw.Part, o Options) (splits, error) {
+	if o.Task != "" && o.Task != taskOf(saved.Schema) {
+		return splits{}, saved.mismatch(fmt.Errorf("the model was trained with --task %s", taskOf(saved.Schema)))
+	}
+	if err := saved.checkColumns(o); err != nil {
+		return splits{}, saved.mismatch(err)
+	}
 	matching := o
 	matching.Like = saved.Schema
 	matching.Training = true
@@ -46,17 +55,41 @@ func (saved *Saved) readToMatch(ctx context.Context, part datafile.Part, o Optio
 	if err := checkShape(data.train, saved.Schema, "the model takes"); err != nil {
 		return splits{}, saved.mismatch(err)
 	}
-	data.schema, err = saved.describe(data.train, o)
+	data.schema, err = saved.describe(data.train, data.task, o)
 	return data, err
+}
+
+// checkColumns refuses flags that ask for other columns than the saved model takes.
+func (saved *Saved) checkColumns(o Options) error {
+	taken := table.NamesOf(saved.Schema)
+	for _, name := range o.Ignore {
+		if slices.Contains(taken, cell.Fold(name)) {
+			return fmt.Errorf("the model takes the column %q, which --ignore-columns names", name)
+		}
+	}
+	for _, name := range o.Categorical {
+		at := slices.Index(taken, cell.Fold(name))
+		if at >= 0 && (saved.Schema.Table == nil || saved.Schema.Table.Used()[at].Kind != schema.Category) {
+			return fmt.Errorf("the model takes numbers in the column %q, which --categorical names", name)
+		}
+	}
+	return nil
 }
 
 // describe returns the saved schema without its classes, brought up to date for the
 // training data. If the values are pixels, it also turns them into bytes.
-func (saved *Saved) describe(train *datafile.Examples, o Options) (*schema.Schema, error) {
+func (saved *Saved) describe(train *raw.Examples, task raw.Task, o Options) (*schema.Schema, error) {
 	// The user's choice of features overrules the saved scaling.
-	wantsPixels := o.Features == "pixels"
-	if o.Features != "" && wantsPixels != saved.Schema.Pixels {
-		return describe(train, o.Features)
+	chosen := o.Features != "" && o.Features != PixelsOrBinned
+	if chosen && (o.Features == Pixels) != saved.Schema.Pixels {
+		s, err := describe(train, task, o)
+		if err == nil {
+			s.Target = saved.Schema.Target
+		}
+		return s, err
+	}
+	if o.Features == Binned && saved.Schema.Table == nil {
+		return nil, saved.mismatch(errors.New("the model was trained without --features binned"))
 	}
 	s := new(*saved.Schema)
 	s.Classes = nil

@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/trainer/trainer/internal/data/cell"
 	"github.com/trainer/trainer/internal/data/datafile"
 	"github.com/trainer/trainer/internal/data/datafile/datafiletest"
 )
@@ -63,7 +64,7 @@ func TestATableIsNotTakenForAForeignFormat(t *testing.T) {
 	for _, name := range []string{"BZh", "MATLAB score", "GIF89a", "BMI", "[mm]", "{size}", "% fat", "RDX"} {
 		e, err := datafiletest.ReadBytes(t, []byte(name+",label\n1.5,a\n2.5,b\n"), datafile.Options{})
 		require.NoError(t, err, name)
-		require.Equal(t, []string{datafile.Fold(name)}, e.Columns)
+		require.Equal(t, []string{cell.Fold(name)}, e.Columns)
 	}
 }
 

@@ -11,7 +11,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -19,6 +18,7 @@ import (
 	"github.com/trainer/trainer/internal/data/datafile/idx"
 	"github.com/trainer/trainer/internal/data/datafile/images"
 	"github.com/trainer/trainer/internal/data/datafile/numpy"
+	"github.com/trainer/trainer/internal/data/datafile/parquet"
 	"github.com/trainer/trainer/internal/data/datafile/raw"
 )
 
@@ -35,9 +35,6 @@ type (
 	Parts = raw.Parts
 )
 
-// Fold returns the form in which names of columns and classes are compared.
-func Fold(name string) string { return raw.Fold(name) }
-
 const (
 	// These are the first bytes of their formats.
 	zipMagic = "PK\x03\x04"
@@ -52,9 +49,6 @@ func Open(path string) (Parts, error) {
 	parts, err := open(path)
 	return parts, raw.WithPath(path, err)
 }
-
-// FindIDX looks for one data set of IDX files in a folder, which messages call root.
-func FindIDX(dir fs.FS, root string) (Parts, error) { return idx.Find(dir, root) }
 
 func open(path string) (Parts, error) {
 	info, err := os.Stat(path)
@@ -71,10 +65,17 @@ func open(path string) (Parts, error) {
 
 func openFolder(path string) (Parts, error) {
 	parts, err := idx.Find(os.DirFS(path), path)
-	if errors.Is(err, idx.ErrNotFound) {
-		return images.Find(path)
+	if !errors.Is(err, idx.ErrNotFound) {
+		return parts, err
 	}
-	return parts, err
+	files, err := parquet.FindParts(path)
+	if err != nil {
+		return Parts{}, err
+	}
+	if files != nil {
+		return Parts{Train: parquet.Part(path, files)}, nil
+	}
+	return images.Find(path)
 }
 
 func openFile(path string) (Parts, error) {
@@ -94,6 +95,10 @@ func openFile(path string) (Parts, error) {
 	switch {
 	case startsWith(zipMagic):
 		return openZip(path)
+	case startsWith(parquet.Magic) && isBinary(start) && stream.Compressed:
+		return Parts{}, errors.New("it is a gzipped Parquet file; unpack it with gunzip")
+	case startsWith(parquet.Magic) && isBinary(start):
+		return Parts{Train: parquet.Part(path, []string{path})}, nil
 	case startsWith(numpy.Magic):
 		return Parts{Train: numpy.Part(file)}, nil
 	case isBinary(start) && images.HasSignature(start):

@@ -5,6 +5,7 @@ package schema
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 	"strconv"
 )
@@ -31,6 +32,21 @@ type Schema struct {
 	Columns []string `json:"columns,omitempty"`
 	Label   string   `json:"label,omitempty"`
 	LabelAt int      `json:"label_at,omitempty"`
+
+	// The fields below need version 2 of the format.
+
+	// Table, if set, takes the place of Mean, Scale and Columns.
+	Table Table `json:"table,omitempty"`
+	// Target is set for a regression, which has no classes.
+	Target *Target `json:"target,omitempty"`
+}
+
+// Outputs returns the number of the model's outputs for an example.
+func (s *Schema) Outputs() int {
+	if s.Target != nil {
+		return 1
+	}
+	return len(s.Classes)
 }
 
 // A Frame says that every picture is one light figure on black, scaled so that its
@@ -56,6 +72,14 @@ func Of(source any) *Schema {
 	return nil
 }
 
+// TargetOf returns how a data source's labels were standardised, or nil if they were not.
+func TargetOf(source any) *Target {
+	if described := Of(source); described != nil {
+		return described.Target
+	}
+	return nil
+}
+
 // Default describes data that came with no schema: numbered classes, features
 // that are used as they are, and images like MNIST's if they have its size.
 func Default(input []int, classes int) *Schema {
@@ -72,7 +96,8 @@ func Default(input []int, classes int) *Schema {
 // Differences lists the ways in which a model that was trained on data of this
 // schema would misread data of the other.
 func (s *Schema) Differences(other *Schema) (list []string) {
-	if s.Pixels != other.Pixels || !slices.Equal(s.Mean, other.Mean) || !slices.Equal(s.Scale, other.Scale) {
+	sameScaling := s.Pixels == other.Pixels && slices.Equal(s.Mean, other.Mean) && slices.Equal(s.Scale, other.Scale)
+	if !sameScaling || !reflect.DeepEqual(s.Table, other.Table) {
 		list = append(list, "the features are scaled differently")
 	}
 	if s.Frame != nil && other.Frame == nil {

@@ -33,6 +33,16 @@ func (s *Schema) Encode() string {
 	return string(text)
 }
 
+// Version returns the version of the file format that an encoded schema needs.
+func Version(encoded string) int {
+	var added struct{ Table, Target json.RawMessage }
+	_ = json.Unmarshal([]byte(encoded), &added) // The empty text, for no schema, sets neither.
+	if added.Table != nil || added.Target != nil {
+		return 2
+	}
+	return 1
+}
+
 // Stored returns the schema in a file's metadata, or nil if it has none.
 func Stored(metadata map[string]string) (*Schema, error) {
 	if metadata[Key] == "" {
@@ -65,8 +75,40 @@ func (s *Schema) consistent() bool {
 		return false
 	case s.LabelAt < 0:
 		return false
+	case s.Target != nil && (s.Target.Scale <= 0 || len(s.Classes) > 0):
+		return false
+	case s.Table != nil && !s.tableFits():
+		return false
 	}
 	return s.Frame == nil || s.frameFits()
+}
+
+// tableFits reports whether the table's columns make exactly the inputs.
+func (s *Schema) tableFits() bool {
+	for _, column := range s.Table {
+		if !column.consistent() {
+			return false
+		}
+	}
+	describedTwice := s.Pixels || s.Mean != nil || s.Columns != nil
+	return !describedTwice && slices.Equal(s.Input, []int{s.Table.Width()})
+}
+
+// fits reports whether a model's inputs are those that the data becomes. A model need
+// not use them all.
+func (s *Schema) fits(inputs []graph.Field) bool {
+	embedded, _ := s.Table.Embedding()
+	for _, input := range inputs {
+		isNumbers := input.Type == graph.Float32 && slices.Equal(input.Shape, s.Input)
+		isCategories := input.Type == graph.Int32 && slices.Equal(input.Shape, []int{embedded})
+		switch {
+		case isNumbers && (len(inputs) == 1 || input.Name == NumbersInput):
+		case isCategories && input.Name == CategoriesInput:
+		default:
+			return false
+		}
+	}
+	return true
 }
 
 // frameFits reports whether the inputs are grey pictures with room for the frame's box.
@@ -89,12 +131,7 @@ func Read(metadata map[string]string) (*Schema, error) {
 	if err != nil {
 		return nil, err
 	}
-	input := forward.Inputs[0]
-	if len(forward.Inputs) > 1 || input.Type != graph.Float32 {
-		const format = "the model has the inputs %s, but data files give one float32 input: use it from Go, or export it"
-		return nil, fmt.Errorf(format, graph.DescribeFields(forward.Fields()))
-	}
-	shape := input.Shape[1:]
+	inputs := forward.Fields()
 	classes := graph.Size(forward.Output.Shape[1:])
 
 	stored, err := Stored(metadata)
@@ -102,10 +139,14 @@ func Read(metadata map[string]string) (*Schema, error) {
 		return nil, err
 	}
 	if stored != nil {
-		if !slices.Equal(stored.Input, shape) || len(stored.Classes) != classes {
+		if !stored.fits(inputs) || stored.Outputs() != classes {
 			return nil, errMismatch
 		}
 		return stored, nil
+	}
+	if len(inputs) > 1 || inputs[0].Type != graph.Float32 {
+		const format = "the model has the inputs %s, but data files give one float32 input: use it from Go, or export it"
+		return nil, fmt.Errorf(format, graph.DescribeFields(inputs))
 	}
 	if classes < 2 {
 		return nil, errors.New("the model has one output, so it does not classify")
@@ -114,5 +155,5 @@ func Read(metadata map[string]string) (*Schema, error) {
 		return nil, fmt.Errorf("the model has %d outputs, which is more than it has weights, so it does not classify",
 			classes)
 	}
-	return Default(shape, classes), nil
+	return Default(inputs[0].Shape, classes), nil
 }

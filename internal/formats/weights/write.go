@@ -45,6 +45,7 @@ func describe(model *graph.Model, data string) Contents {
 	}
 	c.longDescriptions = headerBytes(c.Metadata, model.Weights) > maxHeaderBytes
 	c.Require(model.Version())
+	c.Require(schema.Version(data))
 	if c.longDescriptions {
 		c.Require(newestVersion)
 	}

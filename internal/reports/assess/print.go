@@ -25,7 +25,12 @@ func (r *Report) WriteText(w io.Writer) error {
 	heading := func(text string) {
 		_, _ = out.WriteString(text) // Flush reports a failure
 	}
-	heading(fmt.Sprintf("accuracy: %s (%d of %d)\n\n", Percent(new(r.Accuracy())), r.Right, r.Examples))
+	heading(fmt.Sprintf("accuracy: %s (%d of %d)\n", Percent(new(r.Accuracy())), r.Right, r.Examples))
+	heading(fmt.Sprintf("log loss: %.4f\n", r.LogLoss()))
+	if area := r.AUC(); area != nil {
+		heading(fmt.Sprintf("AUC: %.4f\n", *area))
+	}
+	heading("\n")
 	table := [][]string{{"class", "precision", "recall", "examples"}}
 	for i, c := range r.Classes {
 		table = append(table, []string{r.Name(i), Percent(c.Precision()), Percent(c.Recall()), strconv.Itoa(c.Examples)})
@@ -92,6 +97,8 @@ const jsonMatrixClasses = 1000
 type jsonReport struct {
 	Examples   int         `json:"examples"`
 	Accuracy   float64     `json:"accuracy"`
+	LogLoss    float64     `json:"log_loss"`
+	AUC        *float64    `json:"auc"`
 	Classes    []jsonClass `json:"classes"`
 	Matrix     [][]int32   `json:"confusion_matrix"`
 	Confusions []Confusion `json:"confusions"`
@@ -106,7 +113,13 @@ type jsonClass struct {
 
 // WriteJSON writes the report for programs.
 func (r *Report) WriteJSON(w io.Writer) error {
-	report := jsonReport{Examples: r.Examples, Accuracy: r.Accuracy(), Confusions: r.confusions()}
+	report := jsonReport{
+		Examples:   r.Examples,
+		Accuracy:   r.Accuracy(),
+		LogLoss:    r.LogLoss(),
+		AUC:        r.AUC(),
+		Confusions: r.confusions(),
+	}
 	for _, c := range r.Classes {
 		report.Classes = append(report.Classes, jsonClass{
 			Name:      c.Name,

@@ -11,6 +11,7 @@ import (
 	"github.com/trainer/trainer/internal/data/picture"
 	"github.com/trainer/trainer/internal/formats/schema"
 	"github.com/trainer/trainer/internal/support/plain"
+	"github.com/trainer/trainer/internal/support/scoring"
 )
 
 const (
@@ -31,7 +32,9 @@ type Report struct {
 	// Confidence counts the guesses by their probability, in equal steps from 0 to 1.
 	Confidence [200]ConfidenceBin
 
-	counts map[outcome]int // the confusion matrix, without its zeros
+	totalLogLoss float64
+	ranking      scoring.Ranking
+	counts       map[outcome]int // the confusion matrix, without its zeros
 }
 
 // A ConfidenceBin counts the guesses in one range of probabilities.
@@ -91,6 +94,8 @@ func (r *Report) add(g Guess) {
 	bin := &r.Confidence[min(bins-1, int(g.Probability*float64(bins)))]
 	bin.Guesses++
 	r.Examples++
+	r.totalLogLoss += scoring.LogLoss(g.Outputs, g.Label)
+	r.ranking.Add(g.Outputs, g.Label)
 	r.Classes[g.Label].Examples++
 	r.Classes[g.Class].Guessed++
 	r.counts[outcome{label: g.Label, guess: g.Class}]++
@@ -105,6 +110,8 @@ func (r *Report) add(g Guess) {
 
 // addMistake keeps Worst in order, and no longer than worstKept.
 func (r *Report) addMistake(g Guess) {
+	g.Outputs = nil
+	g.Probabilities = nil
 	at := len(r.Worst)
 	for at > 0 && r.Worst[at-1].Probability < g.Probability {
 		at--
@@ -115,6 +122,18 @@ func (r *Report) addMistake(g Guess) {
 
 // Accuracy is from 0 to 1.
 func (r *Report) Accuracy() float64 { return float64(r.Right) / float64(max(1, r.Examples)) }
+
+// LogLoss is the mean of minus the logarithm of the right class's probability.
+func (r *Report) LogLoss() float64 { return r.totalLogLoss / float64(max(1, r.Examples)) }
+
+// AUC is the area under the ROC curve. It is nil unless there are two classes, with examples of both.
+func (r *Report) AUC() *float64 {
+	area, ok := r.ranking.AUC()
+	if !ok {
+		return nil
+	}
+	return &area
+}
 
 // Name returns a class's name, fit to show.
 func (r *Report) Name(class int) string { return plain.Text(r.Classes[class].Name) }

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/trainer/trainer/datasets"
+	"github.com/trainer/trainer/internal/formats/schema"
 )
 
 // Sample returns at most size examples, spread over data, and always the same.
@@ -11,10 +12,11 @@ func Sample(data datasets.Source, size int) datasets.Source {
 	if data.Len() <= size {
 		return data
 	}
+	part := sample{Source: data, size: size}
 	if named, ok := data.(datasets.BatchSource); ok {
-		return datasets.FromBatches(namedSample{BatchSource: named, size: size})
+		return namedSample{sample: part, whole: named}
 	}
-	return sample{Source: data, size: size}
+	return part
 }
 
 type sample struct {
@@ -24,23 +26,26 @@ type sample struct {
 
 func (s sample) Len() int { return s.size }
 
+// Schema keeps the sample's scores in the units of the whole.
+func (s sample) Schema() *schema.Schema { return schema.Of(s.Source) }
+
 func (s sample) Example(i int, input, target []float32) error {
 	return s.Source.Example(sampled(i, s.size, s.Source.Len()), input, target)
 }
 
 type namedSample struct {
-	datasets.BatchSource
-	size int
+	sample
+	whole datasets.BatchSource
 }
 
-func (s namedSample) Len() int { return s.size }
+func (s namedSample) Fields() ([]datasets.Field, datasets.Field) { return s.whole.Fields() }
 
 func (s namedSample) Fill(examples []int32, batch datasets.Batch) error {
 	chosen := make([]int32, len(examples))
 	for i, example := range examples {
-		chosen[i] = int32(sampled(int(example), s.size, s.BatchSource.Len()))
+		chosen[i] = int32(sampled(int(example), s.size, s.whole.Len()))
 	}
-	return s.BatchSource.Fill(chosen, batch)
+	return s.whole.Fill(chosen, batch)
 }
 
 // sampled returns which of total examples is number i of a sample. It cuts the data into

@@ -15,6 +15,9 @@ type Chart struct {
 	Title string
 	X     string // the label of the horizontal axis
 	Lines []Line
+	// Dots are examples, and Guide is a line to compare them with.
+	Dots  []Point
+	Guide Line
 }
 
 // A Line joins finite points. Those of a chart's later lines are also marked.
@@ -39,6 +42,8 @@ type Plot struct {
 	XTicks []Tick
 	YTicks []Tick
 	Lines  []Line
+	Dots   []Point
+	Guide  Line
 }
 
 // A Tick is a round value on an axis.
@@ -50,7 +55,7 @@ type Tick struct {
 // Plot returns nil if there are no points.
 func (c Chart) Plot() *Plot {
 	var xs, ys []float64
-	for _, line := range c.Lines {
+	for _, line := range slices.Concat(c.Lines, []Line{c.Guide, {Points: c.Dots}}) {
 		for _, p := range line.Points {
 			xs = append(xs, p.X)
 			ys = append(ys, p.Y)
@@ -61,14 +66,21 @@ func (c Chart) Plot() *Plot {
 	}
 	xAxis := newAxis(slices.Min(xs), slices.Max(xs), leftEdge, rightEdge)
 	yAxis := newAxis(slices.Min(ys), slices.Max(ys), bottomEdge, topEdge)
-	plot := &Plot{XTicks: xAxis.ticks(), YTicks: yAxis.ticks()}
-	for _, line := range c.Lines {
-		drawn := Line{Name: line.Name}
-		for _, p := range line.Points {
-			drawn.Points = append(drawn.Points, Point{X: xAxis.coordinate(p.X), Y: yAxis.coordinate(p.Y)})
+	place := func(points []Point) (placed []Point) {
+		for _, p := range points {
+			placed = append(placed, Point{X: xAxis.coordinate(p.X), Y: yAxis.coordinate(p.Y)})
 		}
-		if len(drawn.Points) > 0 {
-			plot.Lines = append(plot.Lines, drawn)
+		return placed
+	}
+	plot := &Plot{
+		XTicks: xAxis.ticks(),
+		YTicks: yAxis.ticks(),
+		Dots:   place(c.Dots),
+		Guide:  Line{Name: c.Guide.Name, Points: place(c.Guide.Points)},
+	}
+	for _, line := range c.Lines {
+		if len(line.Points) > 0 {
+			plot.Lines = append(plot.Lines, Line{Name: line.Name, Points: place(line.Points)})
 		}
 	}
 	return plot

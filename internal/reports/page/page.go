@@ -29,6 +29,8 @@ type Page struct {
 	Charts []Chart
 	// Report is nil for a model that does not classify.
 	Report *assess.Report
+	// Regression is set in its place for a model that predicts one number.
+	Regression *assess.Regression
 	// Files, if it is set, names the file of each of the report's examples.
 	Files []string
 }
@@ -41,6 +43,7 @@ func (p Page) Write(path string) error {
 	functions := template.FuncMap{
 		"text":         plain.Text,
 		"percent":      assess.Percent,
+		"quantity":     assess.Quantity,
 		"dataURL":      dataURL,
 		"shade":        shade,
 		"ordinal":      func(i int) int { return i + 1 },
@@ -53,6 +56,9 @@ func (p Page) Write(path string) error {
 	}
 	if p.Report != nil {
 		p.Charts = append(slices.Clip(p.Charts), confidenceChart(p.Report))
+	}
+	if p.Regression != nil {
+		p.Charts = slices.Concat(regressionCharts(p.Regression), p.Charts)
 	}
 	return atomicfile.Write(path, func(w io.Writer) error { return t.Execute(w, p) })
 }

@@ -173,6 +173,9 @@ type Frame struct {
 	Excused bool `protobuf:"varint,18,opt,name=excused,proto3" json:"excused,omitempty"`
 	// From the chief to ps 0: this is the newest checkpoint on disk.
 	Saved *At `protobuf:"bytes,19,opt,name=saved,proto3" json:"saved,omitempty"`
+	// From the chief to ps 0: lease nothing of this step or later until I name another, even if
+	// I leave. A chief that sends ready without it lifts the barrier.
+	Barrier *At `protobuf:"bytes,40,opt,name=barrier,proto3" json:"barrier,omitempty"`
 	// Version 2. Send your share of the frozen values.
 	FetchFrozen bool `protobuf:"varint,30,opt,name=fetch_frozen,json=fetchFrozen,proto3" json:"fetch_frozen,omitempty"`
 	// The session ends, for this reason.
@@ -381,6 +384,13 @@ func (x *Frame) GetExcused() bool {
 func (x *Frame) GetSaved() *At {
 	if x != nil {
 		return x.Saved
+	}
+	return nil
+}
+
+func (x *Frame) GetBarrier() *At {
+	if x != nil {
+		return x.Barrier
 	}
 	return nil
 }
@@ -1648,7 +1658,7 @@ var File_trainer_proto protoreflect.FileDescriptor
 const file_trainer_proto_rawDesc = "" +
 	"\n" +
 	"\rtrainer.proto\x12\n" +
-	"trainer.v1\"\xdd\b\n" +
+	"trainer.v1\"\x87\t\n" +
 	"\x05Frame\x12\x18\n" +
 	"\avectors\x18\x01 \x01(\rR\avectors\x12#\n" +
 	"\rvector_length\x18\x02 \x01(\x03R\fvectorLength\x12\x14\n" +
@@ -1674,7 +1684,8 @@ const file_trainer_proto_rawDesc = "" +
 	"\x04fail\x18\x10 \x01(\tR\x04fail\x12\x10\n" +
 	"\x03bye\x18\x11 \x01(\bR\x03bye\x12\x18\n" +
 	"\aexcused\x18\x12 \x01(\bR\aexcused\x12$\n" +
-	"\x05saved\x18\x13 \x01(\v2\x0e.trainer.v1.AtR\x05saved\x12!\n" +
+	"\x05saved\x18\x13 \x01(\v2\x0e.trainer.v1.AtR\x05saved\x12(\n" +
+	"\abarrier\x18( \x01(\v2\x0e.trainer.v1.AtR\abarrier\x12!\n" +
 	"\ffetch_frozen\x18\x1e \x01(\bR\vfetchFrozen\x12\x18\n" +
 	"\arefusal\x18\x14 \x01(\tR\arefusal\x12*\n" +
 	"\x06status\x18\x15 \x01(\v2\x12.trainer.v1.StatusR\x06status\x12!\n" +
@@ -1854,34 +1865,35 @@ var file_trainer_proto_depIdxs = []int32{
 	3,  // 6: trainer.v1.Frame.fetch:type_name -> trainer.v1.At
 	3,  // 7: trainer.v1.Frame.release:type_name -> trainer.v1.At
 	3,  // 8: trainer.v1.Frame.saved:type_name -> trainer.v1.At
-	10, // 9: trainer.v1.Frame.status:type_name -> trainer.v1.Status
-	9,  // 10: trainer.v1.Frame.ack:type_name -> trainer.v1.Ack
-	3,  // 11: trainer.v1.Frame.weights:type_name -> trainer.v1.At
-	3,  // 12: trainer.v1.Frame.held:type_name -> trainer.v1.At
-	3,  // 13: trainer.v1.Frame.copied:type_name -> trainer.v1.At
-	3,  // 14: trainer.v1.Frame.snapshot:type_name -> trainer.v1.At
-	0,  // 15: trainer.v1.Hello.role:type_name -> trainer.v1.Role
-	5,  // 16: trainer.v1.Hello.job:type_name -> trainer.v1.Job
-	16, // 17: trainer.v1.Job.settings:type_name -> trainer.v1.Job.Setting
-	17, // 18: trainer.v1.Job.segments:type_name -> trainer.v1.Job.Segment
-	5,  // 19: trainer.v1.Init.job:type_name -> trainer.v1.Job
-	1,  // 20: trainer.v1.Status.phase:type_name -> trainer.v1.Phase
-	5,  // 21: trainer.v1.Status.job:type_name -> trainer.v1.Job
-	10, // 22: trainer.v1.Description.status:type_name -> trainer.v1.Status
-	3,  // 23: trainer.v1.Description.checkpoint:type_name -> trainer.v1.At
-	13, // 24: trainer.v1.Description.members:type_name -> trainer.v1.Member
-	0,  // 25: trainer.v1.Member.role:type_name -> trainer.v1.Role
-	2,  // 26: trainer.v1.ParameterServer.Session:input_type -> trainer.v1.Frame
-	11, // 27: trainer.v1.ParameterServer.Describe:input_type -> trainer.v1.DescribeRequest
-	14, // 28: trainer.v1.ParameterServer.GiveUp:input_type -> trainer.v1.GiveUpRequest
-	2,  // 29: trainer.v1.ParameterServer.Session:output_type -> trainer.v1.Frame
-	12, // 30: trainer.v1.ParameterServer.Describe:output_type -> trainer.v1.Description
-	15, // 31: trainer.v1.ParameterServer.GiveUp:output_type -> trainer.v1.GiveUpResponse
-	29, // [29:32] is the sub-list for method output_type
-	26, // [26:29] is the sub-list for method input_type
-	26, // [26:26] is the sub-list for extension type_name
-	26, // [26:26] is the sub-list for extension extendee
-	0,  // [0:26] is the sub-list for field type_name
+	3,  // 9: trainer.v1.Frame.barrier:type_name -> trainer.v1.At
+	10, // 10: trainer.v1.Frame.status:type_name -> trainer.v1.Status
+	9,  // 11: trainer.v1.Frame.ack:type_name -> trainer.v1.Ack
+	3,  // 12: trainer.v1.Frame.weights:type_name -> trainer.v1.At
+	3,  // 13: trainer.v1.Frame.held:type_name -> trainer.v1.At
+	3,  // 14: trainer.v1.Frame.copied:type_name -> trainer.v1.At
+	3,  // 15: trainer.v1.Frame.snapshot:type_name -> trainer.v1.At
+	0,  // 16: trainer.v1.Hello.role:type_name -> trainer.v1.Role
+	5,  // 17: trainer.v1.Hello.job:type_name -> trainer.v1.Job
+	16, // 18: trainer.v1.Job.settings:type_name -> trainer.v1.Job.Setting
+	17, // 19: trainer.v1.Job.segments:type_name -> trainer.v1.Job.Segment
+	5,  // 20: trainer.v1.Init.job:type_name -> trainer.v1.Job
+	1,  // 21: trainer.v1.Status.phase:type_name -> trainer.v1.Phase
+	5,  // 22: trainer.v1.Status.job:type_name -> trainer.v1.Job
+	10, // 23: trainer.v1.Description.status:type_name -> trainer.v1.Status
+	3,  // 24: trainer.v1.Description.checkpoint:type_name -> trainer.v1.At
+	13, // 25: trainer.v1.Description.members:type_name -> trainer.v1.Member
+	0,  // 26: trainer.v1.Member.role:type_name -> trainer.v1.Role
+	2,  // 27: trainer.v1.ParameterServer.Session:input_type -> trainer.v1.Frame
+	11, // 28: trainer.v1.ParameterServer.Describe:input_type -> trainer.v1.DescribeRequest
+	14, // 29: trainer.v1.ParameterServer.GiveUp:input_type -> trainer.v1.GiveUpRequest
+	2,  // 30: trainer.v1.ParameterServer.Session:output_type -> trainer.v1.Frame
+	12, // 31: trainer.v1.ParameterServer.Describe:output_type -> trainer.v1.Description
+	15, // 32: trainer.v1.ParameterServer.GiveUp:output_type -> trainer.v1.GiveUpResponse
+	30, // [30:33] is the sub-list for method output_type
+	27, // [27:30] is the sub-list for method input_type
+	27, // [27:27] is the sub-list for extension type_name
+	27, // [27:27] is the sub-list for extension extendee
+	0,  // [0:27] is the sub-list for field type_name
 }
 
 func init() { file_trainer_proto_init() }

@@ -27,6 +27,9 @@ type leaseTable struct {
 	open []openBatch // The batches that have been leased and are not complete, in order.
 	end  int64       // The step at which leasing stops for good.
 	cut  int64       // The step at which leasing stops for a checkpoint, or never.
+	// barrier is the step that the chief must save before leasing goes on, or never. Unlike a
+	// cut, it does not expire, and it outlives the chief.
+	barrier int64
 
 	batchTime batchTime // A moving average over all nodes.
 	grants    int64     // The number of leases granted so far.
@@ -76,7 +79,7 @@ func (t batchTime) capped(took time.Duration) time.Duration {
 	return min(took, 2*t.leaseDuration())
 }
 
-// newLeaseTable returns a table that is cut at its first step.
+// newLeaseTable returns a table that leases nothing until a chief has said where to hold.
 func newLeaseTable(spec training.Spec, step int64) *leaseTable {
 	replicas := int64(spec.Replicas)
 	return &leaseTable{
@@ -86,6 +89,7 @@ func newLeaseTable(spec training.Spec, step int64) *leaseTable {
 		next:       step * replicas,
 		end:        spec.Steps,
 		cut:        step,
+		barrier:    step,
 	}
 }
 
@@ -157,7 +161,7 @@ func (t *leaseTable) grantLeases(peers []*peer, step int64, now time.Duration) {
 		}
 	}
 
-	limit := min(t.end, t.cut)
+	limit := min(t.end, t.cut, t.barrier)
 	if t.sync {
 		limit = min(limit, step+1)
 	}

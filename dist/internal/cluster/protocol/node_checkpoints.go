@@ -22,9 +22,11 @@ import (
 // the snapshot and the writing each have a state of their own.
 type checkpoints struct {
 	enabled bool
-	every   int64  // The number of steps between checkpoints, or 0.
-	wanted  bool   // One is due as soon as possible.
-	newest  *pb.At // The newest on disk.
+	every   int64 // The number of steps between checkpoints, or 0.
+	// barrierEvery is the number of steps between checkpoints that must not be missed, or 0.
+	barrierEvery int64
+	wanted       bool   // One is due as soon as possible.
+	newest       *pb.At // The newest on disk.
 
 	cut         cutState
 	requestedAt time.Duration // When the cut became cutRequested.
@@ -50,6 +52,10 @@ func (n *Node) SaveEvery(steps int64) {
 	n.checkpoints.every = steps
 }
 
+// BarrierEvery also asks for a Save at each multiple of steps, before Begin. Training
+// does not pass such a step until the Save is answered, even if the chief dies meanwhile.
+func (n *Node) BarrierEvery(steps int64) { n.checkpoints.barrierEvery = steps }
+
 // Checkpoint asks for a Save as soon as possible.
 func (n *Node) Checkpoint() { n.checkpoints.wanted = n.checkpoints.enabled }
 
@@ -65,19 +71,36 @@ func (n *Node) Saved() {
 	c.saving = false
 	c.newest = &pb.At{Step: c.savingStep}
 	if n.state == nodeTraining {
-		n.send(0, &pb.Frame{Saved: c.newest})
+		n.send(0, &pb.Frame{Saved: c.newest, Barrier: n.barrier()})
 	}
+}
+
+// nextMultiple returns the first multiple after a step, or never if every is zero.
+func nextMultiple(step, every int64) int64 {
+	if every == 0 {
+		return never
+	}
+	lastMultiple := step - step%every
+	interval := min(every, never) // The sum must not overflow.
+	return min(lastMultiple+interval, never)
 }
 
 // nextCut returns the next step at which a checkpoint is due by the count of steps.
 func (n *Node) nextCut() *pb.At {
-	every := n.checkpoints.every
-	if every == 0 {
-		return &pb.At{Step: never}
+	step := n.job.latestStep
+	return &pb.At{Step: min(nextMultiple(step, n.checkpoints.every), nextMultiple(step, n.checkpoints.barrierEvery))}
+}
+
+// barrier returns the first step that must be saved and has not been, or nil if the job has none.
+func (n *Node) barrier() *pb.At {
+	c := &n.checkpoints
+	switch {
+	case c.barrierEvery == 0:
+		return nil
+	case c.newest == nil:
+		return &pb.At{} // A new chief does not know what was saved, so it starts with a Save.
 	}
-	lastMultiple := n.job.latestStep - n.job.latestStep%every
-	interval := min(every, never) // The sum must not overflow.
-	return &pb.At{Step: min(lastMultiple+interval, never)}
+	return &pb.At{Step: nextMultiple(c.newest.Step, c.barrierEvery)}
 }
 
 // requestCut asks ps 0 to hold at the first step that it can. It does so between

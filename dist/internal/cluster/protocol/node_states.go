@@ -138,6 +138,11 @@ func (n *Node) becomeTraining() {
 	frame := &pb.Frame{Ready: true, Stop: &pb.At{Step: n.job.stopStep}}
 	if n.isChief() {
 		frame.Cut = n.nextCut()
+		frame.Barrier = n.barrier()
+	}
+	if frame.Barrier != nil {
+		// Training may have reached the barrier while this node was away.
+		frame.Cut.Step = min(frame.Cut.Step, frame.Barrier.Step)
 	}
 	if n.checkpoints.enabled {
 		frame.Saved = n.checkpoints.newest

@@ -83,7 +83,8 @@ func (s *Shard) handle(p *peer, m *Message) error {
 }
 
 func isOnlyForChief(frame *pb.Frame) bool {
-	return frame.Init != nil || frame.Frozen || frame.Cut != nil || frame.Release != nil || frame.Excused
+	schedules := frame.Cut != nil || frame.Barrier != nil
+	return frame.Init != nil || frame.Frozen || schedules || frame.Release != nil || frame.Excused
 }
 
 // shorten cuts a text from the network to maxText characters.
@@ -97,7 +98,7 @@ func (s *Shard) handleBye(p *peer) {
 }
 
 func (s *Shard) handleInGeneration(p *peer, m *Message) error {
-	for _, at := range []*pb.At{m.Stop, m.Cut, m.Fetch} {
+	for _, at := range []*pb.At{m.Stop, m.Cut, m.Barrier, m.Fetch} {
 		if at.GetStep() < 0 || at.GetStep() > never {
 			return fmt.Errorf("there is no step %d", at.Step)
 		}
@@ -134,6 +135,11 @@ func (s *Shard) handleScheduling(p *peer, frame *pb.Frame) error {
 	}
 	if frame.Cut != nil {
 		s.moveCut(g.leases.firstUnleasedStep(frame.Cut.Step))
+	}
+	if frame.Barrier != nil {
+		g.leases.barrier = g.leases.firstUnleasedStep(frame.Barrier.Step)
+	} else if frame.Ready && p == s.chief.peer {
+		g.leases.barrier = never
 	}
 	if frame.Saved != nil && p == s.chief.peer {
 		// A chief that joins again repeats its newest checkpoint, which is no younger for that.

@@ -199,6 +199,10 @@ func newWorld(seed uint64) *world {
 	w := &world{Rand: rand.New(rand.NewPCG(seed, 0))}
 	shards, workers := 1+w.IntN(3), 1+w.IntN(4)
 	w.model, w.durable, w.every = newToyModel(w.Rand, shards), w.IntN(4) > 0, w.Int64N(6)
+	w.saved = map[int64]bool{}
+	if w.durable && w.IntN(3) == 0 {
+		w.barrierEvery = 1 + w.Int64N(5)
+	}
 	if w.stopAt = w.model.spec.Steps; w.IntN(5) == 0 {
 		w.stopAt = w.Int64N(w.stopAt + 1)
 	}
@@ -288,6 +292,12 @@ func simulate(seed uint64, harm map[string]int) error {
 		return w.err
 	}
 	w.check(chief.exitErr == nil && w.output != nil, "the chief ended with %v", chief.exitErr)
+	if w.barrierEvery > 0 && w.output != nil {
+		harm["barriers"]++
+		for step := w.barrierEvery; step < w.output.Step; step += w.barrierEvery {
+			w.check(w.saved[step], "the barrier at step %d was passed without a save", step)
+		}
+	}
 	for i, p := range w.processes() {
 		_, absent := errors.AsType[AbsentError](p.exitErr)
 		timedOut := absent || p.exitErr != nil && strings.Contains(p.exitErr.Error(), "without the chief")
@@ -316,7 +326,7 @@ func TestEveryBatchIsAppliedOnceWhateverFails(t *testing.T) {
 		for _, name := range []string{
 			"ps killed", "ROLE_CHIEF killed", "ROLE_WORKER killed", "interrupted", "node stalled", "ps stalled",
 			"stream cut", "progress lost", "sync with segments", "frozen values replaced", "local steps",
-			"local steps with compression", "several changes sent at once",
+			"local steps with compression", "several changes sent at once", "barriers",
 		} {
 			require.Greater(t, harm[name], 10, name)
 		}

@@ -19,19 +19,22 @@ import (
 // Each stream keeps its order, and everything else happens in a random one.
 type world struct {
 	*rand.Rand
-	model      *toyModel
-	servers    []*server
-	trainers   []*trainer
-	streams    []*stream
-	lastConn   Conn
-	clock      int64
-	durable    bool // the chief has a checkpoint folder
-	every      int64
-	stopAt     int64
-	disk       *training.State
-	output     *training.State
-	generation uint64
-	err        error
+	model    *toyModel
+	servers  []*server
+	trainers []*trainer
+	streams  []*stream
+	lastConn Conn
+	clock    int64
+	durable  bool // the chief has a checkpoint folder
+	every    int64
+	// barrierEvery, unless zero, spaces the steps that must be saved. saved has those that were.
+	barrierEvery int64
+	saved        map[int64]bool
+	stopAt       int64
+	disk         *training.State
+	output       *training.State
+	generation   uint64
+	err          error
 
 	frozenReplaced int // how often a running trainer was given another generation's frozen values
 	severalChanges int // how often a trainer caught up by more than one packed change
@@ -169,6 +172,7 @@ func (w *world) perform(t *trainer, action Action) {
 			if t.config.Role == training.Chief {
 				if t.node.StopAt(w.stopAt); w.durable {
 					t.node.SaveEvery(w.every)
+					t.node.BarrierEvery(w.barrierEvery)
 				}
 			}
 			t.node.Begin()
@@ -198,6 +202,7 @@ func (w *world) perform(t *trainer, action Action) {
 		w.check(w.model.rightState(a.State), "the checkpoint at step %d is wrong", a.State.Step)
 		later(func() {
 			w.disk = a.State
+			w.saved[a.State.Step] = true
 			t.node.Saved()
 		})
 	case Finished:

@@ -55,8 +55,8 @@ func TestAShardUpdatesBySegmentAndSendsFrozenValuesOnlyWhenAsked(t *testing.T) {
 	b := newEmptyBench(tableSpec())
 	b.say(chief, &pb.Frame{Frozen: true}, 8, 9)
 	require.Empty(t, b.init().Refusal)
-	b.say(chief, &pb.Frame{Cut: &pb.At{Step: never}})
 	b.say(worker, &pb.Frame{Ready: true})
+	b.say(chief, &pb.Frame{Cut: &pb.At{Step: never}, Barrier: &pb.At{Step: never}})
 
 	stepped := b.ask(t, Message{push(0), []*store.Vector{b.config.Pool.Copy([]float32{1, 1, 7})}})
 	require.False(t, stepped.Frozen)

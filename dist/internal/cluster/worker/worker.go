@@ -134,9 +134,10 @@ func (u *updater) Commit(ctx context.Context) (step, staleness int64, err error)
 
 func (u *updater) StopAt(step int64) { u.node.StopAt(step) }
 
-func (u *updater) SaveWith(save func(*training.State) error, every int64) {
+func (u *updater) SaveWith(save func(*training.State) error, every, barrierEvery int64) {
 	u.save = save
 	u.node.SaveEvery(every)
+	u.node.BarrierEvery(barrierEvery)
 }
 
 func (u *updater) Checkpoint() error {

@@ -2,95 +2,100 @@ package csv
 
 import (
 	"slices"
-	"strconv"
-	"strings"
 
+	"github.com/trainer/trainer/internal/data/cell"
 	"github.com/trainer/trainer/internal/data/datafile/raw"
+	"github.com/trainer/trainer/internal/data/datafile/table"
+	"github.com/trainer/trainer/internal/formats/schema"
 )
 
-// A row is a line of a table that has something in it.
-type row struct {
-	line  int // from 1
-	cells []string
-}
+// This file has the evidence that tells a header from a row of data.
 
-// width counts the cells up to the last that has something in it.
-func (r row) width() int {
-	n := len(r.cells)
-	for n > 0 && isBlank(r.cells[n-1]) {
-		n--
-	}
-	return n
-}
-
-// hasName reports whether some cell is a spelling of a folded name.
-func (r row) hasName(name string) bool {
-	return slices.ContainsFunc(r.cells, func(cell string) bool { return raw.Fold(cell) == name })
-}
-
-func isBlank(cell string) bool { return strings.TrimSpace(cell) == "" }
-
-// missingNumbers are what programs write where they have no number, folded.
+// missingNumbers are what programs write where they have no number, folded. Other spellings
+// of a missing value, such as "missing", could as well be the names of columns.
 var missingNumbers = []string{"na", "n/a", "#n/a", "nan", "null", "none", "?", "inf", "-inf"}
 
 // isValue reports whether a cell is a number, or stands for a missing one. A row of
-// missing numbers is thus reported as bad data, and is not taken for a header.
-func isValue(cell string) bool {
-	return isNumber(cell) || slices.Contains(missingNumbers, raw.Fold(cell))
+// missing numbers is thus not taken for a header.
+func isValue(text string) bool {
+	return cell.IsNumber(text) || slices.Contains(missingNumbers, cell.Fold(text))
 }
 
 // isWord reports whether a cell holds something other than a value.
-func isWord(cell string) bool { return !isBlank(cell) && !isValue(cell) }
+func isWord(text string) bool { return !cell.IsBlank(text) && !isValue(text) }
 
-// count returns the number of cells that pass a test.
-func count(cells []string, test func(string) bool) int {
-	n := 0
-	for _, cell := range cells {
-		if test(cell) {
-			n++
-		}
-	}
-	return n
+// clues are what is known of a table before it is read. All of them are folded.
+type clues struct {
+	label string
+	// names and categories are those of the training data, if the table must match it.
+	names      []string
+	categories map[string]bool
 }
 
-// sequenceLength returns the number of cells that are whole numbers, if those count up
-// from 0 or from 1. Otherwise it returns zero.
-func sequenceLength(cells []string) int {
-	first := 0
-	length := 0
-	for _, cell := range cells {
-		n, err := strconv.Atoi(strings.TrimSpace(cell))
-		if err != nil {
+func newClues(o raw.Options) clues {
+	c := clues{label: cell.Fold(table.LabelName(o)), names: table.NamesOf(o.Like), categories: map[string]bool{}}
+	var columns schema.Table
+	if o.Like != nil {
+		columns = o.Like.Table
+	}
+	for _, column := range columns {
+		for _, category := range column.Categories {
+			c.categories[category] = true
+		}
+	}
+	return c
+}
+
+// namesColumns reports whether a row has the label's name, or most of the features' names.
+func (c clues) namesColumns(r table.Row, typical typicalRow) bool {
+	has := map[string]bool{}
+	for _, text := range r.Cells {
+		has[cell.Fold(text)] = true
+	}
+	found := table.Count(c.names, func(name string) bool { return has[name] && !cell.IsNumber(name) })
+	// A number for the label is its place, or else a name among other names. It is never a value that happens to match.
+	hasLabel := has[c.label] && (!cell.IsNumber(c.label) || table.Count(r.Cells, isWord) > typical.words)
+	return hasLabel || 2*found > len(c.names)
+}
+
+// looksLikeData reports whether most of a row's words are what cells hold: dates, amounts,
+// known categories, or words that come again in the same column further down.
+func (c clues) looksLikeData(r table.Row, below []table.Row) bool {
+	words := 0
+	likeCells := 0
+	for column, text := range r.Cells {
+		if !isWord(text) {
 			continue
 		}
-		if length == 0 && n == 1 {
-			first = 1
+		words++
+		if c.categories[cell.WordCategory(text)] || comesAgain(r, column, below) {
+			likeCells++
 		}
-		if n != first+length {
-			return 0
-		}
-		length++
 	}
-	return length
+	return 2*likeCells > words
 }
 
-// isRowNumbers reports whether a column counts the rows.
-func isRowNumbers(data []row, column int) bool {
-	var cells []string
-	for _, r := range data {
-		if column < len(r.cells) {
-			cells = append(cells, r.cells[column])
+// comesAgain reports whether a column has a row's cell further down, or one in the same
+// form of a date or an amount. A repeat of the whole row does not count,
+// since joined files repeat their header.
+func comesAgain(r table.Row, column int, below []table.Row) bool {
+	text := r.Cells[column]
+	for i, other := range below {
+		if column >= len(other.Cells) {
+			continue
+		}
+		if i == 0 && isMeasure(text) && isMeasure(other.Cells[column]) {
+			return true
+		}
+		if other.Cells[column] == text && !slices.Equal(other.Cells, r.Cells) {
+			return true
 		}
 	}
-	return sequenceLength(cells) == len(data)
+	return false
 }
 
-// isEmptyColumn reports whether no row has anything in a column.
-func isEmptyColumn(data []row, column int) bool {
-	for _, r := range data {
-		if column < len(r.cells) && !isBlank(r.cells[column]) {
-			return false
-		}
-	}
-	return true
+func isMeasure(text string) bool {
+	_, isDate := cell.ParseDate(text)
+	_, _, isAmount := cell.SplitAmount(text)
+	return isDate || isAmount
 }

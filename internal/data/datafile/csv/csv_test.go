@@ -17,6 +17,7 @@ import (
 	"github.com/trainer/trainer/internal/data/datafile/csv"
 	"github.com/trainer/trainer/internal/data/datafile/datafiletest"
 	"github.com/trainer/trainer/internal/data/datafile/raw"
+	"github.com/trainer/trainer/internal/data/datafile/table"
 	"github.com/trainer/trainer/internal/formats/schema"
 )
 
@@ -65,6 +66,9 @@ func TestATableAsPeopleSaveItReadsAsTheCleanOne(t *testing.T) {
 		"R's write.table":          with(",", " ", "\n5", "\n\"1\" 5", "\n-", "\n\"2\" -", "\n1", "\n\"3\" 1"),
 		"NumPy's savetxt":          "# " + with(",", " "),
 		"an empty column":          with(",m", ",,m", ",1200", ",,1200", ",3", ",,3", ",45", ",,45"),
+		"two files joined":         with("lily\n", "lily\n\ufeffwidth,mass,label\n"),
+		"rows with no label":       with("lily\n", "lily\n1,2,\nx,y,NA\n3,4,#N/A\n") + "Source: a garden,,\n",
+		"amounts":                  with("1200", `"$1,200"`, ",3,", ",$3,", ",45,", ",$ 45.00,", "-0.25", "(25%)", "5.1", "510%"),
 		"no header":                "rose,5.1,1200\nlily,-0.25,3\nrose,1.234,45\n",
 		"title and no header":      "Flowers\nrose;5,1;1200\nlily;-0,25;3\nrose;1,234;45\n",
 		"first column":             "kind,width,mass\nrose,5.1,1.2e3\nlily,-.25,+3\nrose,1.234,45.0\n",
@@ -82,41 +86,38 @@ func TestATitleDoesNotDecideTheSeparator(t *testing.T) {
 }
 
 func TestAFaultInATableIsNamedWithItsLine(t *testing.T) {
-	many := "id,x\n"
-	for i := range 30 {
-		many += fmt.Sprintf("%d,1\n", i)
-	}
 	for text, message := range map[string]string{
-		"":                                            "no rows of numbers",
-		"a,label\n":                                   "no rows of numbers",
-		clean + "1,,rose\n":                           `line 5, column "mass": the cell is empty`,
-		clean + "1,2,\n":                              `line 5, column "label": the label is empty`,
-		clean + "\n\r\n1,2\n":                         "line 7 ends at column 2, but the table has 3",
-		clean + "1,2,rose,4\n":                        "line 5 ends at column 4",
-		clean + "NaN,2,rose\n":                        `line 5, column "width": "NaN" is not a number`,
-		clean + "1e99,2,rose\n":                       "line 5.*not a finite 32-bit number",
-		clean + "1,2,#N/A\n":                          "line 5.*marks a missing value",
-		clean + "1,2,ros\xe9\n":                       "line 5.*not UTF-8",
-		clean + "\"2,5\",2,rose\n":                    `line 5.*"2,5" has ',' as its decimal mark`,
-		clean + "1,2,\"rose\n3,4,lily\n":              `line 5: .*"`,
-		clean + "6,1248,Total\n":                      "line 5.*sum up",
-		"NA,NA,NA\n1,2,3\n0,5,6\n":                    `line 1, column 2: "NA" is not a number`,
-		"1,2,\n1,2,3\n0,5,6\n":                        "line 1, column 3: the cell is empty",
-		"1,2\n1,2,3\n0,5,6\n1,1,1\n":                  "line 2 ends at column 3",
-		"label;x\na;1,234\nb;2,500\n":                 `line 2.*"1,234" may be a fraction or a number of thousands`,
-		"label;x\na;1.234\nb;987\n":                   `line 2.*"1.234" may be a fraction`,
-		"a,b\ncm,kg\n1,2\n":                           "lines 1 and 2 both look like the header",
-		"digit,2019,2020\n1,2,3\n0,5,6\n":             "line 1 may be a header",
-		"0,1,2\n1,0.5,3\n0,2.5,6\n":                   "line 1 may be pandas' numbers",
-		"label,x\n1,5,3\n0,2,6\n":                     "line 2 ends at column 3",
-		",1,2\n0,5,6\n1,2,3\n0,4,4\n":                 "line 1, column 1: the label is empty",
-		"label,x,Label\n1,2,3\n":                      "columns 1 and 3 are both named",
-		"width,mass,kind\n5.1,3,rose\n":               `line 2, column "kind": "rose" is not a number.*--label-column`,
-		"width,mass\n5.1,3\n":                         "line 2.*neither a whole number nor a word.*--label-column",
-		many:                                          `every row has a different label in column "id"`,
-		"<!DOCTYPE html>\n<title>404</title>\n":       "web page",
-		"a\x00,\x001\x00":                             "UTF-16 with a byte-order mark",
-		string(datafiletest.Gzip([]byte(clean))[:30]): "truncated",
+		"":                                                 "no rows",
+		"a,label\n":                                        "no rows",
+		clean + "\n\r\n1,2\n":                              "line 7 ends at column 2, but the table has 3",
+		clean + "1,2,rose,4\n":                             "line 5 ends at column 4",
+		clean + "1.2.3,2,rose\n":                           `line 5, column "width": "1.2.3" is not a number.*--categorical or --ignore-columns`,
+		clean + "$1,2,rose\n€2,2,rose\n":                   `line 6.*"€2" is in €, but other cells are in \$`,
+		"x,label\n1,0.5\n2,1.5\n3,2.5\n4,l.5\n":            `line 5, column "label": "l.5" is not a number.*--task classify`,
+		"x,label\n1,\n2,NA\n":                              `no row has a label in column "label"`,
+		"town,label\nG\xe4vle,a\nLund,b\n":                 `line 2, column "town": .*--encoding`,
+		"town,label\nA,0.5\nB,1\nA,2\nTotal,3.5\n":         `line 5, "Total", seems to sum up`,
+		"day,label\n01/02/2024,a\n03/04/2024,b\n":          `line 2, column "day": "01/02/2024" may have the day or the month first`,
+		"day,label\n21/02/2024,a\n03/24/2024,b\n":          `line 3.*"03/24/2024" is not day-first`,
+		"day,label\n2024-02-01,a\n2024-02-02,a\nsoon,b\n":  `line 4.*"soon" is not a date`,
+		"day,label\n2024-02-01,a\n45000,b\n2024-02-02,a\n": `line 3.*45000 is not a date`,
+		"pixel0,pixel1\n0,4\n1,9\n":                        `it has no label in its first column`,
+		clean + "1e99,2,rose\n":                            "line 5.*not a finite 32-bit number",
+		clean + "1,2,ros\xe9\n":                            "line 5.*not UTF-8",
+		clean + "\"2,5\",2,rose\n":                         `line 5.*"2,5" has ',' as its decimal mark`,
+		clean + "1,2,\"rose\n3,4,lily\n":                   `line 5: .*"`,
+		clean + "6,1248,Total\n":                           "line 5.*sum up",
+		"1,2\n1,2,3\n0,5,6\n1,1,1\n":                       "line 2 ends at column 3",
+		"label;x\na;1,234\nb;2,500\n":                      `line 2.*"1,234" may be a fraction or a number of thousands`,
+		"label;x\na;1.234\nb;987\n":                        `line 2.*"1.234" may be a fraction`,
+		"a,b\ncm,kg\n1,2\n":                                "lines 1 and 2 both look like the header",
+		"digit,2019,2020\n1,2,3\n0,5,6\n":                  "line 1 may be a header",
+		"0,1,2\n1,0.5,3\n0,2.5,6\n":                        "line 1 may be pandas' numbers",
+		"label,x\n1,5,3\n0,2,6\n":                          "line 2 ends at column 3",
+		"label,x,Label\n1,2,3\n":                           "columns 1 and 3 are both named",
+		"<!DOCTYPE html>\n<title>404</title>\n":            "web page",
+		"a\x00,\x001\x00":                                  "UTF-16 with a byte-order mark",
+		string(datafiletest.Gzip([]byte(clean))[:30]):      "truncated",
 	} {
 		_, err := datafiletest.ReadBytes(t, []byte(text), datafile.Options{})
 		require.Error(t, err, "%q", text)
@@ -126,7 +127,7 @@ func TestAFaultInATableIsNamedWithItsLine(t *testing.T) {
 
 func TestTheLabelIsChosenByNameOrNumber(t *testing.T) {
 	text := []byte(strings.Replace(clean, "label", "Kind of flower", 1))
-	for _, label := range []string{"kind  of FLOWER", "3"} {
+	for _, label := range []string{"kind  of FLOWER", "3", "last"} {
 		e, err := datafiletest.ReadBytes(t, text, datafile.Options{Label: label})
 		require.NoError(t, err)
 		require.Equal(t, cleanContents, datafiletest.ContentsOf(e))
@@ -140,18 +141,22 @@ func TestTheLabelIsChosenByNameOrNumber(t *testing.T) {
 	require.Len(t, e.Bytes, 18)
 }
 
-func TestADoubtfulColumnGetsAWarning(t *testing.T) {
-	text := "# age,passenger,index,target\n"
-	for i := range 20 {
-		text += fmt.Sprintf("%d,%d,%d,%d\n", 30+i%3, i+1, 2*i, i%2)
+func TestAGuessAtTheLabelIsPrinted(t *testing.T) {
+	for _, c := range []struct{ header, label, log string }{
+		{"# visits,a,b,Outcome\n", "outcome", `from column \\"Outcome\\", for its name`},
+		{"kind,a,class,b\n", "kind", "--label-column class would take that one"},
+		{"", "", "--label-column last would take that one"},
+	} {
+		text := c.header
+		for i := range 20 {
+			text += fmt.Sprintf("%d,%d.5,%d,%d\n", 1+i%3, i, i%4, i%2)
+		}
+		var log strings.Builder
+		e, err := datafiletest.ReadBytes(t, []byte(text), datafile.Options{Log: slog.New(slog.NewTextHandler(&log, nil))})
+		require.NoError(t, err)
+		require.Equal(t, c.label, e.Label)
+		require.Regexp(t, c.log, log.String())
 	}
-	var log strings.Builder
-	o := datafile.Options{Log: slog.New(slog.NewTextHandler(&log, nil))}
-	e, err := datafiletest.ReadBytes(t, []byte(text), o)
-	require.NoError(t, err)
-	require.Equal(t, "age", e.Label)
-	require.Equal(t, []string{"passenger", "index", "target"}, e.Columns)
-	require.Regexp(t, `^.*--label-column target.*\n.*only numbers the rows.*column=2\n$`, log.String())
 }
 
 func TestLaterTablesAreMatchedToTheTrainingColumns(t *testing.T) {
@@ -178,7 +183,7 @@ func TestRandomTablesReadBackInAnyNotation(t *testing.T) {
 		want := datafiletest.Contents{Shape: []int{1 + random.IntN(5)}}
 		dialect := [][2]string{{",", "."}, {";", ","}, {"\t", ","}, {"\t", "."}, {";", "."}}[seed%5]
 		var text strings.Builder
-		for i, whole := 0, random.IntN(2*csv.SampleRows); i < 2*csv.SampleRows; i++ {
+		for i, whole := 0, random.IntN(2*table.SampleRows); i < 2*table.SampleRows; i++ {
 			want.Labels = append(want.Labels, fmt.Sprint("class ", random.IntN(3)))
 			text.WriteString(want.Labels[i])
 			for range want.Shape[0] {

@@ -13,33 +13,38 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/trainer/trainer/internal/data/datafile/raw"
+	"github.com/trainer/trainer/internal/data/datafile/table"
 )
 
 const (
 	// maxRowBytes also bounds what an unclosed quote can swallow.
 	maxRowBytes = 16 << 20
 
-	// A table's layout is worked out from its first sampleRows rows. The sample ends
-	// sooner if it reaches sampleBytes, but never before minSampleRows.
-	sampleRows    = 1000
+	// A table's layout is worked out from a sample of its first rows. The sample ends
+	// early if it reaches sampleBytes, but never before minSampleRows.
 	sampleBytes   = 1 << 20
 	minSampleRows = 8
-
-	// separators are tried in this order, each on the first separatorRows rows.
-	separators    = "\t;,| "
-	separatorRows = 50
 )
 
-// openRows decodes a file's text, and finds its separator.
-func openRows(contents io.Reader) (*rowReader, error) {
-	decoded := transform.NewReader(contents, unicode.BOMOverride(unicode.UTF8.NewDecoder()))
+// openRows decodes a file's text, and finds its separator. A byte-order mark overrules the
+// encoding. With neither, the bytes are left as they are, so that a wrong one can be named.
+func openRows(contents io.Reader, encodingName string) (*rowReader, error) {
+	var decoder transform.Transformer = transform.Nop
+	if encodingName != "" {
+		named, err := raw.Encoding(encodingName)
+		if err != nil {
+			return nil, fmt.Errorf("--encoding %w", err)
+		}
+		decoder = named.NewDecoder()
+	}
+	decoded := transform.NewReader(contents, unicode.BOMOverride(decoder))
 	text := bufio.NewReaderSize(&lineFeedReader{Reader: decoded}, sampleBytes)
 	start, err := text.Peek(sampleBytes)
 	switch {
 	case err != nil && err != io.EOF:
 		return nil, raw.AsTruncation(err)
 	case bytes.IndexByte(start, 0) >= 0:
-		return nil, errors.New("it is not IDX, .npz, PNG, JPEG, or CSV in UTF-8 or in UTF-16 with a byte-order mark")
+		return nil, errors.New("it is not IDX, .npz, Parquet, a picture, or CSV in UTF-8 or in UTF-16 with a byte-order mark; --encoding names any other")
 	case isWebPage(start):
 		return nil, errors.New("it is a web page, not data; download it again")
 	}
@@ -49,26 +54,6 @@ func openRows(contents io.Reader) (*rowReader, error) {
 func isWebPage(text []byte) bool {
 	start := bytes.ToLower(text[:min(len(text), 16)])
 	return bytes.HasPrefix(start, []byte("<!doctype")) || bytes.HasPrefix(text, []byte("<html"))
-}
-
-// chooseSeparator returns the separator that yields the most numbers, or a comma if none
-// yields any. That tells decimal commas from the commas between cells.
-func chooseSeparator(text []byte) rune {
-	best := ','
-	mostNumbers := 0
-	for _, separator := range separators {
-		sample, _ := newRowReader(bytes.NewReader(text), separator).sample(separatorRows)
-		// Only the second half counts, since the first may hold titles.
-		numbers := 0
-		for _, r := range sample[len(sample)/2:] {
-			numbers += count(r.cells, isNumber)
-		}
-		if numbers > mostNumbers {
-			best = separator
-			mostNumbers = numbers
-		}
-	}
-	return best
 }
 
 // A rowReader splits text into rows of cells, and passes over empty rows.
@@ -99,32 +84,32 @@ func (r *rowReader) checkLength(bytes int64) error {
 }
 
 // next returns a row that is valid until the next call, or io.EOF.
-func (r *rowReader) next() (row, error) {
+func (r *rowReader) next() (table.Row, error) {
 	for {
 		cells, err := r.Read()
 		if parseError, ok := errors.AsType[*csv.ParseError](err); ok {
-			return row{}, fmt.Errorf("line %d: %w", parseError.StartLine, parseError.Err)
+			return table.Row{}, fmt.Errorf("line %d: %w", parseError.StartLine, parseError.Err)
 		}
 		if errors.Is(err, io.ErrUnexpectedEOF) {
-			return row{}, raw.ErrTruncated
+			return table.Row{}, raw.ErrTruncated
 		}
 		if err != nil {
-			return row{}, err
+			return table.Row{}, err
 		}
-		next := row{cells: cells}
-		if next.width() == 0 {
+		next := table.Row{Cells: cells}
+		if next.Width() == 0 {
 			continue
 		}
-		next.line, _ = r.FieldPos(0)
-		r.line = next.line
+		next.Line, _ = r.FieldPos(0)
+		r.line = next.Line
 		r.sinceRow.Count = 0
 		return next, nil
 	}
 }
 
 // sample returns copies of the next rows. With an error, it returns the rows before it.
-func (r *rowReader) sample(maxRows int) ([]row, error) {
-	var sample []row
+func (r *rowReader) sample(maxRows int) ([]table.Row, error) {
+	var sample []table.Row
 	for len(sample) < maxRows {
 		if len(sample) >= minSampleRows && r.InputOffset() >= sampleBytes {
 			break
@@ -136,7 +121,7 @@ func (r *rowReader) sample(maxRows int) ([]row, error) {
 		if err != nil {
 			return sample, err
 		}
-		next.cells = slices.Clone(next.cells)
+		next.Cells = slices.Clone(next.Cells)
 		sample = append(sample, next)
 	}
 	return sample, nil

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/trainer/trainer/internal/data/cell"
 	"github.com/trainer/trainer/internal/data/datafile/idx"
 	"github.com/trainer/trainer/internal/data/datafile/raw"
 	"github.com/trainer/trainer/internal/data/picture"
@@ -74,7 +75,7 @@ func classesOfModel(o raw.Options) []string {
 	}
 	var classes []string
 	for _, class := range slices.Concat(o.Like.Classes, o.Like.Names) {
-		classes = append(classes, raw.Fold(class))
+		classes = append(classes, cell.Fold(class))
 	}
 	return classes
 }

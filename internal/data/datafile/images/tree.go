@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/trainer/trainer/internal/data/cell"
 	"github.com/trainer/trainer/internal/data/datafile/raw"
 )
 
@@ -85,7 +86,7 @@ func (f *folder) name() string { return filepath.Base(f.path) }
 func (f *folder) classNames() []string {
 	var names []string
 	for _, inner := range f.unwrapped(nil).folders {
-		names = append(names, raw.Fold(inner.name()))
+		names = append(names, cell.Fold(inner.name()))
 	}
 	return names
 }
@@ -118,7 +119,7 @@ func (f *folder) wrapped() *folder {
 func (f *folder) unwrapped(classes []string) *folder {
 	for {
 		inner := f.wrapped()
-		if inner == nil || slices.Contains(classes, raw.Fold(inner.name())) {
+		if inner == nil || slices.Contains(classes, cell.Fold(inner.name())) {
 			return f
 		}
 		f = inner

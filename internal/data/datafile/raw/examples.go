@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -14,22 +13,13 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/trainer/trainer/internal/compiler/graph"
+	"github.com/trainer/trainer/internal/data/cell"
 )
 
-const (
-	// maxClasses also stops a column of measurements from being taken for labels.
-	maxClasses    = 10_000
-	maxLabelBytes = 1024
-)
+const maxLabelBytes = 1024
 
-// UnicodeMinus is the minus sign that some programs write in place of a hyphen.
-const UnicodeMinus = "−"
-
-// missingLabels are what pandas and spreadsheets write for a missing value, folded.
-var missingLabels = []string{
-	"nan", "<na>", "n/a", "null", "?",
-	"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?",
-}
+// ErrNotUTF8 follows the text at fault in a message.
+var ErrNotUTF8 = errors.New("is not UTF-8 text; save the file as UTF-8, or name its encoding, as in --encoding windows-1252")
 
 // Examples are features and labels as a file has them.
 type Examples struct {
@@ -49,6 +39,8 @@ type Examples struct {
 	// Both are nil if the examples are unlabelled.
 	Labels  []int32
 	Classes []string
+	// Numbers has the value of each of Classes, or NaN if it is a word.
+	Numbers []float64
 	// Names has what people call the classes, where that is not their label.
 	Names map[string]string
 
@@ -57,6 +49,12 @@ type Examples struct {
 	Label   string
 	// LabelAt is the number of a table's label column, from 1. Skipped columns do not count.
 	LabelAt int
+	// LabelGuessed says that the label is the first column only because nothing named it.
+	LabelGuessed bool
+	// Table describes a table's other columns. It is nil for arrays and pictures.
+	Table []Column
+	// IDs has each row's cell in the column that Options.ID names.
+	IDs []string
 
 	// classOf has the index into Classes of each spelling that has been met.
 	classOf map[string]int32
@@ -64,6 +62,12 @@ type Examples struct {
 
 // Len is the number of examples.
 func (e *Examples) Len() int { return e.Count() / graph.Size(e.Shape) }
+
+// HasLabel reports whether AddLabel has been given exactly that text.
+func (e *Examples) HasLabel(text string) bool {
+	_, known := e.classOf[text]
+	return known
+}
 
 // AddLabel gives the next example a class.
 func (e *Examples) AddLabel(text string) error {
@@ -79,10 +83,7 @@ func (e *Examples) AddLabel(text string) error {
 }
 
 func (e *Examples) addClass(text string) error {
-	if len(e.Classes) == maxClasses {
-		return fmt.Errorf("there are more than the limit of %d different labels", maxClasses)
-	}
-	name, err := className(text)
+	name, number, err := parseLabel(text)
 	if err != nil {
 		return err
 	}
@@ -92,39 +93,33 @@ func (e *Examples) addClass(text string) error {
 	// The copy keeps the map from holding on to the whole row that the text is part of.
 	e.classOf[strings.Clone(text)] = int32(len(e.Classes))
 	e.Classes = append(e.Classes, name)
+	e.Numbers = append(e.Numbers, number)
 	return nil
 }
 
-// className tidies a label's spaces, and writes a number such as 1.0 as 1.
-func className(text string) (string, error) {
-	name := strings.Clone(norm.NFC.String(singleSpaced(text)))
+var toPlainNumber = strings.NewReplacer(",", ".", cell.UnicodeMinus, "-")
+
+// parseLabel tidies a label's spaces, and writes a number such as 1.0 as 1.
+func parseLabel(text string) (name string, number float64, err error) {
+	name = strings.Clone(norm.NFC.String(cell.SingleSpaced(text)))
 	switch {
 	case name == "":
-		return "", errors.New("the label is empty")
+		return "", 0, errors.New("the label is empty")
 	case len(name) > maxLabelBytes:
-		return "", fmt.Errorf("the label is over the limit of %d bytes", maxLabelBytes)
-	case strings.ContainsRune(name, utf8.RuneError):
-		return "", fmt.Errorf("the label %q is not UTF-8 text; save the file as UTF-8", name)
-	case slices.Contains(missingLabels, Fold(name)):
-		return "", fmt.Errorf("the label %q marks a missing value", name)
+		return "", 0, fmt.Errorf("the label is over the limit of %d bytes", maxLabelBytes)
+	case !utf8.ValidString(name):
+		return "", 0, fmt.Errorf("the label %q %w", name, ErrNotUTF8)
+	case cell.IsSurelyMissing(name):
+		return "", 0, fmt.Errorf("the label %q marks a missing value", name)
 	}
 
-	// Words and plain digits stay as they are.
-	number, err := strconv.ParseFloat(strings.NewReplacer(",", ".", UnicodeMinus, "-").Replace(name), 64)
-	if err != nil || !strings.ContainsAny(name, ".,+-"+UnicodeMinus) {
-		return name, nil
+	number, err = strconv.ParseFloat(toPlainNumber.Replace(name), 64)
+	if err != nil || math.IsInf(number, 0) {
+		return name, math.NaN(), nil
 	}
-	if number != math.Trunc(number) {
-		return "", fmt.Errorf("the label %s is neither a whole number nor a word", name)
+	// Plain digits stay as they are, with any leading zeros.
+	if strings.ContainsAny(name, ".,+-"+cell.UnicodeMinus) {
+		name = cell.NumberCategory(number)
 	}
-	// Adding zero turns -0 into 0.
-	return strconv.FormatFloat(number+0, 'f', -1, 64), nil
+	return name, number, nil
 }
-
-// Fold returns the form in which names of columns and classes are compared. It
-// removes differences of letter case, spacing and Unicode form.
-func Fold(name string) string {
-	return strings.ToLower(singleSpaced(norm.NFKC.String(name)))
-}
-
-func singleSpaced(text string) string { return strings.Join(strings.Fields(text), " ") }

@@ -7,8 +7,11 @@ import (
 	"io"
 	"io/fs"
 	"path/filepath"
+	"strings"
 
 	"github.com/klauspost/compress/gzip"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/htmlindex"
 )
 
 // These limits stop a small compressed file from filling the memory.
@@ -34,6 +37,16 @@ func CheckSize(contents, stored float64) error {
 			"if that is meant, store it uncompressed", maxExpansion)
 	}
 	return nil
+}
+
+// Encoding returns a text encoding by any of its usual names, such as cp1252 or shift_jis.
+func Encoding(name string) (encoding.Encoding, error) {
+	// Python's name for it is the one that people know.
+	found, err := htmlindex.Get(strings.Replace(strings.ToLower(name), "latin-1", "latin1", 1))
+	if err != nil {
+		return nil, fmt.Errorf("must be a name such as windows-1252, shift_jis or utf-16le, not %q", name)
+	}
+	return found, nil
 }
 
 // A File is a file in a folder.

@@ -7,6 +7,14 @@ import (
 	"github.com/trainer/trainer/internal/formats/schema"
 )
 
+// A Task is what a model does with an example.
+type Task string
+
+const (
+	Classify Task = "classify"
+	Regress  Task = "regress"
+)
+
 // Options say how to read examples. The zero value reads training data.
 type Options struct {
 	// Like, if set, describes the training data, which these examples must match.
@@ -16,8 +24,18 @@ type Options struct {
 	Training bool
 	// Unlabelled asks for features only.
 	Unlabelled bool
-	// Label is a table's label column: its name, or its number from 1.
+	// Label is a table's label column: its name, its number from 1, or "last".
 	Label string
+	// Task is Classify, Regress, or empty to go by the labels.
+	Task Task
+	// Ignore and Categorical list a table's columns to skip, and to take for categories.
+	// ID names one whose cells are wanted as they are. All three go by name or number.
+	Ignore, Categorical []string
+	ID                  string
+	// CodesAreCategories takes numbers for categories if their column is named like store_id.
+	CodesAreCategories bool
+	// Encoding, if set, names that of a text file.
+	Encoding string
 	// ImageSize, if set, is the side to which a folder's training images are scaled.
 	ImageSize int
 	// SkipUnreadable leaves out the pictures that cannot be read, which are otherwise an error.

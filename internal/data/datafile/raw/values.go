@@ -79,16 +79,18 @@ func (v *Values) addFloat(x float64) error {
 	if !finite {
 		return fmt.Errorf("%v is not a finite 32-bit number", x)
 	}
-	if v.Floats == nil {
-		if err := v.convertToFloats(); err != nil {
-			return err
-		}
+	if err := v.ToFloats(); err != nil {
+		return err
 	}
 	v.Floats = append(v.Floats, x)
 	return nil
 }
 
-func (v *Values) convertToFloats() error {
+// ToFloats moves the values to Floats, unless they are there.
+func (v *Values) ToFloats() error {
+	if v.Floats != nil {
+		return nil
+	}
 	floats, err := Grow[float64](nil, cap(v.Bytes), floatBytes)
 	if err != nil {
 		return err

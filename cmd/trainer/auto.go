@@ -1,0 +1,155 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/trainer/trainer/engine"
+	"github.com/trainer/trainer/engine/optim"
+	"github.com/trainer/trainer/internal/data/corpus"
+	"github.com/trainer/trainer/internal/data/datafile/raw"
+	"github.com/trainer/trainer/internal/flags"
+	"github.com/trainer/trainer/internal/flags/commands"
+	"github.com/trainer/trainer/internal/formats/schema"
+	"github.com/trainer/trainer/internal/support/stdio"
+)
+
+// This file applies --auto. What it chooses is in recipes.go. Every node of a cluster makes
+// the same choices, since they depend only on the training data and on the flags.
+
+// A chooser fills in the flags that the user left out, and remembers them for printing.
+type chooser struct {
+	r      *flags.Reader
+	chosen []string
+}
+
+// choose sets a flag and the setting that has been read from it, unless the flag was given.
+// setting is nil for a flag that has not been read yet.
+func choose[T any](c *chooser, name string, setting *T, value T) {
+	if c.r.Given(name) {
+		return
+	}
+	text := fmt.Sprint(value)
+	if err := c.r.Context.Set(name, text); err != nil {
+		c.r.Fail("--auto cannot set --%s: %v", name, err)
+	}
+	c.chosen = append(c.chosen, "--"+name+" "+text)
+	if setting != nil {
+		*setting = value
+	}
+}
+
+// readAndChoose reads the data, and sets the job and the model's flags to suit it.
+func readAndChoose(r *flags.Reader, job *engine.Job) error {
+	c := &chooser{r: r}
+	if err := c.readData(job); err != nil {
+		return err
+	}
+	plan := recipeFor(schema.Of(job.Data.Train), job.Data.Train.Len())
+	c.chooseModel(plan)
+	steps := c.chooseLength(plan, job)
+	c.chooseOptimizer(plan, job, steps)
+	c.chooseStopping(job, steps)
+	if len(c.chosen) > 0 {
+		// This is not a log line, so that it can be copied as it stands.
+		_, _ = fmt.Fprintln(stdio.Err, "--auto chose:", strings.Join(c.chosen, " "))
+	}
+	return nil
+}
+
+func (c *chooser) readData(job *engine.Job) (err error) {
+	options := commands.TrainingOptions(c.r)
+	if options.Features == "" {
+		options.Features = corpus.PixelsOrBinned
+	}
+	if options.Validation == nil {
+		options.Validation = func(examples int) corpus.HoldOut {
+			share := validationShare(examples)
+			choose(c, "validation-size", nil, share)
+			return corpus.HoldOut{Share: share}
+		}
+	}
+	job.Data, err = program.ReadData(c.r, job, options)
+	if errors.Is(err, raw.ErrSizesDiffer) {
+		choose(c, "image-size", &options.ImageSize, imageSize)
+		job.Data, err = program.ReadData(c.r, job, options)
+	}
+	if err != nil {
+		return err
+	}
+	if schema.Of(job.Data.Train).Table != nil {
+		choose(c, "features", nil, corpus.Binned)
+	}
+	return nil
+}
+
+func (c *chooser) chooseModel(plan recipe) {
+	if plan.model != mlp {
+		choose(c, modelFlag.Name, nil, plan.model)
+	}
+	if modelFlag.Get(c.r) == mlp {
+		choose(c, hiddenFlag.Name, nil, fmt.Sprintf("%d,%[1]d", plan.width))
+	}
+	if hiddenFlag.Get(c.r)[0] > 0 {
+		choose(c, activationFlag.Name, nil, plan.activation)
+		choose(c, dropoutFlag.Name, nil, plan.dropout)
+	}
+}
+
+// chooseLength returns about how many steps the job then has.
+func (c *chooser) chooseLength(plan recipe, job *engine.Job) (steps float64) {
+	choose(c, "batch-size", &job.BatchSize, plan.batchSize)
+	if c.r.Given("steps") {
+		return float64(job.Steps)
+	}
+	choose(c, "epochs", &job.Epochs, plan.epochs)
+	job.Steps = 0
+	return job.Epochs * float64(job.Data.Train.Len()) / float64(job.BatchSize*batchesInStep(job))
+}
+
+// batchesInStep counts one for a cluster that has yet to say how many replicas it has.
+func batchesInStep(job *engine.Job) int { return max(1, job.Replicas) * max(1, job.LocalSteps) }
+
+func (c *chooser) chooseOptimizer(plan recipe, job *engine.Job, steps float64) {
+	optimizer := &job.Optimizer
+	if optimizer.Momentum == 0 { // Only SGD has that setting.
+		choose(c, "optimizer", &optimizer.Rule, optim.AdamW)
+	}
+	choose(c, "schedule", &optimizer.Schedule, plan.schedule)
+	if optimizer.Rule == optim.SGD {
+		choose(c, "momentum", &optimizer.Momentum, sgdMomentum)
+		choose(c, "learning-rate", &optimizer.LearningRate, sgdRate)
+		return
+	}
+	choose(c, "learning-rate", &optimizer.LearningRate, plan.rate)
+	// Decay would erase what starting weights have learned.
+	if optimizer.Rule == optim.AdamW && job.Init == "" {
+		const maxDecay = 2
+		updates := steps * float64(max(1, job.LocalSteps))
+		decay := min(maxDecay, plan.decayInRun/(optimizer.LearningRate*updates))
+		choose(c, "weight-decay", &optimizer.WeightDecay, twoDigits(decay))
+	}
+}
+
+func (c *chooser) chooseStopping(job *engine.Job, steps float64) {
+	scoresAreOff := c.r.Given("eval-every") && job.Best.Every == 0
+	if job.Data.Validation == nil || scoresAreOff {
+		return // The test data must not decide when to stop.
+	}
+	choose(c, "eval-every", &job.Best.Every, int64(math.Ceil(steps/scoresInRun)))
+	// With the user's own interval, the patience still covers the same share of the run.
+	scores := steps / float64(job.Best.Every)
+	choose(c, "patience", &job.Best.Patience, int(math.Ceil(scores*patienceShare)))
+}
+
+// suggestAuto speaks up when someone's own data is about to get the settings for MNIST.
+func suggestAuto(r *flags.Reader) {
+	chosen := []string{autoFlag.Name, "learning-rate", "optimizer", "init"}
+	if commands.HasOwnData(r) && !slices.ContainsFunc(chosen, r.Given) {
+		slog.Info("the default settings are those for MNIST; --auto chooses ones that suit this data")
+	}
+}

@@ -1,3 +1,0 @@
-package csv
-
-const SampleRows = sampleRows

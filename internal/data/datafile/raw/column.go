@@ -1,0 +1,34 @@
+package raw
+
+import (
+	"github.com/trainer/trainer/internal/data/cell"
+	"github.com/trainer/trainer/internal/formats/schema"
+)
+
+// A Column is what a table's column turned out to hold. Among the examples' values, a
+// date is in seconds since 1970, a category is an index into Words, and a missing number
+// or date is NaN.
+type Column struct {
+	// Name is folded, and is empty without a header. Title is what people call the column.
+	Name, Title string
+	Kind        schema.Kind
+	// At is the column's place among an example's values, or -1 if it was not read.
+	At          int
+	BeforeLabel bool
+
+	// Words lists the categories, folded. The empty one stands for a missing value.
+	Words []string
+	// Declared says that the user asked for categories, so they are kept however many they are.
+	Declared bool
+	Missing  int
+	// Order is set if the dates needed one.
+	Order cell.Order
+	// Why is the reason for skipping the column.
+	Why string
+}
+
+// These are the reasons for which a column is not read.
+const (
+	Ignored = "you asked for that"
+	NamedID = "it is named id"
+)

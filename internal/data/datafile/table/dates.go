@@ -1,0 +1,57 @@
+package table
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+
+	"github.com/trainer/trainer/internal/data/cell"
+	"github.com/trainer/trainer/internal/data/datafile/raw"
+	"github.com/trainer/trainer/internal/formats/schema"
+)
+
+const writeISO = "write the dates as in 2024-12-31, or give the column to --ignore-columns"
+
+// asDates turns a column into seconds since 1970. The order of day and month comes from
+// the column itself. If no cell shows it, it is that of the training data, if any.
+func (r *Reader) asDates(f *feature, s survey, trained cell.Order) (raw.Column, error) {
+	column := raw.Column{Kind: schema.Date, At: f.at, Missing: s.rows[missingForm]}
+	for _, m := range s.meanings {
+		if m.form == dateForm {
+			column.Order = cmp.Or(column.Order, m.date.OnlyOrder())
+		}
+	}
+	column.Order = cmp.Or(column.Order, trained)
+
+	var values []float64
+	for i, m := range s.meanings {
+		seconds, err := secondsOf(m, f.texts[i].contents, column.Order)
+		if err != nil {
+			return column, r.cellError(f.texts[i].firstLine, f.column, err)
+		}
+		values = append(values, seconds)
+	}
+	for example := range r.rows {
+		if f.textIn(example) == noText {
+			number := r.Examples.At(r.valueAt(f, example))
+			return column, r.cellError(f.firstNumberLine, f.column, fmt.Errorf("%v is not a date; %s", number, writeISO))
+		}
+	}
+	return column, r.replaceTexts(f, values)
+}
+
+func secondsOf(m meaning, contents string, order cell.Order) (float64, error) {
+	switch {
+	case m.form == missingForm:
+		return math.NaN(), nil
+	case m.form != dateForm:
+		return 0, fmt.Errorf("%.40q is not a date; %s", contents, writeISO)
+	case order == "" && m.date.NeedsOrder():
+		return 0, fmt.Errorf("%q may have the day or the month first, and no other date shows which; %s", contents, writeISO)
+	}
+	date, fits := m.date.In(order)
+	if !fits {
+		return 0, fmt.Errorf("%q is not %s, as other dates are; %s", contents, order, writeISO)
+	}
+	return float64(date.Unix()), nil
+}

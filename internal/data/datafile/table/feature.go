@@ -1,0 +1,76 @@
+package table
+
+import (
+	"cmp"
+	"math"
+	"strings"
+
+	"github.com/trainer/trainer/internal/data/cell"
+)
+
+// A feature gathers the cells of one column that are not plain numbers. Those that are
+// go straight to the examples' values.
+type feature struct {
+	column int // in the file
+	at     int // among an example's values
+
+	texts   []text
+	indexOf map[string]int32
+	// textOf has each row's index into texts, or noText. It ends at the last row that has one.
+	textOf []int32
+	// firstNumberLine is that of the first plain number, or zero.
+	firstNumberLine int
+}
+
+const noText = -1
+
+// A text is the contents of one or more cells.
+type text struct {
+	contents  string
+	firstLine int
+	rows      int
+}
+
+// maxExact is where a float64 stops holding every whole number. Longer ids stay text.
+const maxExact = 1 << 53
+
+// add returns the value of the feature's cell in a row, which is example number index. For
+// a text it returns zero, which is replaced when the column is settled.
+func (f *feature) add(row Row, index int, notation *cell.Notation) float64 {
+	contents := row.Cells[f.column]
+	known, isKnown := f.indexOf[contents]
+	if !isKnown {
+		x, err := notation.Parse(contents)
+		if err == nil && math.Abs(x) < maxExact {
+			f.firstNumberLine = cmp.Or(f.firstNumberLine, row.Line)
+			return x
+		}
+		known = f.addText(contents, row.Line)
+	}
+	for len(f.textOf) < index {
+		f.textOf = append(f.textOf, noText)
+	}
+	f.textOf = append(f.textOf, known)
+	f.texts[known].rows++
+	return 0
+}
+
+func (f *feature) addText(contents string, line int) int32 {
+	if f.indexOf == nil {
+		f.indexOf = map[string]int32{}
+	}
+	// The copy keeps the map from holding on to the whole row that the cell is part of.
+	contents = strings.Clone(contents)
+	index := int32(len(f.texts))
+	f.indexOf[contents] = index
+	f.texts = append(f.texts, text{contents: contents, firstLine: line})
+	return index
+}
+
+// textIn returns the index of an example's text, or noText if it has a plain number.
+func (f *feature) textIn(example int) int32 {
+	if example < len(f.textOf) {
+		return f.textOf[example]
+	}
+	return noText
+}

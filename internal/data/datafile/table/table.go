@@ -1,0 +1,232 @@
+// Package table turns rows of text cells into examples. CSV files, Parquet files and the
+// rows that a service is sent all come through it, so they are understood alike.
+//
+// The first rows say what each column is for (columns.go, label_column.go, match.go). Every
+// row is then read once. A cell that is a plain number is stored as one, and any other
+// is kept as text (feature.go). Only at the end is each column settled as numbers, dates or
+// categories (settle.go), so the result does not depend on the order of the rows.
+package table
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/trainer/trainer/internal/data/cell"
+	"github.com/trainer/trainer/internal/data/datafile/raw"
+	"github.com/trainer/trainer/internal/formats/schema"
+)
+
+// SampleRows is how many rows a reader should look at before it chooses the columns.
+const SampleRows = 1000
+
+// A Source is a table that is about to be read.
+type Source struct {
+	// Examples has its Name and Files, and gets the rest.
+	Examples *raw.Examples
+	// Names is the header, or nil if there is none.
+	Names []string
+	// Sample has the first rows of data, at least one.
+	Sample []Row
+	// Notation is what the format itself says about decimal marks.
+	Notation cell.Notation
+	// Place says where a row is, for messages, as in "line 7".
+	Place func(line int) string
+	// ExpectedRows guesses the number of rows in all, given the number so far.
+	ExpectedRows func(soFar int) int
+}
+
+// A Reader gathers a table's rows.
+type Reader struct {
+	Source
+	*columns
+	options raw.Options
+	read    []*feature // one for each of columns.features
+	labels  *labels    // nil if the examples are unlabelled
+	rows    int
+	doubts  doubts
+}
+
+// NewReader chooses the columns, and reads the sample. Add takes the rows after it.
+func NewReader(source Source, o raw.Options) (*Reader, error) {
+	chosen, err := chooseColumns(source.Names, source.Sample, o)
+	if err != nil {
+		return nil, err
+	}
+	return newReader(source, chosen, o)
+}
+
+func newReader(source Source, chosen *columns, o raw.Options) (*Reader, error) {
+	r := &Reader{Source: source, columns: chosen, options: o}
+	r.Examples.Shape = []int{len(r.features)}
+	for at, column := range r.features {
+		r.read = append(r.read, &feature{column: column, at: at})
+	}
+	if !o.Unlabelled {
+		r.labels = newLabels(cellsOf(r.Sample, r.label), o)
+	}
+	r.learnNotation()
+	for _, row := range r.Sample {
+		if err := r.Add(row); err != nil {
+			return nil, err
+		}
+	}
+	return r, nil
+}
+
+// learnNotation finds the decimal mark in the sample's columns of numbers.
+func (r *Reader) learnNotation() {
+	hasMark := func(text string) bool { return strings.ContainsAny(text, ".,") }
+	for _, column := range r.features {
+		marked := slices.DeleteFunc(cellsOf(r.Sample, column), func(text string) bool { return !hasMark(text) })
+		if 2*Count(marked, cell.IsNumber) <= len(marked) {
+			continue
+		}
+		for _, text := range marked {
+			r.Notation.Learn(text)
+		}
+	}
+}
+
+// assumedFileBytes takes the place of the file's size when room is reserved. The first
+// rows say little about the number of values, so the first allocation is kept small.
+const assumedFileBytes = 1 << 17
+
+// Add reads a row. It keeps none of the row's memory.
+func (r *Reader) Add(row Row) error {
+	if err := r.checkWidth(row); err != nil {
+		return err
+	}
+	if r.repeatsHeader(row) {
+		r.options.Logger().Info("skipping a repeat of the header", "at", r.Place(row.Line))
+		return nil
+	}
+	if r.labels != nil {
+		hasLabel, err := r.labels.add(r.Examples, row, r.label)
+		if err != nil {
+			return r.cellError(row.Line, r.label, err)
+		}
+		if !hasLabel {
+			return nil
+		}
+	}
+	width := len(r.read)
+	if err := r.Examples.Reserve(width, width*r.ExpectedRows(r.rows), assumedFileBytes); err != nil {
+		return err
+	}
+	for _, f := range r.read {
+		x := f.add(row, r.rows, &r.Notation)
+		if err := r.Examples.Add(x); err != nil {
+			return err
+		}
+	}
+	if r.id >= 0 {
+		r.Examples.IDs = append(r.Examples.IDs, strings.Clone(row.Cells[r.id]))
+	}
+	r.noteDoubts(row)
+	r.rows++
+	return nil
+}
+
+// checkWidth refuses a row that lacks cells, or that has something where there is no column.
+func (r *Reader) checkWidth(row Row) error {
+	width := row.Width()
+	if width > r.width || len(row.Cells) < r.width {
+		return fmt.Errorf("%s ends at column %d, but the table has %d columns", r.Place(row.Line), width, r.width)
+	}
+	for _, column := range r.empty {
+		if !cell.IsBlank(row.Cells[column]) {
+			return fmt.Errorf("%s has a cell in column %d, which is empty above it", r.Place(row.Line), column+1)
+		}
+	}
+	return nil
+}
+
+// repeatsHeader finds the place where two files were joined.
+func (r *Reader) repeatsHeader(row Row) bool {
+	if r.Names == nil || r.width < 2 {
+		return false
+	}
+	// The second file may have started with a byte-order mark.
+	sameStart := strings.TrimPrefix(row.Cells[0], "\ufeff") == r.names[0]
+	if !sameStart || !slices.Equal(row.Cells[1:r.width], r.names[1:]) {
+		return false
+	}
+	return Count(r.names, cell.IsNumber) < r.width // Numbers could be an example.
+}
+
+func (r *Reader) cellError(line, column int, err error) error {
+	return fmt.Errorf("%s, %s: %w", r.Place(line), r.describe(column), err)
+}
+
+// Finish settles the columns, once every row has been added.
+func (r *Reader) Finish() (*raw.Examples, error) {
+	if r.rows == 0 && r.labels == nil {
+		return nil, errors.New("it has a header, but no rows below it")
+	}
+	if r.rows == 0 {
+		return nil, errors.New("no row has a label in " + r.describe(r.label) + "; trainer predict takes rows without one")
+	}
+	if err := r.checkRows(); err != nil {
+		return nil, err
+	}
+	settled := map[int]raw.Column{}
+	var like schema.Table
+	if r.options.Like != nil {
+		like = r.options.Like.Table.Used()
+	}
+	for _, f := range r.read {
+		column, err := r.settle(f, like)
+		if err != nil {
+			return nil, err
+		}
+		settled[f.column] = column
+	}
+	if r.labels != nil {
+		if err := r.settleLabels(); err != nil {
+			return nil, err
+		}
+	}
+	r.recordColumns(settled)
+	return r.Examples, nil
+}
+
+// recordColumns notes in the examples which columns they come from.
+func (r *Reader) recordColumns(settled map[int]raw.Column) {
+	e := r.Examples
+	e.LabelAt = 1
+	for _, column := range r.features {
+		if r.hasHeader() {
+			e.Columns = append(e.Columns, r.foldedName(column))
+		}
+		if column < r.label {
+			e.LabelAt++
+		}
+	}
+	if r.label >= 0 {
+		e.Label = r.foldedName(r.label)
+		e.LabelGuessed = r.labelGuessed
+	}
+	for column := range r.width {
+		described, wasRead := settled[column]
+		if !wasRead {
+			described = raw.Column{Kind: schema.Skipped, At: -1, Why: r.unread[column]}
+		}
+		if !wasRead && described.Why == "" {
+			continue
+		}
+		described.Name = r.foldedName(column)
+		described.Title = r.title(column)
+		described.BeforeLabel = column < r.label
+		e.Table = append(e.Table, described)
+	}
+}
+
+// title returns what people call a column.
+func (c *columns) title(column int) string {
+	if c.foldedName(column) == "" {
+		return fmt.Sprint(column + 1)
+	}
+	return cell.SingleSpaced(c.names[column])
+}

@@ -1,15 +1,18 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/trainer/trainer/engine"
 	"github.com/trainer/trainer/engine/optim"
+	"github.com/trainer/trainer/internal/compiler/graph"
 	"github.com/trainer/trainer/internal/data/corpus"
 	"github.com/trainer/trainer/internal/data/datafile/raw"
 	"github.com/trainer/trainer/internal/flags"
@@ -50,7 +53,11 @@ func readAndChoose(r *flags.Reader, job *engine.Job) error {
 		return err
 	}
 	plan := recipeFor(schema.Of(job.Data.Train), job.Data.Train.Len())
-	c.chooseModel(plan)
+	if job.Init == "" {
+		c.chooseModel(plan)
+	} else {
+		c.keepModel(job.Init)
+	}
 	steps := c.chooseLength(plan, job)
 	c.chooseOptimizer(plan, job, steps)
 	c.chooseStopping(job, steps)
@@ -81,7 +88,7 @@ func (c *chooser) readData(job *engine.Job) (err error) {
 	if err != nil {
 		return err
 	}
-	if schema.Of(job.Data.Train).Table != nil {
+	if schema.Of(job.Data.Train).Table != nil && job.Init == "" {
 		choose(c, "features", nil, corpus.Binned)
 	}
 	return nil
@@ -97,6 +104,37 @@ func (c *chooser) chooseModel(plan recipe) {
 	if hiddenFlag.Get(c.r)[0] > 0 {
 		choose(c, activationFlag.Name, nil, plan.activation)
 		choose(c, dropoutFlag.Name, nil, plan.dropout)
+	}
+}
+
+// keepModel chooses the model that the starting weights belong to. If the file does not
+// describe one, the flags stay as they are, and the engine says whether the weights fit.
+func (c *chooser) keepModel(path string) {
+	trained, err := engine.Load(path, nil)
+	if err != nil {
+		return
+	}
+	stored, err := graph.DecodeModel(trained.Metadata()[schema.ModelKey])
+	if err != nil {
+		return
+	}
+	var widths []string
+	for _, weight := range stored.Weights {
+		switch {
+		case len(weight.Shape) == 4:
+			choose(c, modelFlag.Name, nil, lenet5)
+		case weight.Transposed: // It belongs to a dense layer.
+			widths = append(widths, strconv.Itoa(weight.Shape[1]))
+		case len(weight.Shape) == 2:
+			choose(c, embeddingSizeFlag.Name, nil, weight.Shape[1])
+		}
+	}
+	hidden := widths[:max(0, len(widths)-1)]
+	choose(c, hiddenFlag.Name, nil, cmp.Or(strings.Join(hidden, ","), "0"))
+	for _, step := range stored.Steps {
+		if name := string(step.Func); step.Kind == graph.Map && slices.Contains(activationNames(), name) {
+			choose(c, activationFlag.Name, nil, name)
+		}
 	}
 }
 

@@ -88,6 +88,9 @@ func TestARegressionGoesFromAutoThroughEvalToPredict(t *testing.T) {
 	d.run(job, chosen, "--save again")
 	require.Equal(t, d.read("model"), d.read("again"))
 
+	log = d.train("--train test.csv --label-column price --auto --init model --steps 2").log
+	require.Contains(t, log, "--embedding-size 8 --hidden 16 --activation gelu")
+
 	var scores struct{ RMSE, MAE, R2 float64 }
 	stdout, _ := d.run("eval --json --weights model --test test.csv")
 	require.NoError(t, json.Unmarshal([]byte(stdout), &scores))

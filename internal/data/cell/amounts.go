@@ -1,6 +1,7 @@
 package cell
 
 import (
+	"math"
 	"regexp"
 	"strconv"
 	"strings"
@@ -10,7 +11,7 @@ var (
 	// amount matches digits with a sign and a unit before or after them, as in -$5 and 12 %.
 	amount = regexp.MustCompile(`^([-+]?) ?((?:[A-Z]{1,2}\$|\p{Sc})?) ?([-+]?[0-9.,][0-9.,' ]*?) ?([\p{Sc}%]?)$`)
 	// clockTime matches a time of day, or a duration in the same form.
-	clockTime = regexp.MustCompile(`^([0-9]{1,3}):([0-5][0-9])(?::([0-5][0-9](?:\.[0-9]+)?))?$`)
+	clockTime = regexp.MustCompile(`^([0-9]{1,3}):([0-5][0-9])(?::([0-5][0-9](?:\.[0-9]+)?))? ?((?i:[AP]M)?)$`)
 )
 
 // SplitAmount takes apart a number as a spreadsheet shows it: $1,200, (35.50) or 12%. The
@@ -33,14 +34,25 @@ func SplitAmount(text string) (number, unit string, ok bool) {
 	return number, unit, (bracketed || unit != "") && IsNumber(number)
 }
 
-// ParseClock reads a time such as 14:30 or 1:05:30, as a number of hours.
-func ParseClock(text string) (hours float64, ok bool) {
-	match := clockTime.FindStringSubmatch(strings.TrimSpace(text))
+// ParseClock reads a time such as 14:30, 2:30 PM or 1:05:30, as a number of hours. A column
+// that has both 59:30 and 1:00:30 counts in two units, so those two forms are told apart.
+func ParseClock(text string) (hours float64, unit string, ok bool) {
+	match := clockTime.FindStringSubmatch(toASCII(text))
 	if match == nil {
-		return 0, false
+		return 0, "", false
 	}
 	hours, _ = strconv.ParseFloat(match[1], 64)
 	minutes, _ := strconv.ParseFloat(match[2], 64)
 	seconds, _ := strconv.ParseFloat(match[3], 64) // They are zero if there are none.
-	return hours + minutes/60 + seconds/3600, true
+	switch half := strings.ToUpper(match[4]); {
+	case half == "AM":
+		hours = math.Mod(hours, 12)
+	case half == "PM":
+		hours = math.Mod(hours, 12) + 12
+	case match[3] != "":
+		unit = "h:mm:ss"
+	case hours > 24:
+		unit = "mm:ss"
+	}
+	return hours + minutes/60 + seconds/3600, unit, true
 }

@@ -3,6 +3,7 @@
 package cell
 
 import (
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -48,6 +49,9 @@ func IsMissing(text string) bool {
 // IsInfinite reports whether a cell is what a division by zero leaves.
 func IsInfinite(text string) bool { return slices.Contains(infinite, Fold(text)) }
 
+// MaxExact is where a float64 stops holding every whole number. Longer ids stay text.
+const MaxExact = 1 << 53
+
 // plainPunctuation undoes what word processors and spreadsheets do to typed text.
 var plainPunctuation = strings.NewReplacer("‘", "'", "’", "'", "“", `"`, "”", `"`, "–", "-", "—", "-")
 
@@ -57,6 +61,12 @@ func WordCategory(text string) string {
 	folded := Fold(text)
 	if IsMissing(folded) {
 		return ""
+	}
+	// A code that looks like a number is the same category whatever other cells look like.
+	alone := Notation{PointIsDecimal: true}
+	x, err := alone.Parse(folded)
+	if err == nil && math.Abs(x) < MaxExact {
+		return NumberCategory(x)
 	}
 	return strings.TrimSuffix(plainPunctuation.Replace(folded), ".")
 }

@@ -16,7 +16,15 @@ const (
 
 // A Date is what a cell means in each order. The two are equal if the order does not
 // matter, and one is zero if the cell cannot be read in that order.
-type Date struct{ dayFirst, monthFirst time.Time }
+type Date struct {
+	dayFirst, monthFirst time.Time
+	// ShortYear says that the year has two digits.
+	ShortYear bool
+}
+
+// LastShortYear is the latest that two digits stand for. It is fixed, so that a file means
+// the same whenever it is read.
+const LastShortYear = 2039
 
 // In returns the date in one order, or false if the cell cannot be read in it.
 func (d Date) In(order Order) (time.Time, bool) {
@@ -57,6 +65,7 @@ var (
 var (
 	// dayAndClock splits a cell before its time of day.
 	dayAndClock = regexp.MustCompile(`^(.*?)(?:(?:T|,? )([0-9]{1,2}:[0-9]{2}.*))?$`)
+	fullYear    = regexp.MustCompile(`[0-9]{4}`)
 	isoMonth    = regexp.MustCompile(`^(19|20)[0-9]{2}-(0[1-9]|1[0-2])$`)
 	ordinal     = regexp.MustCompile(`([0-9])(?:st|nd|rd|th)\b`)
 	// dottedVersion matches text such as 1.2.10, which is not taken for a day in 2010.
@@ -85,12 +94,20 @@ func ParseDate(text string) (Date, bool) {
 		return Date{}, false
 	}
 	date := parseDay(parts[1])
-	for _, day := range []*time.Time{&date.dayFirst, &date.monthFirst} {
-		if !day.IsZero() {
-			*day = day.Add(sinceMidnight)
-		}
+	if date == (Date{}) {
+		return date, false
 	}
-	return date, date != Date{}
+	date.ShortYear = !fullYear.MatchString(parts[1])
+	for _, day := range []*time.Time{&date.dayFirst, &date.monthFirst} {
+		if day.IsZero() {
+			continue
+		}
+		if date.ShortYear && day.Year() > LastShortYear {
+			*day = day.AddDate(-100, 0, 0)
+		}
+		*day = day.Add(sinceMidnight)
+	}
+	return date, true
 }
 
 func parseDay(text string) Date {

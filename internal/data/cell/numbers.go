@@ -10,13 +10,15 @@ import (
 	"golang.org/x/text/unicode/norm"
 )
 
-// A Notation reads the numbers of one table. Either a point or a comma is its decimal
+// A Notation reads the numbers of one column. Either a point or a comma is its decimal
 // mark, and the other may only separate thousands.
 type Notation struct {
-	// mark is the decimal mark. It is zero until a number has shown it.
-	mark byte
-	// PointIsDecimal says that 1.234 is a fraction, unless the table has decimal commas.
+	// Mark is the decimal mark. It is zero until a number has shown it.
+	Mark byte
+	// PointIsDecimal says that 1.234 is a fraction, unless Mark is a comma.
 	PointIsDecimal bool
+	// Trained is the mark of the training data, or zero. It decides what nothing else does.
+	Trained byte
 }
 
 // UnicodeMinus is the minus sign that some programs write in place of a hyphen.
@@ -37,21 +39,18 @@ var (
 
 // IsNumber reports whether a cell can be read with either decimal mark.
 func IsNumber(cell string) bool {
-	withPoint := Notation{mark: '.'}
+	withPoint := Notation{Mark: '.'}
 	if _, err := withPoint.Parse(cell); err == nil {
 		return true
 	}
-	withComma := Notation{mark: ','}
+	withComma := Notation{Mark: ','}
 	_, err := withComma.Parse(cell)
 	return err == nil
 }
 
-// PointNotation is for numbers that a program wrote, or that come with no others to compare.
-func PointNotation() Notation { return Notation{mark: '.'} }
-
 // Learn takes the decimal mark from a cell that can be read with only one of them.
 func (n *Notation) Learn(cell string) {
-	if n.mark != 0 || !strings.ContainsAny(cell, ".,") {
+	if n.Mark != 0 || !strings.ContainsAny(cell, ".,") {
 		return
 	}
 	text := toASCII(cell)
@@ -59,9 +58,9 @@ func (n *Notation) Learn(cell string) {
 	_, commaFits := parseWithMark(text, ',')
 	switch {
 	case pointFits && !commaFits:
-		n.mark = '.'
+		n.Mark = '.'
 	case commaFits && !pointFits:
-		n.mark = ','
+		n.Mark = ','
 	}
 }
 
@@ -71,8 +70,8 @@ func (n *Notation) Parse(cell string) (float64, error) {
 	if x, ok := parseDigits(cell); ok {
 		return x, nil
 	}
-	if n.mark != 0 {
-		if x, ok := parseWithMark(cell, n.mark); ok {
+	if n.Mark != 0 {
+		if x, ok := parseWithMark(cell, n.Mark); ok {
 			return x, nil
 		}
 	}
@@ -86,17 +85,17 @@ func (n *Notation) Parse(cell string) (float64, error) {
 		return 1, nil
 	case strings.EqualFold(text, "false"):
 		return 0, nil
-	case n.isInDoubt(text):
+	case n.Mark == 0 && IsAmbiguous(text) && !n.resolveDoubt(text):
 		return 0, fmt.Errorf("%q may be a fraction or a number of thousands, and no other number shows which; "+
 			"save the file with commas between cells, decimal points and no thousands separators", text)
 	}
 	mark, other := byte('.'), byte(',')
-	if n.mark == ',' {
+	if n.Mark == ',' {
 		mark, other = other, mark
 	}
 	if x, ok := parseWithMark(text, mark); ok {
 		if strings.IndexByte(text, mark) >= 0 {
-			n.mark = mark
+			n.Mark = mark
 		}
 		return x, nil
 	}
@@ -106,12 +105,26 @@ func (n *Notation) Parse(cell string) (float64, error) {
 	return 0, fmt.Errorf("%.40q is not a number", text)
 }
 
-// isInDoubt reports whether a number's value depends on a decimal mark that is not known.
-func (n *Notation) isInDoubt(text string) bool {
-	if n.mark != 0 || !ambiguous.MatchString(text) {
+// IsAmbiguous reports whether a number's value depends on the decimal mark, as that of 1,234 does.
+func IsAmbiguous(text string) bool {
+	text = strings.TrimSpace(text)
+	const markAndThreeDigits = 4
+	at := len(text) - markAndThreeDigits
+	return at > 0 && (text[at] == '.' || text[at] == ',') && ambiguous.MatchString(toASCII(text))
+}
+
+// resolveDoubt chooses the mark for an ambiguous number, unless there is no reason to prefer one.
+func (n *Notation) resolveDoubt(text string) bool {
+	looksDecimal := n.PointIsDecimal && strings.Contains(text, ".")
+	switch {
+	case looksDecimal && n.Trained == ',':
 		return false
+	case looksDecimal:
+		n.Mark = '.'
+	default:
+		n.Mark = n.Trained
 	}
-	return !n.PointIsDecimal || strings.Contains(text, ",")
+	return n.Mark != 0
 }
 
 // toASCII trims a cell, and replaces typographic digits, signs and spaces with plain ones.

@@ -37,6 +37,7 @@ func Fit(e *raw.Examples, all []raw.Column, binned bool) (table schema.Table, re
 		switch read.Kind {
 		case schema.Number:
 			column, why = fitNumbers(valuesOf(e, read.At), bins)
+			column.Unit = read.Unit
 		case schema.Date:
 			column, why = fitDates(valuesOf(e, read.At), bins, read)
 		case schema.Category:

@@ -153,6 +153,10 @@ func (data *splits) corpus(o Options) (c Corpus, err error) {
 	if err != nil {
 		return Corpus{}, err
 	}
+	if wild := tameOutliers(c.Train.numbers); wild != nil {
+		o.Log.Warn("some labels are far from all the others, so training takes them for the nearest ordinary label; "+
+			"scores use the labels as they are", "count", len(wild), "first", wild[0])
+	}
 	if o.Saved != nil {
 		c.Train.logGaps(o.Log)
 	}

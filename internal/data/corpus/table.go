@@ -46,6 +46,9 @@ func describeTable(e *raw.Examples, binned bool, log *slog.Logger) (*schema.Sche
 		return nil, fmt.Errorf("%s has no column to learn from; the lines above say why", e.Name)
 	}
 	s := &schema.Schema{Input: []int{table.Width()}, Label: e.Label, LabelAt: 1, Table: table}
+	if e.DecimalMark != 0 {
+		s.DecimalMark = string(rune(e.DecimalMark))
+	}
 	for i, column := range e.Table {
 		if column.BeforeLabel {
 			s.LabelAt++

@@ -219,3 +219,13 @@ func TestClassWeightsScaleTheTargetsToAMeanOfOne(t *testing.T) {
 	_, err := load(t, rareClass(60), "", Options{ClassWeights: &ClassWeights{List: []float64{1}}})
 	require.ErrorContains(t, err, `1 weights, but there are 2 classes, in the order ["false" "true"]`)
 }
+
+func TestAWildLabelIsTamedInTrainingAlone(t *testing.T) {
+	text := rows("x,label", 50, func(i int) string { return fmt.Sprintf("%d,%d.5", i%7, i) }) + "\n3,1e7"
+	o, log := logged(Options{})
+	c, err := load(t, text, text, o)
+	require.NoError(t, err)
+	require.Regexp(t, "WARN.*far from all the others.*count=1 first=1e\\+07", log.String())
+	require.InDelta(t, 25.5, c.Train.Schema().Target.Mean, 0.1)
+	require.Equal(t, []float64{49.5, 1e7}, []float64{c.Train.LabelNumbers()[50], c.Test.LabelNumbers()[50]})
+}

@@ -62,7 +62,7 @@ func checkGuess(e *raw.Examples, task raw.Task, o Options) error {
 	switch {
 	case task == raw.Regress && e.LabelGuessed:
 		return fmt.Errorf("%s: the first column, %s, holds measurements or ids, and not classes; "+
-			"--label-column says where the labels are, by name, by number or as last", e.Name, labelColumn(e))
+			"--label-column says where the labels are, by name, by number or as last, and --task confirms this column", e.Name, labelColumn(e))
 	case task == raw.Regress:
 		o.Log.Info("taking the labels for quantities to predict; --task classify would take them for classes")
 	case len(e.Shape) == 1 && e.Bytes == nil && len(e.Classes) > 2 && !slices.ContainsFunc(e.Numbers, math.IsNaN):
@@ -79,7 +79,7 @@ var className = regexp.MustCompile(`(^|[ _.-])(label|class|category|code|id|type
 func guessTask(e *raw.Examples) raw.Task {
 	hasFraction := slices.ContainsFunc(e.Numbers, func(x float64) bool { return x != math.Trunc(x) })
 	switch {
-	case e.OnePerFile || slices.ContainsFunc(e.Numbers, math.IsNaN):
+	case e.OnePerFile || e.LabelDeclared || slices.ContainsFunc(e.Numbers, math.IsNaN):
 		return raw.Classify
 	case hasFraction:
 		return raw.Regress
@@ -107,6 +107,8 @@ func guessTask(e *raw.Examples) raw.Task {
 		return raw.Classify
 	case namedSo && numbered && classes < examples, namedSo && repeated && e.Label != "":
 		return raw.Classify
+	case e.LabelGuessed && repeated:
+		return raw.Classify // A regression would be refused.
 	case balanced && (numbered || sparse || namedSo):
 		return raw.Classify
 	}
@@ -140,12 +142,41 @@ func labelNumbers(e *raw.Examples) ([]float64, error) {
 	return numbers, nil
 }
 
+// tameOutliers moves each wild label to the nearest ordinary one, and returns the wild ones.
+// A single slip of the keyboard would otherwise outweigh every other row in a squared error.
+// A label is wild if it is far outside the range of all but the outermost hundredths.
+func tameOutliers(numbers []float64) (wild []float64) {
+	const (
+		fewestRows = 20
+		farOutside = 10 // times that range
+	)
+	if len(numbers) < fewestRows {
+		return nil
+	}
+	sorted := slices.Sorted(slices.Values(numbers))
+	outermost := max(1, len(sorted)/100)
+	low, high := sorted[outermost], sorted[len(sorted)-1-outermost]
+	margin := float64(farOutside * (high - low))
+	if margin == 0 {
+		return nil // Nearly every label is the same, so the others are all that there is to learn.
+	}
+	ordinary := slices.DeleteFunc(sorted, func(x float64) bool { return x < low-margin || x > high+margin })
+	for i, x := range numbers {
+		numbers[i] = min(max(x, ordinary[0]), ordinary[len(ordinary)-1])
+		if numbers[i] != x {
+			wild = append(wild, x)
+		}
+	}
+	return wild
+}
+
 // fitTarget finds the labels' mean and standard deviation.
 func fitTarget(e *raw.Examples) (*schema.Target, error) {
 	numbers, err := labelNumbers(e)
 	if err != nil {
 		return nil, err
 	}
+	tameOutliers(numbers)
 	if slices.Min(numbers) == slices.Max(numbers) {
 		return nil, fmt.Errorf("%s: every example has the label %v, so there is nothing to learn", e.Name, numbers[0])
 	}

@@ -37,6 +37,8 @@ type Schema struct {
 
 	// Table, if set, takes the place of Mean, Scale and Columns.
 	Table Table `json:"table,omitempty"`
+	// DecimalMark is set with Table, if the training data showed one.
+	DecimalMark string `json:"decimal_mark,omitempty"`
 	// Target is set for a regression, which has no classes.
 	Target *Target `json:"target,omitempty"`
 }

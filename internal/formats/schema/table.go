@@ -32,6 +32,8 @@ type Column struct {
 	BinWeight float64   `json:"bin_weight,omitempty"`
 	// Marked adds an input that is 1 for a missing value.
 	Marked bool `json:"marked,omitempty"`
+	// Unit is the sign, such as $ or %, that the training data's numbers had.
+	Unit string `json:"unit,omitempty"`
 
 	// Calendar lists the parts of a date that are one-hot inputs too.
 	Calendar []CalendarPart `json:"calendar,omitempty"`

@@ -68,7 +68,11 @@ func (c clues) looksLikeData(r table.Row, below []table.Row) bool {
 			continue
 		}
 		words++
-		if c.categories[cell.WordCategory(text)] || comesAgain(r, column, below) {
+		isKnown := c.categories[cell.WordCategory(text)]
+		if isKnown && c.names == nil {
+			return true // The training data had no header, so this file is unlikely to.
+		}
+		if isKnown || comesAgain(r, column, below) {
 			likeCells++
 		}
 	}

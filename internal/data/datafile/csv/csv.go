@@ -57,6 +57,9 @@ func read(ctx context.Context, file raw.File, o raw.Options) (*raw.Examples, err
 	for {
 		r, err := rows.next()
 		if err == io.EOF {
+			if o.Unlabelled && rows.emptyBetween > 0 {
+				o.Log.Warn("skipping rows whose cells are all empty; the row numbers do not count them", "rows", rows.emptyBetween)
+			}
 			return reader.Finish()
 		}
 		if err != nil {

@@ -118,7 +118,8 @@ func headerCandidates(sample []table.Row, typical typicalRow, known clues) (cand
 
 		// Some names of columns may be numbers, such as years.
 		mostlyWords := values == 0 || 2*values < typical.values && words > values+1
-		holdsNames := named || isNumberedHeader(r, sample[i+1:]) || mostlyWords && !known.looksLikeData(r, sample[i+1:])
+		holdsNames := named || isNumberedHeader(r, sample[i+1:]) || namesYears(r, sample[i+1:]) ||
+			mostlyWords && !known.looksLikeData(r, sample[i+1:])
 		if !holdsNames && fullWidth {
 			break // The data starts here.
 		}
@@ -190,6 +191,30 @@ func isNumberedHeader(r table.Row, below []table.Row) bool {
 		return true
 	}
 	return numbered >= 2 && cell.IsBlank(r.Cells[0]) && len(below) > 2 && table.IsRowNumbers(below, 0)
+}
+
+// namesYears reports whether a row's numbers are two or more years in order, which the next row's are not.
+func namesYears(r table.Row, below []table.Row) bool {
+	years, numbers := yearsIn(r)
+	if len(below) == 0 || len(years) < 2 || len(years) < numbers || !slices.IsSorted(years) {
+		return false
+	}
+	yearsBelow, _ := yearsIn(below[0])
+	return len(yearsBelow) == 0
+}
+
+func yearsIn(r table.Row) (years []int, numbers int) {
+	for _, text := range r.Cells {
+		if !cell.IsNumber(text) {
+			continue
+		}
+		numbers++
+		year, _ := strconv.Atoi(strings.TrimSpace(text))
+		if year >= 1900 && year <= 2100 {
+			years = append(years, year)
+		}
+	}
+	return years, numbers
 }
 
 // alignHeader puts each name above its column. R's write.table gives the column of row

@@ -61,6 +61,8 @@ type rowReader struct {
 	*csv.Reader
 	sinceRow *raw.Meter // counts the bytes since the latest row
 	line     int        // of the latest row
+	// These count rows of nothing but separators: since the latest row, and between earlier ones.
+	emptySinceRow, emptyBetween int
 }
 
 func newRowReader(text io.Reader, separator rune) *rowReader {
@@ -98,8 +100,13 @@ func (r *rowReader) next() (table.Row, error) {
 		}
 		next := table.Row{Cells: cells}
 		if next.Width() == 0 {
+			if len(cells) > 1 && r.line > 0 {
+				r.emptySinceRow++
+			}
 			continue
 		}
+		r.emptyBetween += r.emptySinceRow
+		r.emptySinceRow = 0
 		next.Line, _ = r.FieldPos(0)
 		r.line = next.Line
 		r.sinceRow.Count = 0

@@ -3,6 +3,8 @@ package csv
 import (
 	"bytes"
 	"cmp"
+	"slices"
+	"strings"
 
 	"github.com/trainer/trainer/internal/data/cell"
 	"github.com/trainer/trainer/internal/data/datafile/table"
@@ -39,8 +41,9 @@ func chooseSeparator(text []byte) rune {
 	for _, separator := range separators {
 		sample, _ := newRowReader(bytes.NewReader(text), separator).sample(separatorRows)
 		f, words := fitOf(sample)
-		// Words and dates have spaces in them, so another separator is likelier if it fits too.
-		spaceInCells := separator == ' ' && (bestFit.even && words > len(sample)/2+1 || !f.even && words > f.numbers)
+		// Cells such as "36 months" have spaces in them. Splitting there leaves the real separator inside words.
+		holdsBest := func(word string) bool { return strings.ContainsRune(word, best) }
+		spaceInCells := separator == ' ' && (bestFit.even && slices.ContainsFunc(words, holdsBest) || !f.even && len(words) > f.numbers)
 		if f.betterThan(bestFit) && !spaceInCells {
 			best = separator
 			bestFit = f
@@ -49,17 +52,21 @@ func chooseSeparator(text []byte) rune {
 	return best
 }
 
-// fitOf also returns the number of words in the second half of the rows.
-func fitOf(sample []table.Row) (f fit, words int) {
+// fitOf also returns the words in the second half of the rows.
+func fitOf(sample []table.Row) (f fit, words []string) {
 	if len(sample) == 0 {
-		return fit{}, 0
+		return fit{}, nil
 	}
 	end := sample[len(sample)/2:]
 	var widths []int
 	for _, r := range end {
 		widths = append(widths, len(r.Cells))
 		f.numbers += table.Count(r.Cells, cell.IsNumber)
-		words += table.Count(r.Cells, isWord)
+		for _, text := range r.Cells {
+			if isWord(text) {
+				words = append(words, text)
+			}
+		}
 	}
 	usual := median(widths)
 	if usual < 2 {

@@ -106,6 +106,8 @@ func TestScikitLearnsCountsAreATitle(t *testing.T) {
 func TestNAIsAClassOnlyAmongCodes(t *testing.T) {
 	require.Equal(t, []string{"1 EU", "2 NA"}, understood(t, "x,label\n1,EU\n2,NA\n3,\n", datafile.Options{}))
 	require.Equal(t, []string{"1 mild", "3 none"}, understood(t, "x,label\n1,mild\n2,NA\n3,none\n", datafile.Options{}))
+	require.Equal(t, []string{"1 Mg", "2 Na"}, understood(t, "x,label\n1,Mg\n2,Na\n", datafile.Options{}))
+	require.Equal(t, []string{"1 Asia", "2 NA"}, understood(t, "x,label\n1,Asia\n2,NA\n", datafile.Options{Categorical: []string{"label"}}))
 	require.Equal(t, []string{"1 0", "3 1"}, understood(t, "x,label\n1,0\n2,None\n3,1\n", datafile.Options{}))
 }
 
@@ -123,6 +125,7 @@ func TestColumnsThatOnlyTellRowsApartAreSkipped(t *testing.T) {
 		{"passenger", shuffled, true},
 		{"", func(i int) int { return 100 + 3*i }, true},
 		{"income", sparse, false},
+		{"amount_paid", sparse, false},
 		{"year", func(i int) int { return 1990 + i }, false},
 		{"store_id", func(i int) int { return i % 4 }, false},
 	} {
@@ -145,7 +148,7 @@ func TestColumnsAreIgnoredOrMadeCategoriesByNameOrNumber(t *testing.T) {
 
 	_, err := datafiletest.ReadBytes(t, []byte(shop), datafile.Options{Label: "kind", Ignore: []string{"city"}})
 	require.ErrorContains(t, err, `no column "city" for --ignore-columns`)
-	_, err = datafiletest.ReadBytes(t, []byte(shop), datafile.Options{Label: "kind", Categorical: []string{"5"}})
+	_, err = datafiletest.ReadBytes(t, []byte(shop), datafile.Options{Label: "kind", Ignore: []string{"5"}})
 	require.ErrorContains(t, err, "which holds the labels")
 }
 
@@ -163,4 +166,22 @@ func TestARowToPredictThatIsNoExampleGetsAWarning(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, 4, e.Len())
 	require.Regexp(t, `(?s)nothing in any feature.*first="line 2".*line 5, .*Total.* seems to sum up`, log.String())
+}
+
+func TestNumbersInsideWordsDoNotMakeSpaceTheSeparator(t *testing.T) {
+	for _, header := range []string{"", "term,grade,kind\n"} {
+		got := understood(t, header+"36 months,A,paid\n60 months,B,late\n36 months,A,late\n", datafile.Options{Label: "last"})
+		require.Equal(t, []string{"'36 months' 'a' paid", "'60 months' 'b' late", "'36 months' 'a' late"}, got)
+	}
+}
+
+func TestAColumnOfWordsDoesNotSetTheDecimalMark(t *testing.T) {
+	text := "picks,height,label\n\"1,2\",1.874,a\n\"1,2,3\",1.950,b\n\"2,3,4\",1.601,b\n"
+	require.Equal(t, []string{"'1.2' 1.874 a", "'1,2,3' 1.95 b", "'2,3,4' 1.601 b"}, understood(t, text, datafile.Options{}))
+}
+
+func TestYearsCanNameColumnsAndTimesAreHours(t *testing.T) {
+	text := "country,2019,2020\nA,2:30 PM,1\nB,12:15 am,0\nA,9:45,1\n"
+	require.Equal(t, []string{"'a' 14.5 1", "'b' 0.25 0", "'a' 9.75 1"}, understood(t, text, datafile.Options{Label: "2020"}))
+	require.Equal(t, []string{"1968-01-01 a", "2039-01-01 b"}, understood(t, "born,label\n01-Jan-68,a\n01-Jan-39,b\n", datafile.Options{}))
 }

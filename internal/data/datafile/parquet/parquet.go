@@ -113,7 +113,7 @@ func (r *reading) startReader() (err error) {
 		Examples:     &raw.Examples{Name: r.path, Files: r.files},
 		Names:        r.names,
 		Sample:       r.sample,
-		Notation:     cell.PointNotation(),
+		Notation:     cell.Notation{Mark: '.'},
 		Place:        r.place,
 		ExpectedRows: func(int) int { return r.expected * len(r.files) / len(r.firstRows) },
 	}, r.options)

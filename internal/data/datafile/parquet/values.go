@@ -43,7 +43,8 @@ func formatFor(t parquet.Type) func(parquet.Value) string {
 func formatPlain(v parquet.Value) string {
 	switch v.Kind() {
 	case parquet.Boolean:
-		return strconv.FormatBool(v.Boolean())
+		// As labels they become the names of classes, so they are spelled as pandas would.
+		return map[bool]string{true: "True", false: "False"}[v.Boolean()]
 	case parquet.Int32, parquet.Int64:
 		return strconv.FormatInt(integerOf(v), 10)
 	case parquet.Float:

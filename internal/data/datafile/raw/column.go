@@ -21,6 +21,8 @@ type Column struct {
 	// Declared says that the user asked for categories, so they are kept however many they are.
 	Declared bool
 	Missing  int
+	// Unit is the sign, such as $ or %, that its numbers had.
+	Unit string
 	// Order is set if the dates needed one.
 	Order cell.Order
 	// Why is the reason for skipping the column.

@@ -51,6 +51,10 @@ type Examples struct {
 	LabelAt int
 	// LabelGuessed says that the label is the first column only because nothing named it.
 	LabelGuessed bool
+	// LabelDeclared says that the user called the label column categories.
+	LabelDeclared bool
+	// DecimalMark is the one that a table's numbers showed, or zero.
+	DecimalMark byte
 	// Table describes a table's other columns. It is nil for arrays and pictures.
 	Table []Column
 	// IDs has each row's cell in the column that Options.ID names.

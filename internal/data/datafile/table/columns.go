@@ -22,11 +22,12 @@ type columns struct {
 	byName map[string][]int // the columns that have each folded name
 	width  int
 
-	label        int // or -1
-	labelGuessed bool
-	id           int // the column of Options.ID, or -1
-	features     []int
-	categorical  []int // those that the user named
+	label         int // or -1
+	labelGuessed  bool
+	labelDeclared bool // --categorical names it.
+	id            int  // the column of Options.ID, or -1
+	features      []int
+	categorical   []int // those that the user named
 	// unread has the reason for each column that could have been a feature, and is not read.
 	unread map[int]string
 	empty  []int // margins and gaps, which must stay empty
@@ -134,7 +135,7 @@ func (c *columns) findAllGiven(flag string, list []string) ([]int, error) {
 		if err != nil {
 			return nil, err
 		}
-		if column == c.label {
+		if column == c.label && flag != "--categorical" {
 			return nil, fmt.Errorf("%s names %s, which holds the labels", flag, c.describe(column))
 		}
 		found = append(found, column)
@@ -211,6 +212,7 @@ func (c *columns) chooseFeatures(others []int, o raw.Options) error {
 	if err != nil {
 		return err
 	}
+	c.labelDeclared = slices.Contains(c.categorical, c.label)
 	for _, column := range others {
 		switch {
 		case slices.Contains(ignored, column) || column == c.id:

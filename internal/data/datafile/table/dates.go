@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/trainer/trainer/internal/data/cell"
 	"github.com/trainer/trainer/internal/data/datafile/raw"
@@ -17,15 +18,20 @@ const writeISO = "write the dates as in 2024-12-31, or give the column to --igno
 func (r *Reader) asDates(f *feature, s survey, trained cell.Order) (raw.Column, error) {
 	column := raw.Column{Kind: schema.Date, At: f.at, Missing: s.rows[missingForm]}
 	for _, m := range s.meanings {
-		if m.form == dateForm {
+		if m.form == dateForm && !r.Unrelated {
 			column.Order = cmp.Or(column.Order, m.date.OnlyOrder())
 		}
 	}
 	column.Order = cmp.Or(column.Order, trained)
+	r.warnOfDates(f, s, column.Order, trained)
 
 	var values []float64
 	for i, m := range s.meanings {
-		seconds, err := secondsOf(m, f.texts[i].contents, column.Order)
+		order := column.Order
+		if r.Unrelated && m.form == dateForm {
+			order = cmp.Or(m.date.OnlyOrder(), trained)
+		}
+		seconds, err := secondsOf(m, f.texts[i].contents, order)
 		if err != nil {
 			return column, r.cellError(f.texts[i].firstLine, f.column, err)
 		}
@@ -38,6 +44,18 @@ func (r *Reader) asDates(f *feature, s survey, trained cell.Order) (raw.Column, 
 		}
 	}
 	return column, r.replaceTexts(f, values)
+}
+
+// warnOfDates prints the guesses that the dates rest on.
+func (r *Reader) warnOfDates(f *feature, s survey, order, trained cell.Order) {
+	log := r.options.Logger().With("column", r.title(f.column))
+	if trained != "" && order != trained {
+		log.Warn(fmt.Sprintf("reading the dates as %s, as some of them must be, though the training data's were %s", order, trained))
+	}
+	if slices.ContainsFunc(s.meanings, func(m meaning) bool { return m.date.ShortYear }) {
+		log.Warn(fmt.Sprintf("taking the last two digits of each date for a year from %d to %d",
+			cell.LastShortYear-99, cell.LastShortYear))
+	}
 }
 
 func secondsOf(m meaning, contents string, order cell.Order) (float64, error) {

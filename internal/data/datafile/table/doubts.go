@@ -52,7 +52,8 @@ func (r *Reader) checkRows() error {
 	d := r.doubts
 	log := r.options.Logger()
 	if l := r.labels; l != nil && l.withoutLabel > 0 {
-		log.Warn("leaving out rows that have no label", "rows", l.withoutLabel, "first", r.Place(l.firstWithoutLine))
+		log.Warn("leaving out rows that have no label; if a word such as NA is a class, give the label column to --categorical",
+			"rows", l.withoutLabel, "first", r.Place(l.firstWithoutLine))
 	}
 	if d.blankRows > 0 {
 		log.Warn("some rows have nothing in any feature", "rows", d.blankRows, "first", r.Place(d.firstBlankLine))

@@ -14,12 +14,15 @@ type feature struct {
 	column int // in the file
 	at     int // among an example's values
 
-	texts   []text
-	indexOf map[string]int32
+	notation cell.Notation
+	texts    []text
+	indexOf  map[string]int32
 	// textOf has each row's index into texts, or noText. It ends at the last row that has one.
 	textOf []int32
 	// firstNumberLine is that of the first plain number, or zero.
 	firstNumberLine int
+	// firstLargeLine is that of the first plain number above 1, or zero.
+	firstLargeLine int
 }
 
 const noText = -1
@@ -31,18 +34,18 @@ type text struct {
 	rows      int
 }
 
-// maxExact is where a float64 stops holding every whole number. Longer ids stay text.
-const maxExact = 1 << 53
-
 // add returns the value of the feature's cell in a row, which is example number index. For
 // a text it returns zero, which is replaced when the column is settled.
-func (f *feature) add(row Row, index int, notation *cell.Notation) float64 {
+func (f *feature) add(row Row, index int) float64 {
 	contents := row.Cells[f.column]
 	known, isKnown := f.indexOf[contents]
 	if !isKnown {
-		x, err := notation.Parse(contents)
-		if err == nil && math.Abs(x) < maxExact {
+		x, isPlain := f.parsePlain(contents)
+		if isPlain {
 			f.firstNumberLine = cmp.Or(f.firstNumberLine, row.Line)
+			if x > 1 {
+				f.firstLargeLine = cmp.Or(f.firstLargeLine, row.Line)
+			}
 			return x
 		}
 		known = f.addText(contents, row.Line)
@@ -53,6 +56,15 @@ func (f *feature) add(row Row, index int, notation *cell.Notation) float64 {
 	f.textOf = append(f.textOf, known)
 	f.texts[known].rows++
 	return 0
+}
+
+// parsePlain reads a number that can mean only one thing.
+func (f *feature) parsePlain(contents string) (float64, bool) {
+	if cell.IsAmbiguous(contents) {
+		return 0, false
+	}
+	x, err := f.notation.Parse(contents)
+	return x, err == nil && math.Abs(x) < cell.MaxExact
 }
 
 func (f *feature) addText(contents string, line int) int32 {

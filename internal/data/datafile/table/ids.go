@@ -13,7 +13,7 @@ var (
 	// idName matches names such as patient_id, CustomerID and id number.
 	idName = regexp.MustCompile(`(?i:(^|[ _.-])(id|uuid|guid)$|^id[ _.-])|[a-z]I[Dd]$`)
 	// serialName matches names that ids have, but that some measurements have too.
-	serialName = regexp.MustCompile(`(?i)(id|number|[ _.-](no|nr|num|key)\.?|^no\.?|^#|^row|^rownames)$`)
+	serialName = regexp.MustCompile(`(?i)(number|[ _.-](no|nr|num|key)\.?|^no\.?|^#|^row|^rownames)$`)
 )
 
 // asNumbersOrIDs takes a column that has nothing but numbers. One that only tells the rows
@@ -34,7 +34,9 @@ func (r *Reader) asNumbersOrIDs(f *feature, s survey) (raw.Column, error) {
 	numbers := r.serialNumbers(f)
 	countsRows := numbers.distinct && (numbers.low == 0 || numbers.low == 1) && numbers.high-numbers.low == float64(r.rows-1)
 	leadsInOrder := numbers.distinct && numbers.rising && f.at == 0 && name == ""
-	namedSerial := numbers.distinct && (numbers.rising || f.at == 0) && serialName.MatchString(name)
+	// A name such as userid ends as paid does, so it counts only if the numbers rise.
+	endsInID := strings.HasSuffix(strings.ToLower(name), "id")
+	namedSerial := numbers.distinct && (numbers.rising && endsInID || (numbers.rising || f.at == 0) && serialName.MatchString(name))
 	if countsRows || leadsInOrder || namedSerial {
 		column.Kind = schema.Skipped
 		column.Why = "it only numbers the rows"

@@ -70,7 +70,7 @@ func (c *columns) guessLabel(usable []int, data []Row, o raw.Options) (int, erro
 		switch {
 		case column == first:
 			return first, nil
-		case column == last, column > first && !holdsClasses(data, first):
+		case column == last && holdsClasses(data, last), column > first && !holdsClasses(data, first):
 			o.Logger().Info("taking the labels from " + c.describe(column) + ", for its name")
 			return column, nil
 		case column > first:
@@ -85,6 +85,8 @@ func (c *columns) guessLabel(usable []int, data []Row, o raw.Options) (int, erro
 	if holdsClasses(data, last) && (!holdsClasses(data, first) || countDistinct(data, last) <= countDistinct(data, first)) {
 		o.Logger().Warn("taking the labels from " + c.describe(first) +
 			", but the last column could hold them; --label-column last would take that one")
+	} else if c.hasHeader() {
+		o.Logger().Warn("taking the labels from the first column, " + c.title(first) + "; --label-column would take another")
 	}
 	return first, nil
 }

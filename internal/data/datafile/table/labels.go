@@ -1,6 +1,7 @@
 package table
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"regexp"
@@ -26,7 +27,8 @@ type labels struct {
 var code = regexp.MustCompile(`^[A-Z]{2,4}$`)
 
 // newLabels decides from the first labels whether NA and None are classes, or missing.
-func newLabels(sample []string, o raw.Options) *labels {
+// If the label column is declared to be categories, they are classes.
+func newLabels(sample []string, declared bool, o raw.Options) *labels {
 	present := slices.DeleteFunc(slices.Clone(sample), cell.IsMissing)
 	areNumbers := len(present) > 0 && Count(present, cell.IsNumber) == len(present)
 	areCodes := len(present) > 0 && Count(present, code.MatchString) == len(present) &&
@@ -44,7 +46,9 @@ func newLabels(sample []string, o raw.Options) *labels {
 			return true
 		case o.Like != nil && slices.ContainsFunc(o.Like.Classes, func(class string) bool { return cell.Fold(class) == folded }):
 			return false
-		case folded == "na":
+		case declared:
+			return false
+		case folded == "na" && strings.TrimSpace(contents) != "Na": // That is sodium.
 			return o.Like != nil || !areCodes
 		}
 		return areNumbers
@@ -78,17 +82,17 @@ func (r *Reader) settleLabels() error {
 	o := r.options
 	texts := r.labels.texts
 	mustBeNumbers := o.Task == raw.Regress || o.Like != nil && o.Like.Target != nil
-	if !mustBeNumbers && (o.Task == raw.Classify || o.Like != nil) {
+	if !mustBeNumbers && (o.Task == raw.Classify || o.Like != nil || r.labelDeclared) {
 		return nil
 	}
 	isFraction := func(x float64) bool { return !math.IsNaN(x) && x != math.Trunc(x) }
 	if !mustBeNumbers && len(texts) <= fewValues && !slices.ContainsFunc(r.Examples.Numbers, isFraction) {
 		return nil // So few are classes, whatever they look like.
 	}
-	for _, t := range texts[:min(len(texts), SampleRows)] {
-		r.Notation.Learn(t.contents)
-	}
-	s := surveyTexts(texts, r.rows, &r.Notation)
+	notation := r.freshNotation()
+	learnFromTexts(texts, &notation)
+	notation.Mark = cmp.Or(notation.Mark, r.Notation.Mark)
+	s := surveyTexts(texts, r.rows, notation)
 	var test measureTest
 	for _, m := range s.meanings {
 		if m.form == numberForm {
@@ -104,6 +108,9 @@ func (r *Reader) settleLabels() error {
 		return nil
 	}
 	numbers, line, err := numbersOf(texts, s, "; mend the cell or leave it empty, or give --task classify")
+	if err == nil {
+		_, line, err = unitOf(texts, s, "")
+	}
 	missing := slices.IndexFunc(numbers, math.IsNaN)
 	if err == nil && missing >= 0 {
 		line = texts[missing].firstLine

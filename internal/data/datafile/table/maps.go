@@ -31,7 +31,7 @@ func Keys(like *schema.Schema) []string {
 }
 
 // FromMaps reads unlabelled rows, each of which has its cells under a model's Keys. There
-// must be at least one. They are read as the rows of a file with commas are.
+// must be at least one. Each is read as a file with commas and that one row would be.
 func FromMaps(rows []map[string]string, like *schema.Schema) (*raw.Examples, error) {
 	keys := Keys(like)
 	chosen := &columns{names: keys, width: len(keys), label: -1, id: -1}
@@ -43,6 +43,7 @@ func FromMaps(rows []map[string]string, like *schema.Schema) (*raw.Examples, err
 	source := Source{
 		Examples:     &raw.Examples{Name: "the rows"},
 		Notation:     cell.Notation{PointIsDecimal: true},
+		Unrelated:    true,
 		Place:        func(line int) string { return fmt.Sprint("row ", line) },
 		ExpectedRows: func(int) int { return len(rows) },
 	}

@@ -30,7 +30,7 @@ type meaning struct {
 	err error
 }
 
-func meaningOf(contents string, notation *cell.Notation) meaning {
+func meaningOf(contents string, notation cell.Notation) meaning {
 	if cell.IsMissing(contents) || cell.IsInfinite(contents) {
 		return meaning{form: missingForm}
 	}
@@ -41,9 +41,9 @@ func meaningOf(contents string, notation *cell.Notation) meaning {
 	if isAmount {
 		return numberMeaning(number, unit, notation)
 	}
-	hours, isClock := cell.ParseClock(contents)
+	hours, clockUnit, isClock := cell.ParseClock(contents)
 	if isClock {
-		return meaning{form: numberForm, number: hours}
+		return meaning{form: numberForm, number: hours, unit: clockUnit}
 	}
 	date, isDate := cell.ParseDate(contents)
 	if isDate {
@@ -52,11 +52,11 @@ func meaningOf(contents string, notation *cell.Notation) meaning {
 	return meaning{form: wordForm}
 }
 
-func numberMeaning(digits, unit string, notation *cell.Notation) meaning {
+func numberMeaning(digits, unit string, notation cell.Notation) meaning {
 	x, err := notation.Parse(digits)
 	if err != nil && (unit == "$" || unit == "£") && strings.Contains(digits, ",") {
 		// Where these signs are written, a comma separates thousands.
-		withPoint := cell.PointNotation()
+		withPoint := cell.Notation{Mark: '.'}
 		x, err = withPoint.Parse(digits)
 	}
 	if err == nil && math.Abs(x) > math.MaxFloat32 {
@@ -69,16 +69,6 @@ func numberMeaning(digits, unit string, notation *cell.Notation) meaning {
 	return meaning{form: numberForm, number: x, unit: unit, err: err}
 }
 
-// learnFromTexts looks for the decimal mark in amounts, which plain numbers may not have shown.
-func learnFromTexts(texts []text, notation *cell.Notation) {
-	for _, t := range texts[:min(len(texts), SampleRows)] {
-		number, _, isAmount := cell.SplitAmount(t.contents)
-		if isAmount {
-			notation.Learn(number)
-		}
-	}
-}
-
 // A survey is what the cells of a column mean.
 type survey struct {
 	// meanings has one for each text. It is cut short if the texts are clearly words.
@@ -88,8 +78,7 @@ type survey struct {
 }
 
 // surveyTexts takes the number of rows in all. Those with no text have plain numbers.
-func surveyTexts(texts []text, rows int, notation *cell.Notation) survey {
-	learnFromTexts(texts, notation)
+func surveyTexts(texts []text, rows int, notation cell.Notation) survey {
 	var s survey
 	s.rows[numberForm] = rows
 	for _, t := range texts {

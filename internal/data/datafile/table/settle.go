@@ -12,9 +12,9 @@ import (
 	"github.com/trainer/trainer/internal/formats/schema"
 )
 
-// settle decides what a column holds, and writes the values of its texts. like has the
-// columns of a model that prepares them, or is empty.
-func (r *Reader) settle(f *feature, like schema.Table) (raw.Column, error) {
+// settle decides what a column holds, and writes the values of its texts.
+func (r *Reader) settle(f *feature) (raw.Column, error) {
+	like := r.trained
 	f.indexOf = nil
 	o := r.options
 	switch {
@@ -39,10 +39,11 @@ func (r *Reader) settle(f *feature, like schema.Table) (raw.Column, error) {
 	case s.hasStrays() && r.holdsMeasurements(f, s):
 		return r.asNumbers(f, s, "; mend the cell or leave it empty, or give the column to --categorical or --ignore-columns")
 	}
+	r.warnOfNumbersInWords(f, s)
 	return r.asCategories(f)
 }
 
-func (r *Reader) survey(f *feature) survey { return surveyTexts(f.texts, r.rows, &r.Notation) }
+func (r *Reader) survey(f *feature) survey { return surveyTexts(f.texts, r.rows, f.notation) }
 
 // valueAt returns the place of an example's value for a feature.
 func (r *Reader) valueAt(f *feature, example int) int { return example*len(r.read) + f.at }
@@ -65,11 +66,20 @@ func (r *Reader) holdsMeasurements(f *feature, s survey) bool {
 // asNumbers refuses any text that is not a number or missing. remedy ends that message.
 func (r *Reader) asNumbers(f *feature, s survey, remedy string) (raw.Column, error) {
 	column := raw.Column{Kind: schema.Number, At: f.at, Missing: s.rows[missingForm]}
+	like := r.options.Like
+	if len(r.trained) > 0 {
+		column.Unit = r.trained[f.at].Unit
+	}
 	values, line, err := numbersOf(f.texts, s, remedy)
+	if err == nil && (!r.Unrelated || column.Unit != "") {
+		column.Unit, line, err = unitOf(f.texts, s, column.Unit)
+	}
 	if err != nil {
 		return column, r.cellError(line, f.column, err)
 	}
-	like := r.options.Like
+	if err := r.checkPercentages(f, column.Unit); err != nil {
+		return column, err
+	}
 	if column.Missing > 0 && like != nil && like.Pixels {
 		first := slices.IndexFunc(s.meanings, func(m meaning) bool { return m.form == missingForm })
 		return column, r.cellError(f.texts[first].firstLine, f.column, errors.New("a pixel is missing"))
@@ -80,7 +90,6 @@ func (r *Reader) asNumbers(f *feature, s survey, remedy string) (raw.Column, err
 // numbersOf returns the value of each text, which is NaN for a missing one. With an
 // error, it returns the line at fault.
 func numbersOf(texts []text, s survey, remedy string) (values []float64, line int, err error) {
-	unit := ""
 	for i, m := range s.meanings {
 		t := texts[i]
 		switch {
@@ -92,10 +101,6 @@ func numbersOf(texts []text, s survey, remedy string) (values []float64, line in
 			return nil, t.firstLine, fmt.Errorf("%.40q is not a number%s", t.contents, remedy)
 		case m.err != nil:
 			return nil, t.firstLine, m.err
-		case m.unit != "" && unit != "" && m.unit != unit:
-			return nil, t.firstLine, fmt.Errorf("%.40q is in %s, but other cells are in %s; use one unit", t.contents, m.unit, unit)
-		case m.unit != "":
-			unit = m.unit
 		}
 		values = append(values, m.number)
 	}

@@ -29,8 +29,10 @@ type Source struct {
 	Names []string
 	// Sample has the first rows of data, at least one.
 	Sample []Row
-	// Notation is what the format itself says about decimal marks.
+	// Notation is what the format itself says about decimal marks. A column's own numbers overrule it.
 	Notation cell.Notation
+	// Unrelated says that the rows come from different people, so none says how another is written.
+	Unrelated bool
 	// Place says where a row is, for messages, as in "line 7".
 	Place func(line int) string
 	// ExpectedRows guesses the number of rows in all, given the number so far.
@@ -42,6 +44,8 @@ type Reader struct {
 	Source
 	*columns
 	options raw.Options
+	// trained has the used columns of a model that prepares them, or is empty.
+	trained schema.Table
 	read    []*feature // one for each of columns.features
 	labels  *labels    // nil if the examples are unlabelled
 	rows    int
@@ -59,34 +63,22 @@ func NewReader(source Source, o raw.Options) (*Reader, error) {
 
 func newReader(source Source, chosen *columns, o raw.Options) (*Reader, error) {
 	r := &Reader{Source: source, columns: chosen, options: o}
+	if o.Like != nil {
+		r.trained = o.Like.Table.Used()
+	}
 	r.Examples.Shape = []int{len(r.features)}
 	for at, column := range r.features {
-		r.read = append(r.read, &feature{column: column, at: at})
+		r.read = append(r.read, &feature{column: column, at: at, notation: r.freshNotation()})
 	}
 	if !o.Unlabelled {
-		r.labels = newLabels(cellsOf(r.Sample, r.label), o)
+		r.labels = newLabels(cellsOf(r.Sample, r.label), r.labelDeclared, o)
 	}
-	r.learnNotation()
 	for _, row := range r.Sample {
 		if err := r.Add(row); err != nil {
 			return nil, err
 		}
 	}
 	return r, nil
-}
-
-// learnNotation finds the decimal mark in the sample's columns of numbers.
-func (r *Reader) learnNotation() {
-	hasMark := func(text string) bool { return strings.ContainsAny(text, ".,") }
-	for _, column := range r.features {
-		marked := slices.DeleteFunc(cellsOf(r.Sample, column), func(text string) bool { return !hasMark(text) })
-		if 2*Count(marked, cell.IsNumber) <= len(marked) {
-			continue
-		}
-		for _, text := range marked {
-			r.Notation.Learn(text)
-		}
-	}
 }
 
 // assumedFileBytes takes the place of the file's size when room is reserved. The first
@@ -116,7 +108,10 @@ func (r *Reader) Add(row Row) error {
 		return err
 	}
 	for _, f := range r.read {
-		x := f.add(row, r.rows, &r.Notation)
+		x := f.add(row, r.rows)
+		if r.Unrelated {
+			f.notation = r.freshNotation()
+		}
 		if err := r.Examples.Add(x); err != nil {
 			return err
 		}
@@ -172,12 +167,9 @@ func (r *Reader) Finish() (*raw.Examples, error) {
 		return nil, err
 	}
 	settled := map[int]raw.Column{}
-	var like schema.Table
-	if r.options.Like != nil {
-		like = r.options.Like.Table.Used()
-	}
+	r.shareDecimalMark()
 	for _, f := range r.read {
-		column, err := r.settle(f, like)
+		column, err := r.settle(f)
 		if err != nil {
 			return nil, err
 		}
@@ -207,6 +199,7 @@ func (r *Reader) recordColumns(settled map[int]raw.Column) {
 	if r.label >= 0 {
 		e.Label = r.foldedName(r.label)
 		e.LabelGuessed = r.labelGuessed
+		e.LabelDeclared = r.labelDeclared
 	}
 	for column := range r.width {
 		described, wasRead := settled[column]

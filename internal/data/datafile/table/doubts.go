@@ -38,7 +38,7 @@ func (r *Reader) noteDoubts(row Row) {
 			break
 		}
 	}
-	if !slices.ContainsFunc(r.features, func(column int) bool { return !cell.IsBlank(row.Cells[column]) }) {
+	if !slices.ContainsFunc(r.features, func(column int) bool { return !cell.IsMissing(row.Cells[column]) }) {
 		if d.blankRows == 0 {
 			d.firstBlankLine = row.Line
 		}

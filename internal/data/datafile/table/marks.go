@@ -63,6 +63,10 @@ func (r *Reader) shareDecimalMark() {
 		r.Notation.Mark = ','
 	}
 	for _, f := range r.read {
+		if f.notation.Mark == 0 && r.Notation.Mark == ',' && slices.ContainsFunc(f.texts, r.isUsuallyFraction) {
+			r.options.Logger().Warn("taking the points in " + r.describe(f.column) +
+				" to separate thousands, since another column has decimal commas")
+		}
 		f.notation.Mark = cmp.Or(f.notation.Mark, r.Notation.Mark)
 	}
 	r.Examples.DecimalMark = r.Notation.Mark

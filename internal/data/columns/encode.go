@@ -3,6 +3,7 @@ package columns
 import (
 	"fmt"
 	"math"
+	"sort"
 	"time"
 
 	"github.com/trainer/trainer/internal/data/datafile/raw"
@@ -148,14 +149,21 @@ func (c *encoding) encodeNumber(x float64, inputs []float32) {
 // encodeBins is the piecewise linear encoding of Gorishniy, Rubachev and Babenko (2022),
 // less that of the center. So a typical row is near zero, and many inputs are exactly zero.
 func (c *encoding) encodeBins(x float64, inputs []float32) {
-	low, high := min(x, c.Center), max(x, c.Center)
-	for bin := range len(c.Edges) - 1 {
-		from, to := c.Edges[bin], c.Edges[bin+1]
-		if to <= low || from >= high {
-			continue
+	low, high := x, c.Center
+	weight := -c.BinWeight
+	if x > c.Center {
+		low, high = c.Center, x
+		weight = c.BinWeight
+	}
+	edges := c.Edges
+	for bin := max(0, sort.SearchFloat64s(edges, low)-1); bin+1 < len(edges) && edges[bin] < high; bin++ {
+		from, to := edges[bin], edges[bin+1]
+		switch {
+		case low <= from && to <= high:
+			inputs[bin] = float32(weight)
+		case low < to:
+			inputs[bin] = float32(weight * ((min(high, to) - max(low, from)) / (to - from)))
 		}
-		covered := (min(high, to) - max(low, from)) / (to - from)
-		inputs[bin] = float32(math.Copysign(c.BinWeight*covered, x-c.Center))
 	}
 }
 

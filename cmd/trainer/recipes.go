@@ -70,8 +70,8 @@ var sizes = []size{
 	{examples: 10_000, width: 128, batchSize: 128, epochs: 50},
 	{examples: 30_000, width: 128, batchSize: 256, epochs: 30},
 	{examples: 100_000, width: 128, batchSize: 256, epochs: 20},
-	{examples: 500_000, width: 256, batchSize: 512, epochs: 12},
-	{examples: math.MaxInt, width: 512, batchSize: 1024, epochs: 8},
+	{examples: 1_000_000, width: 128, batchSize: 512, epochs: 12},
+	{examples: math.MaxInt, width: 256, batchSize: 1024, epochs: 5},
 }
 
 // recipeFor takes the number of training examples.

@@ -35,6 +35,7 @@ var (
 	asciiSigns = strings.NewReplacer(UnicodeMinus, "-", "’", "'")
 
 	errEmpty = errors.New("the cell is empty")
+	errWord  = errors.New("the cell is a word")
 )
 
 // IsNumber reports whether a cell can be read with either decimal mark.
@@ -76,6 +77,9 @@ func (n *Notation) Parse(cell string) (float64, error) {
 		}
 	}
 
+	if isPlainlyWord(cell) {
+		return 0, errWord
+	}
 	text := toASCII(cell)
 	n.Learn(text)
 	switch {
@@ -103,6 +107,15 @@ func (n *Notation) Parse(cell string) (float64, error) {
 		return 0, fmt.Errorf("%.40q has %q as its decimal mark, but other numbers have %q", text, other, mark)
 	}
 	return 0, fmt.Errorf("%.40q is not a number", text)
+}
+
+// isPlainlyWord quickly rules out most words, of which a column may have millions. They have a
+// letter that is in no exponent, and in neither true nor false.
+func isPlainlyWord(cell string) bool {
+	return strings.ContainsFunc(cell, func(r rune) bool {
+		lower := r | 0x20
+		return lower >= 'a' && lower <= 'z' && !strings.ContainsRune("truefals", lower)
+	})
 }
 
 // IsAmbiguous reports whether a number's value depends on the decimal mark, as that of 1,234 does.

@@ -13,7 +13,7 @@ import (
 	"github.com/trainer/trainer/internal/training"
 )
 
-// Best says how the chief keeps track of the weights with the lowest Score.Loss on the
+// Best says how the chief keeps track of the weights with the lowest FullScore.Loss on the
 // validation data, or else on the test data. Only the chief needs it.
 //
 // A cluster waits at each scored step, so a sync job scores the same weights on any

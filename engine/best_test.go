@@ -38,7 +38,7 @@ func lossesOf(t *testing.T, j Job, every int64) (losses []float64) {
 }
 
 func validationLoss(t *testing.T, j Job, model *Trained) float64 {
-	score, err := model.Evaluate(t.Context(), j.Data.Validation)
+	score, err := model.EvaluateFully(t.Context(), j.Data.Validation)
 	require.NoError(t, err)
 	require.NoError(t, model.Close())
 	return score.Loss
@@ -128,7 +128,7 @@ func TestAScoreHasTheLogLossAndTheAUC(t *testing.T) {
 			}
 		}
 	}
-	require.InDelta(t, loss, result.Test.Loss, 1e-9)
-	require.True(t, result.Test.HasAUC)
-	require.InDelta(t, wins/pairs, result.Test.AUC, 1e-12)
+	require.InDelta(t, loss, result.FullTest.Loss, 1e-9)
+	require.True(t, result.FullTest.HasAUC)
+	require.InDelta(t, wins/pairs, result.FullTest.AUC, 1e-12)
 }

@@ -25,6 +25,11 @@ type Score struct {
 	// MeanSquaredError is set for other targets. For data from package files, it is in
 	// the label's own units, squared.
 	MeanSquaredError float64
+}
+
+// A FullScore has further figures. They are apart because programs compare Scores as values.
+type FullScore struct {
+	Score
 	// Loss is the mean log loss for classes, times any class weights. For other targets it
 	// is the mean squared error as the model sees it. It does not come from the Model's loss.
 	Loss float64
@@ -52,23 +57,29 @@ func canScore(output []int, target graph.Field) error {
 
 // Evaluate scores the model on every example of data.
 func (t *Trained) Evaluate(ctx context.Context, data datasets.Source) (Score, error) {
+	full, err := t.EvaluateFully(ctx, data)
+	return full.Score, err
+}
+
+// EvaluateFully is Evaluate with the loss and the AUC.
+func (t *Trained) EvaluateFully(ctx context.Context, data datasets.Source) (FullScore, error) {
 	if data == nil || data.Len() < 1 {
-		return Score{}, errors.New("there are no examples to score")
+		return FullScore{}, errors.New("there are no examples to score")
 	}
 	source, err := feed.Of(data)
 	if err != nil {
-		return Score{}, fmt.Errorf("the data %w", err)
+		return FullScore{}, fmt.Errorf("the data %w", err)
 	}
 	return t.evaluate(ctx, source)
 }
 
-func (t *Trained) evaluate(ctx context.Context, data *feed.Data) (Score, error) {
+func (t *Trained) evaluate(ctx context.Context, data *feed.Data) (FullScore, error) {
 	places, err := t.findInputs(data)
 	if err != nil {
-		return Score{}, err
+		return FullScore{}, err
 	}
 	if err := canScore(t.output, data.Target()); err != nil {
-		return Score{}, err
+		return FullScore{}, err
 	}
 	totals := tally{data: data, classes: graph.Size(t.output)}
 	if data.Target().Type == graph.Int32 {
@@ -92,7 +103,7 @@ func (t *Trained) evaluate(ctx context.Context, data *feed.Data) (Score, error) 
 	}
 	use := func(first int, outputs []float32) error { return totals.add(first, outputs, batch[len(batch)-1]) }
 	if err := t.forward(ctx, pass{examples: data.Len(), read: read, use: use}); err != nil {
-		return Score{}, err
+		return FullScore{}, err
 	}
 	return totals.score(), nil
 }
@@ -171,14 +182,14 @@ func (t *tally) add(first int, outputs, targets []float32) error {
 // largest returns the place of the first largest value, or -1 if there is a NaN.
 func largest(values []float32) int { return slices.Index(values, slices.Max(values)) }
 
-func (t *tally) score() Score {
+func (t *tally) score() FullScore {
 	mean := t.total / float64(t.compared)
 	if t.data.Classifies() {
-		score := Score{Examples: t.data.Len(), Accuracy: mean, Loss: t.logLoss / float64(t.compared)}
+		score := FullScore{Score: Score{Examples: t.data.Len(), Accuracy: mean}, Loss: t.logLoss / float64(t.compared)}
 		score.AUC, score.HasAUC = t.ranking.AUC()
 		return score
 	}
-	score := Score{Examples: t.data.Len(), MeanSquaredError: mean, Loss: mean}
+	score := FullScore{Score: Score{Examples: t.data.Len(), MeanSquaredError: mean}, Loss: mean}
 	if target := schema.TargetOf(t.data.Source); target != nil {
 		score.MeanSquaredError *= target.Scale * target.Scale
 	}
@@ -187,8 +198,8 @@ func (t *tally) score() Score {
 
 // score evaluates a model on the job's validation and test data, and logs the
 // results. It returns the second, or nil if there is no test data.
-func (s *setup) score(ctx context.Context, model *Trained, step int64) (test *Score, err error) {
-	on := func(name string, source datasets.Source) (*Score, error) {
+func (s *setup) score(ctx context.Context, model *Trained, step int64) (test *FullScore, err error) {
+	on := func(name string, source datasets.Source) (*FullScore, error) {
 		if source == nil {
 			return nil, nil
 		}

@@ -72,7 +72,10 @@ func outputHook(ctx context.Context, s *setup) Hook {
 			}
 		}
 		// The run is over, and an interruption now must not fail it.
-		result.Test, err = s.score(context.WithoutCancel(ctx), result.Model, result.GlobalStep)
+		result.FullTest, err = s.score(context.WithoutCancel(ctx), result.Model, result.GlobalStep)
+		if result.FullTest != nil {
+			result.Test = &result.FullTest.Score
+		}
 		return training.OfNode(err)
 	}}
 }

@@ -29,6 +29,8 @@ type Result struct {
 	Model *Trained
 	// Test is the Model's score, or nil if there is no Model or no test data.
 	Test *Score
+	// FullTest is the same score, with further figures.
+	FullTest *FullScore
 }
 
 // Spent divides a Result's Duration.

@@ -55,8 +55,8 @@ func jsonFields(result *engine.Result, scorer *scorer) map[string]any {
 	}
 	scores := scorer.final
 	// An evaluator has a test score too, though only the chief has final scores.
-	if result.Test != nil {
-		scores = append(slices.Clip(scores), scorer.scoreOf("test", *result.Test))
+	if result.FullTest != nil {
+		scores = append(slices.Clip(scores), scorer.scoreOf("test", *result.FullTest))
 	}
 	for _, final := range scores {
 		fields[scorer.key(final.split)] = final.value

@@ -58,7 +58,7 @@ type score struct {
 	split string
 	step  int64
 	value float64 // of the scorer's metric
-	all   engine.Score
+	all   engine.FullScore
 }
 
 // others returns the figures beside the metric, by the keys that programs know.
@@ -148,8 +148,8 @@ func (s *scorer) end(_ *engine.Run, result *engine.Result) error {
 		}
 		s.final = append(s.final, measured)
 	}
-	if result.Test != nil {
-		s.final = append(s.final, s.scoreOf("test", *result.Test))
+	if result.FullTest != nil {
+		s.final = append(s.final, s.scoreOf("test", *result.FullTest))
 	}
 	for i := range s.final {
 		s.final[i].step = result.GlobalStep
@@ -179,7 +179,7 @@ func (s *scorer) notify(score score) {
 
 // measure scores a model, and closes it.
 func (s *scorer) measure(model *engine.Trained, data split) (score, error) {
-	all, err := model.Evaluate(s.ctx, data.source)
+	all, err := model.EvaluateFully(s.ctx, data.source)
 	return s.scoreOf(data.name, all), errors.Join(err, model.Close())
 }
 
@@ -211,7 +211,7 @@ func (s *scorer) classifies() bool { return s.monitored.hasClasses() }
 // hasUnits is true for a regression on files, whose error is given in the label's units.
 func (s *scorer) hasUnits() bool { return schema.TargetOf(s.monitored.source) != nil }
 
-func (s *scorer) scoreOf(split string, all engine.Score) score {
+func (s *scorer) scoreOf(split string, all engine.FullScore) score {
 	result := score{split: split, all: all, value: all.MeanSquaredError}
 	switch {
 	case s.classifies():

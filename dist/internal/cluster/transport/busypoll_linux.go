@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"net"
 	"os"
 	"sync"
 	"sync/atomic"
@@ -13,13 +14,15 @@ import (
 
 // A core that goes idle between a message and its answer takes longer to wake than a
 // small model takes to compute. So after a vector passes, the process polls for this
-// long instead of sleeping.
+// long instead of sleeping. That pays only between the processes of one machine.
 const busyPollTime = time.Millisecond
 
 // poller is the state of the process's one polling goroutine.
 var poller struct {
 	running atomic.Bool
 	until   atomic.Int64 // When it is to stop, by the clock of uptime.
+	// hasRemotePeer says that some connection has left this machine.
+	hasRemotePeer atomic.Bool
 }
 
 var processStart = time.Now()
@@ -37,12 +40,20 @@ var wakeupFile = sync.OnceValue(func() syscall.RawConn {
 	return raw
 })
 
+// noteConnection turns polling off for good if the peer is on another machine.
+func noteConnection(conn net.Conn) {
+	peer, _ := conn.RemoteAddr().(*net.TCPAddr)
+	if peer == nil || !peer.IP.IsLoopback() {
+		poller.hasRemotePeer.Store(true)
+	}
+}
+
 // busyPoll keeps the process from sleeping for the next busyPollTime. It returns at once.
 func busyPoll() {
-	poller.until.Store(uptime() + int64(busyPollTime))
-	if wakeupFile() == nil {
+	if poller.hasRemotePeer.Load() || wakeupFile() == nil {
 		return
 	}
+	poller.until.Store(uptime() + int64(busyPollTime))
 	wasRunning := poller.running.Swap(true)
 	if !wasRunning {
 		go pollUntilDeadline()

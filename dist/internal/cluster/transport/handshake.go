@@ -42,7 +42,7 @@ func (h handshaker) Clone() credentials.TransportCredentials { return h }
 func (h handshaker) ClientHandshake(
 	ctx context.Context, authority string, conn net.Conn,
 ) (net.Conn, credentials.AuthInfo, error) {
-	disableLoopbackPacing(conn)
+	noteConnection(conn)
 	if h.watcher == nil {
 		return h.currentCredentials().ClientHandshake(ctx, authority, conn)
 	}
@@ -63,7 +63,7 @@ func (h handshaker) ClientHandshake(
 }
 
 func (h handshaker) ServerHandshake(conn net.Conn) (net.Conn, credentials.AuthInfo, error) {
-	disableLoopbackPacing(conn)
+	noteConnection(conn)
 	secured, info, err := h.currentCredentials().ServerHandshake(conn)
 	if err != nil {
 		h.failures.report(conn.RemoteAddr(), err)

@@ -197,7 +197,7 @@ func TestEachMistakeGetsAMessageAndSparesTheInputs(t *testing.T) {
 		{"--train absent.csv", 1, "--train absent.csv: no such file"},
 		{"--train t.csv", 1, `t.csv: the first column, column "height", holds measurements.*--label-column`},
 		{job + "--validation-size 1.5", 2, "or a share below 1"},
-		{job + "--hidden 4,0", 2, "a 0 only by itself"},
+		{job + "--hidden 4,0", 2, "or one 0 for no hidden layer"},
 		{job + "--encoding klingon", 2, "--encoding must be a name such as"},
 		{job + "--class-weights 1,0", 2, "must be balanced, or numbers above 0"},
 		{job + "--task regress", 1, `line 2, column "Kind": "a" is not a number`},

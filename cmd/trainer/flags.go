@@ -58,7 +58,7 @@ var hiddenFlag = &flags.Flag[[]int]{
 
 func zeroStandsAlone(widths []int) error {
 	if len(widths) > 1 && slices.Contains(widths, 0) {
-		return errors.New("can have a 0 only by itself, for no hidden layer")
+		return errors.New("must be widths above 0, or one 0 for no hidden layer")
 	}
 	return nil
 }

@@ -38,14 +38,14 @@ func (p Program) sharedFlags(cuda cli.Flag) []cli.Flag {
 		[]cli.Flag{stepsFlag, epochsFlag, batchSizeFlag},
 		[]cli.Flag{learningRateFlag, optimizerFlag, momentumFlag, weightDecayFlag, scheduleFlag, seedFlag},
 		p.unlessTaken(freezeFlag),
-		p.unlessTaken(patienceFlag),
-		p.unlessTaken(saveBestFlag),
 		[]cli.Flag{cuda, threadsFlag},
 		[]cli.Flag{initFlag, saveFlag, checkpointDirFlag, checkpointStepsFlag, checkpointSecsFlag},
 		[]cli.Flag{cpuProfileFlag, metricsAddressFlag},
 		tlsFlags(),
 		[]cli.Flag{logEveryFlag},
-		chiefFlags())
+		chiefFlags(),
+		p.unlessTaken(patienceFlag),
+		p.unlessTaken(saveBestFlag))
 }
 
 // unlessTaken is for a flag that was added after the first release. A program may have

@@ -28,7 +28,7 @@ func TestHelpSuggestionsAndCompletionCoverEveryCommand(t *testing.T) {
 	help := start(t, "--help").exits(0).stdout.String()
 	require.Regexp(t, `^trainer: .*\n\nExamples:\n  trainer `, help)
 	require.Regexp(t, `\nTraining:\n  --steps STEP +the last global STEP \(default: 1000\) \[--train_step\]\n`, help)
-	require.Regexp(t, `\n  trainer eval --weights \S+ +score .*\n  trainer predict --weights .*\n {44}classify `, help)
+	require.Regexp(t, `\n  trainer eval --weights \S+ +score .*\n  trainer predict --weights .*\n {44}predict `, help)
 	commands := strings.Fields(completions(t, ""))
 	require.Subset(t, commands, []string{"launch", "doctor", "status", "export", "completion"})
 	for _, command := range commands {

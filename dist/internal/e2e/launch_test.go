@@ -77,7 +77,7 @@ func TestLaunchRestartsCrashedNodes(t *testing.T) {
 
 func TestLaunchDoesNotRestartANodeWithBadSettings(t *testing.T) {
 	t.Parallel()
-	for args, code := range map[string]int{"--hidden 0": 2, "--data-dir /no/such/folder": 1} {
+	for args, code := range map[string]int{"--hidden 4,0": 2, "--data-dir /no/such/folder": 1} {
 		require.NotContains(t, start(t, "launch --max-restarts 3 --cuda -1", args).exits(code).stderr.String(), "restart")
 	}
 }

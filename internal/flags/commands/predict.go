@@ -41,7 +41,7 @@ var probabilitiesFlag = &flags.Flag[bool]{
 func Predict() *cli.Command {
 	return &cli.Command{
 		Name:  "predict",
-		Usage: "predict for pictures, or CSV, Parquet, IDX or NumPy files, and print CSV",
+		Usage: "predict for pictures, tables or arrays, and print CSV",
 		UsageText: "trainer predict --weights model.safetensors digit.png photos/\n" +
 			"trainer predict --weights model.safetensors --id-column id rows.csv > predictions.csv",
 		Flags:  slices.Concat([]cli.Flag{weightsFlag, skippedColumnFlag, idColumnFlag, probabilitiesFlag}, readerFlags()),

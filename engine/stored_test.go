@@ -15,6 +15,7 @@ import (
 	"github.com/trainer/trainer/datasets"
 	"github.com/trainer/trainer/engine/nn"
 	"github.com/trainer/trainer/internal/formats/weights"
+	"github.com/trainer/trainer/internal/support/testprocess"
 )
 
 // editMetadata rewrites the metadata of a safetensors file.
@@ -91,6 +92,7 @@ func TestOtherFormatsAreNamed(t *testing.T) {
 }
 
 func TestAModelWhoseConstantsWouldOverflowTheHeaderIsSavedAndResumed(t *testing.T) {
+	testprocess.Heavy(t)
 	if testing.Short() {
 		t.Skip("skipped by -short")
 	}

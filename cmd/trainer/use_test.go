@@ -21,6 +21,7 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/trainer/trainer/engine"
+	"github.com/trainer/trainer/internal/support/testprocess"
 )
 
 func (d desk) saveImage(name string, img image.Image) {
@@ -52,6 +53,7 @@ func drawing(points []image.Point, height, pen int) image.Image {
 }
 
 func TestDigitsDrawnOnPaperArePredictedAsTheOriginalsAre(t *testing.T) {
+	testprocess.Heavy(t)
 	d := newDesk(t)
 	d.fullSize()
 	const n = 400

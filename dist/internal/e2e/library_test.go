@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/trainer/trainer/engine"
+	"github.com/trainer/trainer/internal/support/testprocess"
 )
 
 func TestLeNet5TrainsOnAClusterAndExports(t *testing.T) {
@@ -64,6 +65,7 @@ func example(t *testing.T, name string) func(args ...string) *process {
 }
 
 func TestTheCNNExampleRunsAsAClusterFromAnotherModule(t *testing.T) {
+	testprocess.Heavy(t)
 	path := scratch(t, "report")
 	p := example(t, "cnn")("launch --ps 2 --workers 2 --sync --optimizer adam --learning-rate 0.003 --batch-size 16 --steps 200 --data-dir", smallData, "--report", path)
 	require.Greater(t, readReport(t, path).TestAccuracy, 0.85)
@@ -85,6 +87,7 @@ func TestTheRegressionExample(t *testing.T) {
 }
 
 func TestTheTableExampleHasTheCommandsReadersAndCommands(t *testing.T) {
+	testprocess.Heavy(t)
 	run := example(t, "table")
 	_, table, _ := strings.Cut(tableJob(t), "--train ")
 	saved, report := scratch(t, "weights"), scratch(t, "report")

@@ -14,11 +14,13 @@ import (
 	"github.com/trainer/trainer/internal/data/datafile"
 	"github.com/trainer/trainer/internal/data/datafile/datafiletest"
 	"github.com/trainer/trainer/internal/data/datafile/numpy"
+	"github.com/trainer/trainer/internal/support/testprocess"
 )
 
 var twelve = datafiletest.Twelve
 
 func TestAClaimOrAnExpansionIsRefusedWithoutAllocatingForIt(t *testing.T) {
+	testprocess.Heavy(t)
 	if testing.Short() {
 		t.Skip("skipped by -short")
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/trainer/trainer/engine"
 	"github.com/trainer/trainer/engine/nn"
 	"github.com/trainer/trainer/engine/optim"
+	"github.com/trainer/trainer/internal/support/testprocess"
 )
 
 func TestHelloWorld(t *testing.T) {
@@ -67,6 +68,7 @@ add: (Add): /job:worker/replica:0/task:1/device:CPU:0
 }
 
 func TestTheModelParallelExample(t *testing.T) {
+	testprocess.Heavy(t)
 	slow(t)
 	got := output(t, 0, "modelparallel "+newCluster(t, "").ps[1].line)
 	require.Equal(t, output(t, 0, "modelparallel"), got, "on servers of its own")

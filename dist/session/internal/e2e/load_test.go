@@ -15,6 +15,7 @@ import (
 	G "gorgonia.org/gorgonia"
 
 	"github.com/trainer/trainer/dist/session"
+	"github.com/trainer/trainer/internal/support/testprocess"
 )
 
 func resident(t *testing.T, p *process) (bytes int) {
@@ -108,6 +109,7 @@ func TestSixteenClientsAtOnce(t *testing.T) {
 
 // This test is not parallel, since it measures this process too.
 func TestTenThousandRunsLeaveMemoryFlat(t *testing.T) {
+	testprocess.Heavy(t)
 	if testing.Short() {
 		t.Skip("the race detector distorts memory")
 	}

@@ -1,0 +1,14 @@
+package testprocess
+
+import (
+	"os"
+	"testing"
+)
+
+// Heavy skips a test that computes for many seconds, unless HEAVY_TESTS is set, as it is
+// in CI. That keeps a plain go test ./... under five minutes on two cores.
+func Heavy(t testing.TB) {
+	if os.Getenv("HEAVY_TESTS") == "" {
+		t.Skip("set HEAVY_TESTS=1 to run it")
+	}
+}

@@ -42,6 +42,23 @@ func write[T any](t *testing.T, rows ...T) []byte {
 	return file.Bytes()
 }
 
+func TestATableWithNoFractionsIsDescribedAsItsCSVIs(t *testing.T) {
+	type row struct {
+		Count        float64
+		Colour, Kind string
+	}
+	dir := datafiletest.Tree(t, map[string][]byte{
+		"parquet": write(t, row{1, "red", "u"}, row{2, "blue", "v"}),
+		"whole":   []byte("Count,Colour,Kind\n1,red,u\n2,blue,v\n"),
+		"pandas":  []byte("Count,Colour,Kind\n1.0,red,u\n2.0,blue,v\n"),
+	})
+	want, _ := prepared(t, filepath.Join(dir, "parquet"))
+	for _, name := range []string{"whole", "pandas"} {
+		got, _ := prepared(t, filepath.Join(dir, name))
+		require.Equal(t, want, got, name)
+	}
+}
+
 func TestPartsAreMatchedByNameAndAFaultNamesItsPart(t *testing.T) {
 	type first struct{ X, Label string }
 	type swapped struct{ Label, X string }

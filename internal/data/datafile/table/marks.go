@@ -2,6 +2,7 @@ package table
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"strings"
 
@@ -69,7 +70,18 @@ func (r *Reader) shareDecimalMark() {
 		}
 		f.notation.Mark = cmp.Or(f.notation.Mark, r.Notation.Mark)
 	}
-	r.Examples.DecimalMark = r.Notation.Mark
+}
+
+// markInUse returns the table's decimal mark, or zero if no value depends on it. It goes by
+// the settled values, so that a table has the same description in every format.
+func (r *Reader) markInUse() byte {
+	isFraction := func(x float64) bool { return !math.IsNaN(x) && x != math.Trunc(x) }
+	isGrouped := func(t text) bool { return cell.IsAmbiguous(t.contents) }
+	hasGroups := func(f *feature) bool { return slices.ContainsFunc(f.texts, isGrouped) }
+	if slices.ContainsFunc(r.Examples.Floats, isFraction) || slices.ContainsFunc(r.read, hasGroups) {
+		return r.Notation.Mark
+	}
+	return 0
 }
 
 // isUsuallyFraction reports whether a text is such as 1.234, where that is taken for a fraction.

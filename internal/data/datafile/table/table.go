@@ -180,6 +180,7 @@ func (r *Reader) Finish() (*raw.Examples, error) {
 			return nil, err
 		}
 	}
+	r.Examples.DecimalMark = r.markInUse()
 	r.recordColumns(settled)
 	return r.Examples, nil
 }

@@ -1,7 +1,5 @@
 package optim
 
-import "fmt"
-
 // A Compression says how gradients and updates are rounded, so that they take fewer bytes
 // on a network. Weights and moments stay float32.
 type Compression string
@@ -14,12 +12,3 @@ const (
 	// Int8 rounds each value to one byte. Every 256 values share a scale.
 	Int8 Compression = "int8"
 )
-
-// Check refuses a Compression that is not one of those above.
-func (c Compression) Check() error {
-	switch c {
-	case "", NoCompression, BF16, Int8:
-		return nil
-	}
-	return fmt.Errorf("unknown compression %.80q: use none, bf16 or int8", c)
-}

@@ -127,7 +127,7 @@ func (s Spec) Check() error {
 	if err := s.Optimizer().Check(); err != nil {
 		return err
 	}
-	if err := s.Compression.Check(); err != nil {
+	if err := CheckCompression(s.Compression); err != nil {
 		return err
 	}
 	if err := s.checkLocalSteps(); err != nil {
@@ -207,4 +207,13 @@ func (s Spec) optimizerRule() plan.Rule {
 		return plan.Momentum
 	}
 	return plan.Descent
+}
+
+// CheckCompression refuses a format that package optim does not list.
+func CheckCompression(c optim.Compression) error {
+	switch c {
+	case "", optim.NoCompression, optim.BF16, optim.Int8:
+		return nil
+	}
+	return fmt.Errorf("unknown compression %.80q: use none, bf16 or int8", c)
 }

@@ -63,7 +63,7 @@ func readExchange(r *flags.Reader, job *engine.Job) {
 	if compressFlag.InCommand(r) {
 		job.Compression = compressFlag.Get(r)
 	}
-	if err := job.Compression.Check(); err != nil {
+	if err := training.CheckCompression(job.Compression); err != nil {
 		r.Fail("--compress: %v", err)
 	}
 	job.LocalSteps = readLocalSteps(r)

@@ -7,16 +7,21 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 )
 
 // A Rule is an update rule.
 type Rule string
 
-// Adam and AdamW use betas of 0.9 and 0.999, and an epsilon of 1e-8.
 const (
-	SGD   Rule = "sgd"
+	SGD Rule = "sgd"
+	// Adam and AdamW use betas of 0.9 and 0.999, and an epsilon of 1e-8.
 	Adam  Rule = "adam"
 	AdamW Rule = "adamw"
+	// Adagrad uses an epsilon of 1e-10.
+	Adagrad Rule = "adagrad"
+	// RMSprop uses an alpha of 0.99 and an epsilon of 1e-8.
+	RMSprop Rule = "rmsprop"
 )
 
 // A Schedule changes the learning rate over a job.
@@ -47,8 +52,8 @@ func (o Optimizer) Check() error {
 	rule := cmp.Or(o.Rule, SGD)
 	schedule := cmp.Or(o.Schedule, Constant)
 	switch {
-	case rule != SGD && rule != Adam && rule != AdamW:
-		return fmt.Errorf("unknown optimizer %q: use sgd, adam or adamw", o.Rule)
+	case !slices.Contains([]Rule{SGD, Adam, AdamW, Adagrad, RMSprop}, rule):
+		return fmt.Errorf("unknown optimizer %q: use sgd, adam, adamw, adagrad or rmsprop", o.Rule)
 	case schedule != Constant && schedule != Cosine && schedule != OneCycle:
 		return fmt.Errorf("unknown schedule %q: use constant, cosine or one-cycle", o.Schedule)
 	case !(o.LearningRate > 0 && o.LearningRate <= math.MaxFloat32):

@@ -107,11 +107,16 @@ func (s Spec) RuleOf(segment Segment) plan.Rule {
 	return s.optimizerRule()
 }
 
-// Adam's settings, which are PyTorch's defaults.
+// The optimizers' settings, which are PyTorch's defaults.
 const (
 	adamBeta1   = 0.9
 	adamBeta2   = 0.999
 	adamEpsilon = 1e-8
+
+	adagradEpsilon = 1e-10
+
+	rmspropAlpha   = 0.99
+	rmspropEpsilon = 1e-8
 )
 
 // Coefficients returns the scalars of a segment's next update, after done updates.
@@ -133,9 +138,18 @@ func (s Spec) coefficients(segment Segment, gradients int, rate float64, done in
 	}
 
 	c.L2 = float32(segment.WeightDecay)
-	if s.Rule == optim.SGD {
-		c.Rate = float32(rate)
+	c.Rate = float32(rate)
+	switch s.Rule {
+	case optim.SGD:
 		c.Beta1 = float32(s.Momentum)
+		return c
+	case optim.Adagrad:
+		c.Epsilon = adagradEpsilon
+		return c
+	case optim.RMSprop:
+		c.Beta2 = rmspropAlpha
+		c.OneMinusBeta2 = 1 - rmspropAlpha
+		c.Epsilon = rmspropEpsilon
 		return c
 	}
 

@@ -70,6 +70,9 @@ func (s Spec) Version() int {
 	if len(s.Segments) > 0 || s.Frozen > 0 || s.LocalSteps > 0 || s.Compression != "" {
 		return 2
 	}
+	if s.Rule == optim.Adagrad || s.Rule == optim.RMSprop {
+		return 2
+	}
 	return 1
 }
 
@@ -187,7 +190,7 @@ func differs(ours, theirs []Setting, where string) error {
 }
 
 // StateLen is the length of State.Values: the weights, and then each moment.
-func (s Spec) StateLen() int { return (1 + int(s.UpdateRule())) * s.Weights }
+func (s Spec) StateLen() int { return (1 + s.UpdateRule().Moments()) * s.Weights }
 
 // UpdateRule is the form of a step's update, and so says which moments a run's state has.
 // With local steps that is the outer update, since the optimizer's moments last only a unit.
@@ -201,6 +204,10 @@ func (s Spec) UpdateRule() plan.Rule {
 // optimizerRule is the kernel that the optimizer needs.
 func (s Spec) optimizerRule() plan.Rule {
 	switch {
+	case s.Rule == optim.Adagrad:
+		return plan.Adagrad
+	case s.Rule == optim.RMSprop:
+		return plan.RMSprop
 	case s.Rule != optim.SGD:
 		return plan.Adam
 	case s.Momentum != 0:

@@ -71,7 +71,7 @@ var learningRateFlag = &flags.Flag[float64]{
 var optimizerFlag = &flags.Flag[optim.Rule]{
 	Name:    "optimizer",
 	Group:   trainingGroup,
-	Type:    flags.Enum(optim.SGD, optim.Adam, optim.AdamW),
+	Type:    flags.Enum(optim.SGD, optim.Adam, optim.AdamW, optim.Adagrad, optim.RMSprop),
 	Default: string(optim.SGD),
 	Usage:   "`NAME`: {choices}",
 }

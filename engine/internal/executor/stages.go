@@ -122,7 +122,7 @@ func (e *Executor) addUpdates(unit *compile.Unit, compute []plan.Op) {
 		op := plan.Update{
 			Weights:  part(e.memory.weights, span.From, span.To),
 			Grad:     part(e.memory.gradient, span.From, span.To),
-			State:    unit.Reserve(int(rule) * span.Len),
+			State:    unit.Reserve(rule.Moments() * span.Len),
 			Overflow: e.statusValue(statusOverflow),
 			Rule:     rule,
 		}

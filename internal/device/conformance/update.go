@@ -26,7 +26,7 @@ func updates() []Case {
 		return func(a *Arena) plan.Buffer { return a.Values(values...) }
 	}
 	var cases []Case
-	for rule := plan.Descent; rule <= plan.Adam; rule++ {
+	for rule := range plan.Rules {
 		for _, n := range []int{1, 8, 37, 70_001} {
 			cases = append(cases, update(rule, fmt.Sprint(n), func(a *Arena) plan.Buffer { return a.In(n) }))
 		}
@@ -46,7 +46,7 @@ func update(rule plan.Rule, name string, gradient func(*Arena) plan.Buffer) Case
 		return plan.Update{
 			Weights:  a.In(grad.Len),
 			Grad:     grad,
-			State:    a.Uniform(grad.Len*int(rule), 0, 1),
+			State:    a.Uniform(grad.Len*rule.Moments(), 0, 1),
 			Overflow: a.Values(0),
 			Rule:     rule,
 		}

@@ -279,6 +279,12 @@ func momentumAVX2(out []float32, w []float32, grad []float32, m []float32, v []f
 func adamAVX2(out []float32, w []float32, grad []float32, m []float32, v []float32, c *float32) bool
 
 //go:noescape
+func adagradAVX2(out []float32, w []float32, grad []float32, m []float32, v []float32, c *float32) bool
+
+//go:noescape
+func rmspropAVX2(out []float32, w []float32, grad []float32, m []float32, v []float32, c *float32) bool
+
+//go:noescape
 func largestAVX2(x []float32) uint32
 
 //go:noescape

@@ -11923,6 +11923,174 @@ done:
 	VZEROUPPER
 	RET
 
+// func adagradAVX2(out []float32, w []float32, grad []float32, m []float32, v []float32, c *float32) bool
+// Requires: AVX
+TEXT ·adagradAVX2(SB), NOSPLIT, $0-129
+	MOVQ         c+120(FP), AX
+	VXORPS       Y0, Y0, Y0
+	XORQ         CX, CX
+	MOVQ         out_base+0(FP), DX
+	MOVQ         w_base+24(FP), BX
+	MOVQ         grad_base+48(FP), SI
+	MOVQ         m_base+72(FP), DI
+	VBROADCASTSS (AX), Y1
+	VBROADCASTSS 4(AX), Y2
+	VBROADCASTSS 8(AX), Y3
+	VBROADCASTSS 12(AX), Y4
+	MOVQ         out_len+8(FP), R8
+	CMPQ         R8, $0x08
+	JL           tail
+
+loop:
+	VMOVUPS      (BX)(CX*1), Y5
+	VMOVUPS      (SI)(CX*1), Y6
+	VMULPS       Y1, Y6, Y6
+	VMULPS       Y5, Y2, Y7
+	VADDPS       Y7, Y6, Y6
+	VMOVUPS      (DI)(CX*1), Y7
+	VMULPS       Y6, Y6, Y8
+	VADDPS       Y8, Y7, Y7
+	VMOVUPS      Y7, (DI)(CX*1)
+	VSUBPS       Y7, Y7, Y8
+	VORPS        Y8, Y0, Y0
+	VSQRTPS      Y7, Y7
+	VBROADCASTSS 36(AX), Y8
+	VADDPS       Y8, Y7, Y7
+	VDIVPS       Y7, Y6, Y6
+	VMULPS       Y3, Y5, Y5
+	VMULPS       Y6, Y4, Y6
+	VSUBPS       Y6, Y5, Y5
+	VMOVUPS      Y5, (DX)(CX*1)
+	VSUBPS       Y5, Y5, Y5
+	VORPS        Y5, Y0, Y0
+	ADDQ         $0x20, CX
+	SUBQ         $0x08, R8
+	CMPQ         R8, $0x08
+	JGE          loop
+
+tail:
+	TESTQ        R8, R8
+	JZ           done
+	LEAQ         masks<>+0(SB), R9
+	NEGQ         R8
+	VMOVUPS      32(R9)(R8*4), Y5
+	VMASKMOVPS   (BX)(CX*1), Y5, Y6
+	VMASKMOVPS   (SI)(CX*1), Y5, Y7
+	VMULPS       Y1, Y7, Y1
+	VMULPS       Y6, Y2, Y2
+	VADDPS       Y2, Y1, Y1
+	VMASKMOVPS   (DI)(CX*1), Y5, Y2
+	VMULPS       Y1, Y1, Y7
+	VADDPS       Y7, Y2, Y2
+	VMASKMOVPS   Y2, Y5, (DI)(CX*1)
+	VSUBPS       Y2, Y2, Y7
+	VORPS        Y7, Y0, Y0
+	VSQRTPS      Y2, Y2
+	VBROADCASTSS 36(AX), Y7
+	VADDPS       Y7, Y2, Y2
+	VDIVPS       Y2, Y1, Y1
+	VMULPS       Y3, Y6, Y2
+	VMULPS       Y1, Y4, Y1
+	VSUBPS       Y1, Y2, Y1
+	VMASKMOVPS   Y1, Y5, (DX)(CX*1)
+	VSUBPS       Y1, Y1, Y1
+	VORPS        Y1, Y0, Y0
+
+done:
+	VPTEST Y0, Y0
+	SETEQ  AL
+	MOVB   AL, ret+128(FP)
+	VZEROUPPER
+	RET
+
+// func rmspropAVX2(out []float32, w []float32, grad []float32, m []float32, v []float32, c *float32) bool
+// Requires: AVX
+TEXT ·rmspropAVX2(SB), NOSPLIT, $0-129
+	MOVQ         c+120(FP), AX
+	VXORPS       Y0, Y0, Y0
+	XORQ         CX, CX
+	MOVQ         out_base+0(FP), DX
+	MOVQ         w_base+24(FP), BX
+	MOVQ         grad_base+48(FP), SI
+	MOVQ         m_base+72(FP), DI
+	VBROADCASTSS (AX), Y1
+	VBROADCASTSS 4(AX), Y2
+	VBROADCASTSS 8(AX), Y3
+	VBROADCASTSS 12(AX), Y4
+	MOVQ         out_len+8(FP), R8
+	CMPQ         R8, $0x08
+	JL           tail
+
+loop:
+	VMOVUPS      (BX)(CX*1), Y5
+	VMOVUPS      (SI)(CX*1), Y6
+	VMULPS       Y1, Y6, Y6
+	VMULPS       Y5, Y2, Y7
+	VADDPS       Y7, Y6, Y6
+	VBROADCASTSS 24(AX), Y7
+	VMOVUPS      (DI)(CX*1), Y8
+	VMULPS       Y8, Y7, Y7
+	VBROADCASTSS 28(AX), Y8
+	VMULPS       Y6, Y6, Y9
+	VMULPS       Y9, Y8, Y8
+	VADDPS       Y8, Y7, Y7
+	VMOVUPS      Y7, (DI)(CX*1)
+	VSUBPS       Y7, Y7, Y8
+	VORPS        Y8, Y0, Y0
+	VSQRTPS      Y7, Y7
+	VBROADCASTSS 36(AX), Y8
+	VADDPS       Y8, Y7, Y7
+	VDIVPS       Y7, Y6, Y6
+	VMULPS       Y3, Y5, Y5
+	VMULPS       Y6, Y4, Y6
+	VSUBPS       Y6, Y5, Y5
+	VMOVUPS      Y5, (DX)(CX*1)
+	VSUBPS       Y5, Y5, Y5
+	VORPS        Y5, Y0, Y0
+	ADDQ         $0x20, CX
+	SUBQ         $0x08, R8
+	CMPQ         R8, $0x08
+	JGE          loop
+
+tail:
+	TESTQ        R8, R8
+	JZ           done
+	LEAQ         masks<>+0(SB), R9
+	NEGQ         R8
+	VMOVUPS      32(R9)(R8*4), Y5
+	VMASKMOVPS   (BX)(CX*1), Y5, Y6
+	VMASKMOVPS   (SI)(CX*1), Y5, Y7
+	VMULPS       Y1, Y7, Y1
+	VMULPS       Y6, Y2, Y2
+	VADDPS       Y2, Y1, Y1
+	VBROADCASTSS 24(AX), Y2
+	VMASKMOVPS   (DI)(CX*1), Y5, Y7
+	VMULPS       Y7, Y2, Y2
+	VBROADCASTSS 28(AX), Y7
+	VMULPS       Y1, Y1, Y8
+	VMULPS       Y8, Y7, Y7
+	VADDPS       Y7, Y2, Y2
+	VMASKMOVPS   Y2, Y5, (DI)(CX*1)
+	VSUBPS       Y2, Y2, Y7
+	VORPS        Y7, Y0, Y0
+	VSQRTPS      Y2, Y2
+	VBROADCASTSS 36(AX), Y7
+	VADDPS       Y7, Y2, Y2
+	VDIVPS       Y2, Y1, Y1
+	VMULPS       Y3, Y6, Y2
+	VMULPS       Y1, Y4, Y1
+	VSUBPS       Y1, Y2, Y1
+	VMASKMOVPS   Y1, Y5, (DX)(CX*1)
+	VSUBPS       Y1, Y1, Y1
+	VORPS        Y1, Y0, Y0
+
+done:
+	VPTEST Y0, Y0
+	SETEQ  AL
+	MOVB   AL, ret+128(FP)
+	VZEROUPPER
+	RET
+
 // func largestAVX2(x []float32) uint32
 // Requires: AVX, AVX2
 TEXT ·largestAVX2(SB), NOSPLIT, $0-28

@@ -24,7 +24,13 @@ var Portable = &Set{
 	Sum:          sum,
 	Rounding:     portableRounding,
 	maps:         map[plan.Func]MapFunc{plan.Copy: copyWords},
-	updates:      [...]updateFunc{plan.Descent: descend, plan.Momentum: momentum, plan.Adam: adam},
+	updates: [...]updateFunc{
+		plan.Descent:  descend,
+		plan.Momentum: momentum,
+		plan.Adam:     adam,
+		plan.Adagrad:  adagrad,
+		plan.RMSprop:  rmsprop,
+	},
 }
 
 const portableCols = 16
@@ -186,6 +192,32 @@ func adam(out, w, grad, m, v []float32, c *plan.Coefficients) bool {
 		x := step(w[i], m[i]/(float32(root*c.Unbias)+c.Epsilon), c)
 		out[i] = x
 		check += x*0 + v[i]*0
+	}
+	return check == 0
+}
+
+func adagrad(out, w, grad, m, _ []float32, c *plan.Coefficients) bool {
+	var check float32
+	for i := range out {
+		g := gradient(grad[i], w[i], c)
+		m[i] += float32(g * g)
+		root := float32(math.Sqrt(float64(m[i])))
+		x := step(w[i], g/(root+c.Epsilon), c)
+		out[i] = x
+		check += x*0 + m[i]*0
+	}
+	return check == 0
+}
+
+func rmsprop(out, w, grad, m, _ []float32, c *plan.Coefficients) bool {
+	var check float32
+	for i := range out {
+		g := gradient(grad[i], w[i], c)
+		m[i] = float32(c.Beta2*m[i]) + float32(c.OneMinusBeta2*float32(g*g))
+		root := float32(math.Sqrt(float64(m[i])))
+		x := step(w[i], g/(root+c.Epsilon), c)
+		out[i] = x
+		check += x*0 + m[i]*0
 	}
 	return check == 0
 }

@@ -106,6 +106,12 @@ var updatesAVX2 = [...]updateFunc{
 	plan.Adam: func(out, w, grad, m, v []float32, c *plan.Coefficients) bool {
 		return adamAVX2(out, w, grad, m, v, &c.Scale)
 	},
+	plan.Adagrad: func(out, w, grad, m, v []float32, c *plan.Coefficients) bool {
+		return adagradAVX2(out, w, grad, m, v, &c.Scale)
+	},
+	plan.RMSprop: func(out, w, grad, m, v []float32, c *plan.Coefficients) bool {
+		return rmspropAVX2(out, w, grad, m, v, &c.Scale)
+	},
 }
 
 // Assembly checks no bounds. So each function below first indexes the last value that it will reach.

@@ -115,7 +115,7 @@ type Set struct {
 	Rounding
 
 	maps    map[plan.Func]MapFunc
-	updates [3]updateFunc // by plan.Rule
+	updates [plan.Rules]updateFunc
 }
 
 // Sets is every Set that this processor runs, the fastest first.
@@ -134,14 +134,14 @@ func (s *Set) Map(f plan.Func) MapFunc {
 }
 
 // Update writes the updated weights to out, which may be w or grad, and updates
-// the moments that the rule uses in place. It reports whether every result is
-// finite. All Sets give the same bits.
+// the moments that the rule uses in place: none, m, or m and v. It reports whether
+// every result is finite. All Sets give the same bits.
 func (s *Set) Update(rule plan.Rule, out, w, grad, m, v []float32, c *plan.Coefficients) bool {
 	n := len(out)
-	if rule >= plan.Momentum {
+	if rule.Moments() >= 1 {
 		m = m[:n]
 	}
-	if rule == plan.Adam {
+	if rule.Moments() >= 2 {
 		v = v[:n]
 	}
 	return s.updates[rule](out, w[:n], grad[:n], m, v, c)

@@ -27,10 +27,13 @@ const (
 	checksumKey = "trainer.sha256"
 )
 
-// momentPrefixes start the names of each rule's moments, with PyTorch's words for them.
-var momentPrefixes = map[plan.Rule][]string{
-	plan.Momentum: {weights.OptimizerPrefix + "momentum_buffer."},
-	plan.Adam:     {weights.OptimizerPrefix + "exp_avg.", weights.OptimizerPrefix + "exp_avg_sq."},
+// momentPrefixes returns what starts the names of the tensors of each of a rule's moments.
+func momentPrefixes(rule plan.Rule) []string {
+	var prefixes []string
+	for _, name := range rule.MomentNames() {
+		prefixes = append(prefixes, weights.OptimizerPrefix+name+".")
+	}
+	return prefixes
 }
 
 // trainedPart returns the start of a layout: the Trained variables, which alone have moments.
@@ -54,7 +57,7 @@ func encode(model *graph.Model, data string, state *training.State) weights.Cont
 	spec := state.Spec
 	c := weights.Describe(model, data, state.Variables())
 	c.Require(spec.Version())
-	for i, prefix := range momentPrefixes[spec.UpdateRule()] {
+	for i, prefix := range momentPrefixes(spec.UpdateRule()) {
 		c.Add(prefix, trainedPart(model.Weights, spec), state.Values[(1+i)*spec.Weights:])
 	}
 	job, _ := json.Marshal(spec.Stored()) // This cannot fail, as its numbers are finite.
@@ -139,7 +142,7 @@ func readValues(f *weights.File, layout graph.Layout, state *training.State) err
 		return err
 	}
 	state.SetVariables(variables)
-	for i, prefix := range momentPrefixes[spec.UpdateRule()] {
+	for i, prefix := range momentPrefixes(spec.UpdateRule()) {
 		// Appending to this empty slice writes the moment in its place.
 		moment := state.Values[(1+i)*spec.Weights:][:0]
 		if _, err := f.Append(moment, trainedPart(layout, spec), prefixed(prefix)); err != nil {

@@ -66,4 +66,4 @@ func frozenShareLen(spec training.Spec, shard, shards int) int {
 
 // stateVectors returns the number of vectors in a job's state, which is the weights and
 // each of the optimizer's moments.
-func stateVectors(spec training.Spec) int { return 1 + int(spec.UpdateRule()) }
+func stateVectors(spec training.Spec) int { return 1 + spec.UpdateRule().Moments() }

@@ -20,9 +20,11 @@ const (
 )
 
 func updates() {
-	for moments, name := range []string{"descend", "momentum", "adam"} {
-		update(name, moments)
-	}
+	update("descend", 0)
+	update("momentum", 1)
+	update("adam", 2)
+	update("adagrad", 1)
+	update("rmsprop", 1)
 }
 
 // update emits out[n] from w[n] and grad[n], and updates that many of the moments m[n] and v[n].
@@ -55,13 +57,20 @@ func update(name string, moments int) {
 	checkFinite := func(x vector) { VORPS(sub(x, x), check, check) }
 	sweep(length("out"), func(mask vector) {
 		get := func(slice string) vector { return load(at[slice], mask, YMM()) }
+		// divideByRoot stores squares as the only moment, and returns g / (sqrt(squares) + epsilon).
+		divideByRoot := func(g, squares vector) vector {
+			store(squares, mask, at["m"])
+			checkFinite(squares)
+			VSQRTPS(squares, squares)
+			return div(g, add(squares, field(epsilon)))
+		}
 		w := get("w")
 		d := add(mul(get("grad"), field(scale)), mul(field(l2), w))
-		switch moments {
-		case 1:
+		switch name {
+		case "momentum":
 			d = add(mul(field(beta1), get("m")), d)
 			store(d, mask, at["m"])
-		case 2:
+		case "adam":
 			m := add(mul(field(beta1), get("m")), mul(field(oneMinusBeta1), d))
 			v := add(mul(field(beta2), get("v")), mul(field(oneMinusBeta2), mul(d, d)))
 			store(m, mask, at["m"])
@@ -69,6 +78,10 @@ func update(name string, moments int) {
 			checkFinite(v)
 			VSQRTPS(v, v)
 			d = div(m, add(mul(v, field(unbias)), field(epsilon)))
+		case "adagrad":
+			d = divideByRoot(d, add(get("m"), mul(d, d)))
+		case "rmsprop":
+			d = divideByRoot(d, add(mul(field(beta2), get("m")), mul(field(oneMinusBeta2), mul(d, d))))
 		}
 		w = sub(mul(w, field(keep)), mul(field(rate), d))
 		store(w, mask, at["out"])

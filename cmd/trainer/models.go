@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"gorgonia.org/gorgonia"
+	"gorgonia.org/tensor"
 
 	"github.com/trainer/trainer/engine/nn"
 	"github.com/trainer/trainer/internal/flags"
@@ -112,7 +113,10 @@ func (n network) build(net *nn.Net, x, y *gorgonia.Node) (output, loss *gorgonia
 		if err != nil {
 			return nil, nil, err
 		}
-		x = net.Concat(1, x, scaled)
+		if x.Dtype() == tensor.Float32 {
+			scaled = net.Concat(1, x, scaled)
+		}
+		x = scaled
 	}
 	for _, width := range n.widths {
 		x = activate(net.Dense(width)(x))

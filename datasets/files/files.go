@@ -37,6 +37,11 @@ type Options struct {
 	Encoding                   string
 	// Features is "pixels", "numeric" or "binned".
 	Features string
+	// IDs prepares a table as --model fm does. Whole numbers are categories, every category
+	// has an id, and a table of user, item and rating is recognised.
+	IDs bool
+	// HashBuckets, if set, hashes every category to one of that many ids. It implies IDs.
+	HashBuckets int
 	// ValidationShare, from 0 to below 1, is held out of each class.
 	ValidationShare float64
 	// BalanceClasses weighs the classes so that all count equally. ClassWeights gives a
@@ -113,6 +118,8 @@ func (o Options) check() error {
 		return fmt.Errorf("the validation share must be from 0 to below 1, not %g", o.ValidationShare)
 	case o.BalanceClasses && o.ClassWeights != nil:
 		return errors.New("give BalanceClasses or ClassWeights, not both")
+	case o.HashBuckets < 0 || o.HashBuckets > schema.MaxBuckets:
+		return fmt.Errorf("the number of hash buckets must be from 0 to %d, not %d", schema.MaxBuckets, o.HashBuckets)
 	case o.ImageSize < 0:
 		return fmt.Errorf("the image size cannot be negative, as %d is", o.ImageSize)
 	}
@@ -130,6 +137,8 @@ func (o Options) forCorpus() (corpus.Options, error) {
 	}
 	options.Task = raw.Task(o.Task)
 	options.Categorical = o.Categorical
+	options.IDs = o.IDs
+	options.HashBuckets = o.HashBuckets
 	options.ImageSize = o.ImageSize
 	if o.BalanceClasses || o.ClassWeights != nil {
 		options.ClassWeights = &corpus.ClassWeights{Balanced: o.BalanceClasses, List: o.ClassWeights}
@@ -161,6 +170,9 @@ const CategoriesInput = schema.CategoriesInput
 //
 //	embedded := net.Embedding(rows, 8)(net.Input(files.CategoriesInput))
 //	x = net.Concat(1, x, net.Flatten(embedded))
+//
+// With Options.IDs or HashBuckets, a table that has nothing but categories has no other input.
+// Its x is then the ids.
 func EmbeddingRows(source datasets.Source) int {
 	described := schema.Of(source)
 	if described == nil {

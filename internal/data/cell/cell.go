@@ -14,7 +14,19 @@ import (
 // Fold returns the form in which names and words are compared. It removes differences
 // of letter case, spacing and Unicode form.
 func Fold(text string) string {
+	if isOneASCIIWord(text) { // Most ids are, and a table may have millions of them.
+		return strings.ToLower(text)
+	}
 	return strings.ToLower(SingleSpaced(norm.NFKC.String(text)))
+}
+
+func isOneASCIIWord(text string) bool {
+	for i := range len(text) {
+		if text[i] <= ' ' || text[i] > '~' {
+			return false
+		}
+	}
+	return true
 }
 
 // SingleSpaced trims a text, and leaves one space between its words.

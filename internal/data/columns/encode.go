@@ -14,6 +14,11 @@ import (
 type Encoder struct {
 	examples *raw.Examples
 	columns  []encoding
+	// hashedAt has the place among an example's values of each hashed column. Those values are
+	// the ids already, and such columns are the only ones with ids.
+	hashedAt []int
+	// unhashed has the indexes of the other columns.
+	unhashed []int
 }
 
 // An encoding is one column, matched to the examples.
@@ -71,6 +76,11 @@ func NewEncoder(e *raw.Examples, read []raw.Column, table schema.Table, vocabula
 			idInputs++
 			ids += int32(1 + len(column.Categories))
 		}
+		if column.Hash != nil {
+			encoder.hashedAt = append(encoder.hashedAt, c.at)
+		} else {
+			encoder.unhashed = append(encoder.unhashed, i)
+		}
 		encoder.columns = append(encoder.columns, c)
 	}
 	return encoder, nil
@@ -79,7 +89,10 @@ func NewEncoder(e *raw.Examples, read []raw.Column, table schema.Table, vocabula
 // Encode writes an example's float32 inputs, which must hold zeros, and its ids.
 func (e *Encoder) Encode(example int, inputs []float32, ids []int32) {
 	first := example * e.examples.Shape[0]
-	for i := range e.columns {
+	for i, at := range e.hashedAt {
+		ids[i] = int32(e.examples.At(first + at))
+	}
+	for _, i := range e.unhashed {
 		c := &e.columns[i]
 		x := e.examples.At(first + c.at)
 		own := inputs[c.firstInput:][:c.width]
@@ -95,7 +108,7 @@ func (e *Encoder) Encode(example int, inputs []float32, ids []int32) {
 func (e *Encoder) Unseen() []int {
 	counts := make([]int, len(e.columns))
 	for i, c := range e.columns {
-		if c.Kind != schema.Category {
+		if c.Kind != schema.Category || c.Hash != nil {
 			continue
 		}
 		for example := range e.examples.Len() {
@@ -112,6 +125,7 @@ func (c *encoding) encodeCategory(place int32, inputs []float32, ids []int32) {
 		ids[c.idInput] = c.firstID + 1 + place
 	}
 	switch {
+	case c.IDOnly:
 	case place != unseen && !c.Embedded:
 		inputs[place] = 1
 	case place == unseen && (c.Other || c.Embedded):

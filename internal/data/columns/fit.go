@@ -18,8 +18,9 @@ import (
 const (
 	// maxOneHot is the most categories that are one-hot. A column with more is embedded.
 	maxOneHot = 64
-	// maxCategories is how many of a column's commonest words have places of their own.
-	maxCategories = 10_000
+	// MaxCategories is how many of a column's commonest words have places of their own,
+	// unless it is IDOnly.
+	MaxCategories = 10_000
 	// rowsToJudge is how many rows it takes to tell that a column's words do not repeat.
 	rowsToJudge = 20
 )
@@ -183,6 +184,10 @@ func fitDates(values []float64, bins int, read raw.Column) (column schema.Column
 
 // fitCategories gives a place to each word that is common enough to learn from.
 func fitCategories(values []float64, read raw.Column) (column schema.Column, why string) {
+	if read.Hash != nil {
+		// It is kept even if it never changes here, since these rows may be a sample of many more.
+		return schema.Column{Kind: schema.Category, Embedded: true, IDOnly: true, Hash: read.Hash}, ""
+	}
 	counts := make([]int, len(read.Words))
 	for _, word := range values {
 		counts[int(word)]++
@@ -204,6 +209,8 @@ func fitCategories(values []float64, read raw.Column) (column schema.Column, why
 		return skipped, "it never changes"
 	case !read.Declared && present >= rowsToJudge && 2*len(words) > present+2:
 		return skipped, "most of its cells differ, as ids and free text do; --categorical would keep it"
+	case read.IDOnly:
+		return fitIDs(words, read), ""
 	}
 
 	distinct := len(words)
@@ -220,7 +227,7 @@ func fitCategories(values []float64, read raw.Column) (column schema.Column, why
 	column = schema.Column{Kind: schema.Category, Embedded: len(words) > maxOneHot}
 	if column.Embedded {
 		// The id of other words must be trained, so at least the rarest word has it.
-		words = words[:min(len(words), distinct-1, maxCategories)]
+		words = words[:min(len(words), distinct-1, MaxCategories)]
 	}
 	column.Other = !column.Embedded && len(words) < distinct
 	for _, word := range words {
@@ -228,4 +235,15 @@ func fitCategories(values []float64, read raw.Column) (column schema.Column, why
 	}
 	slices.Sort(column.Categories)
 	return column, ""
+}
+
+// fitIDs gives an id to every word, however rare. The id of other words is then never trained,
+// so it keeps its starting values, which a model makes small.
+func fitIDs(words []int, read raw.Column) schema.Column {
+	column := schema.Column{Kind: schema.Category, Embedded: true, IDOnly: true}
+	for _, word := range words {
+		column.Categories = append(column.Categories, read.Words[word])
+	}
+	slices.Sort(column.Categories)
+	return column
 }

@@ -115,6 +115,9 @@ func readTraining(ctx context.Context, part raw.Part, o Options) (data splits, e
 	if data.train.Table == nil && len(o.Ignore)+len(o.Categorical) > 0 {
 		return splits{}, fmt.Errorf("--ignore-columns and --categorical are for tables, and %s is not one", data.train.Name)
 	}
+	if data.train.Table == nil && o.HashBuckets > 0 {
+		return splits{}, fmt.Errorf("--hash-buckets is for tables, and %s is not one", data.train.Name)
+	}
 	data.task, err = chooseTask(data.train, o)
 	if err != nil || o.Validation == nil {
 		return data, err

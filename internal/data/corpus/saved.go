@@ -61,6 +61,13 @@ func (saved *Saved) readToMatch(ctx context.Context, part raw.Part, o Options) (
 
 // checkColumns refuses flags that ask for other columns than the saved model takes.
 func (saved *Saved) checkColumns(o Options) error {
+	buckets := saved.Schema.Table.Buckets()
+	switch {
+	case o.HashBuckets > 0 && buckets == 0:
+		return errors.New("the model was trained without --hash-buckets")
+	case o.HashBuckets > 0 && buckets != o.HashBuckets:
+		return fmt.Errorf("the model was trained with --hash-buckets %d", buckets)
+	}
 	taken := table.NamesOf(saved.Schema)
 	for _, name := range o.Ignore {
 		if slices.Contains(taken, cell.Fold(name)) {

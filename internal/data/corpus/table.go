@@ -42,8 +42,11 @@ func describeTable(e *raw.Examples, binned bool, log *slog.Logger) (*schema.Sche
 	read := columnsOf(e)
 	table, reasons := columns.Fit(e, read, binned)
 	logColumns(read, table, reasons, log)
-	if table.Width() == 0 {
+	if len(table.Used()) == 0 {
 		return nil, fmt.Errorf("%s has no column to learn from; the lines above say why", e.Name)
+	}
+	if err := checkVocabulary(e, table, log); err != nil {
+		return nil, err
 	}
 	s := &schema.Schema{Input: []int{table.Width()}, Label: e.Label, LabelAt: 1, Table: table}
 	if e.DecimalMark != 0 {
@@ -59,6 +62,34 @@ func describeTable(e *raw.Examples, binned bool, log *slog.Logger) (*schema.Sche
 		}
 	}
 	return s, nil
+}
+
+// maxVocabulary is how many categories a table may list in all. Every node keeps the list in
+// memory, and every checkpoint has a copy.
+const maxVocabulary = 2_000_000
+
+// checkVocabulary refuses a table with too many categories to list. It speaks up if a column
+// has more than its embedding has room for.
+func checkVocabulary(e *raw.Examples, table schema.Table, log *slog.Logger) error {
+	listed := 0
+	for i, column := range table {
+		listed += len(column.Categories)
+		if column.IDOnly || len(column.Categories) < columns.MaxCategories {
+			continue
+		}
+		const remedy = "--model fm gives each a place of its own, and --hash-buckets takes any number"
+		if e.LabelIsRating {
+			return fmt.Errorf("%s: column %s has more ids than the %d that this model embeds; %s",
+				e.Name, e.Table[i].Title, columns.MaxCategories, remedy)
+		}
+		log.Warn("all but a column's commonest categories share one place; "+remedy,
+			"column", e.Table[i].Title, "kept", columns.MaxCategories)
+	}
+	if listed > maxVocabulary {
+		return fmt.Errorf("%s has %d different ids, which is over the limit of %d; --hash-buckets takes any number",
+			e.Name, listed, maxVocabulary)
+	}
+	return nil
 }
 
 // usedColumns returns the examples' columns that a model takes, in its order.
@@ -103,6 +134,8 @@ func logColumns(read []raw.Column, table schema.Table, reasons []string, log *sl
 
 func describeColumn(column schema.Column) string {
 	switch {
+	case column.Hash != nil:
+		return "categories, hashed"
 	case column.Embedded:
 		return fmt.Sprintf("%d categories, embedded", len(column.Categories))
 	case column.Kind == schema.Category:

@@ -63,6 +63,9 @@ func checkGuess(e *raw.Examples, task raw.Task, o Options) error {
 	case task == raw.Regress && e.LabelGuessed:
 		return fmt.Errorf("%s: the first column, %s, holds measurements or ids, and not classes; "+
 			"--label-column says where the labels are, by name, by number or as last, and --task confirms this column", e.Name, labelColumn(e))
+	case e.LabelGuessed && o.WantsIDs() && len(e.Classes) > fewClasses:
+		return fmt.Errorf("%s: the first column, %s, seems to hold ids; --label-column says where the labels are, "+
+			"by name, by number or as last, and --task confirms this column", e.Name, labelColumn(e))
 	case task == raw.Regress:
 		o.Log.Info("taking the labels for quantities to predict; --task classify would take them for classes")
 	case len(e.Shape) == 1 && e.Bytes == nil && len(e.Classes) > 2 && !slices.ContainsFunc(e.Numbers, math.IsNaN):
@@ -101,6 +104,8 @@ func guessTask(e *raw.Examples) raw.Task {
 	sparse := span > 2*float64(classes)
 	namedSo := className.MatchString(cmp.Or(e.Label, "label"))
 	switch {
+	case e.LabelIsRating && classes > 2 && !className.MatchString(e.Label):
+		return raw.Regress
 	case classes == examples && examples >= fewClasses && e.Table != nil:
 		return raw.Regress
 	case classes <= fewClasses, len(e.Shape) > 1:
@@ -181,5 +186,9 @@ func fitTarget(e *raw.Examples) (*schema.Target, error) {
 		return nil, fmt.Errorf("%s: every example has the label %v, so there is nothing to learn", e.Name, numbers[0])
 	}
 	mean, deviation := meanAndDeviation(&raw.Examples{Shape: []int{1}, Values: raw.Values{Floats: numbers}})
-	return &schema.Target{Mean: mean[0], Scale: deviation[0]}, nil
+	target := &schema.Target{Mean: mean[0], Scale: deviation[0]}
+	if e.LabelIsRating {
+		target.Range = &schema.Range{Low: slices.Min(numbers), High: slices.Max(numbers)}
+	}
+	return target, nil
 }

@@ -43,10 +43,10 @@ const targetName = "target"
 
 func (s withIDs) Fields() (inputs []datasets.Field, target datasets.Field) {
 	shape := s.Shape()
-	inputs = []datasets.Field{
-		{Name: schema.NumbersInput, Shape: shape.Input},
-		{Name: schema.CategoriesInput, Type: datasets.Int32, Shape: []int{s.embedded}},
+	if shape.Input[0] > 0 {
+		inputs = append(inputs, datasets.Field{Name: schema.NumbersInput, Shape: shape.Input})
 	}
+	inputs = append(inputs, datasets.Field{Name: schema.CategoriesInput, Type: datasets.Int32, Shape: []int{s.embedded}})
 	return inputs, datasets.Field{Name: targetName, Shape: shape.Target}
 }
 

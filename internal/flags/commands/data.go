@@ -86,6 +86,7 @@ func TrainingOptions(r *flags.Reader) corpus.Options {
 	}
 	options.Task = raw.Task(taskFlag.Get(r))
 	options.Categorical = categoricalFlag.Get(r)
+	options.HashBuckets = hashBucketsFlag.Get(r)
 	options.ImageSize = imageSizeFlag.Get(r)
 	if validationSizeFlag.Given(r) {
 		amount := validationSizeFlag.Get(r)
@@ -190,6 +191,10 @@ func describeFeatures(described *schema.Schema) string {
 	shape := strings.Join(sizes, "x")
 	if described.Pixels {
 		return shape + " pixels"
+	}
+	if described.Table.IDsOnly() {
+		ids, rows := described.Table.Embedding()
+		return fmt.Sprintf("%d columns of ids among %d rows, and %s other inputs", ids, rows, shape)
 	}
 	if described.Table != nil {
 		return fmt.Sprintf("%d columns, as %s inputs", len(described.Table.Used()), shape)

@@ -13,6 +13,7 @@ import (
 	"github.com/trainer/trainer/internal/data/corpus"
 	"github.com/trainer/trainer/internal/data/datafile/raw"
 	"github.com/trainer/trainer/internal/flags"
+	"github.com/trainer/trainer/internal/formats/schema"
 )
 
 // dataGroup is the heading under which help lists the flags for training data.
@@ -24,7 +25,7 @@ func (p Program) DataFlags() []cli.Flag {
 		[]cli.Flag{trainFlag},
 		p.ifBuiltIn(datasetFlag, mirrorsFlag),
 		[]cli.Flag{dataDirFlag, testFlag, labelColumnFlag, taskFlag, ignoreColumnsFlag, categoricalFlag, encodingFlag},
-		[]cli.Flag{featuresFlag, validationSizeFlag, classWeightsFlag, imageSizeFlag, skipUnreadableFlag})
+		[]cli.Flag{featuresFlag, hashBucketsFlag, validationSizeFlag, classWeightsFlag, imageSizeFlag, skipUnreadableFlag})
 }
 
 func (p Program) ifBuiltIn(list ...cli.Flag) []cli.Flag {
@@ -127,6 +128,13 @@ var featuresFlag = &flags.Flag[string]{
 	Type:  flags.OneOf(string(corpus.Pixels), string(corpus.Numeric), string(corpus.Binned)),
 	Usage: "`KIND`: {choices}; the first are divided by 255, the others standardised, " +
 		"and the last also cut into bins (default: from the data)",
+}
+
+var hashBucketsFlag = &flags.Flag[int]{
+	Name:  "hash-buckets",
+	Group: dataGroup,
+	Type:  flags.Int(1, schema.MaxBuckets),
+	Usage: "hash every category of a table, and every whole number, to one of `N` embedded rows",
 }
 
 var validationSizeFlag = &flags.Flag[corpus.HoldOut]{

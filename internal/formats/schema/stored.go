@@ -60,7 +60,8 @@ func Stored(metadata map[string]string) (*Schema, error) {
 
 // consistent reports whether the fields agree with each other.
 func (s *Schema) consistent() bool {
-	if graph.CheckShape(s.Input) != nil {
+	hasOnlyIDs := s.Table.IDsOnly() && s.Table.Width() == 0
+	if !hasOnlyIDs && graph.CheckShape(s.Input) != nil {
 		return false
 	}
 	width := graph.Size(s.Input)
@@ -77,6 +78,8 @@ func (s *Schema) consistent() bool {
 		return false
 	case s.Target != nil && (s.Target.Scale <= 0 || len(s.Classes) > 0):
 		return false
+	case s.Target != nil && s.Target.Range != nil && s.Target.Range.Low > s.Target.Range.High:
+		return false
 	case s.Table != nil && !s.tableFits():
 		return false
 	}
@@ -85,13 +88,8 @@ func (s *Schema) consistent() bool {
 
 // tableFits reports whether the table's columns make exactly the inputs.
 func (s *Schema) tableFits() bool {
-	for _, column := range s.Table {
-		if !column.consistent() {
-			return false
-		}
-	}
 	describedTwice := s.Pixels || s.Mean != nil || s.Columns != nil
-	return !describedTwice && slices.Equal(s.Input, []int{s.Table.Width()})
+	return s.Table.consistent() && !describedTwice && slices.Equal(s.Input, []int{s.Table.Width()})
 }
 
 // fits reports whether a model's inputs are those that the data becomes. A model need

@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"cmp"
 	"math"
 	"slices"
 )
@@ -46,6 +47,10 @@ type Column struct {
 	Other bool `json:"other,omitempty"`
 	// Embedded categories are ids in place of one-hot inputs. Other words have the id before them.
 	Embedded bool `json:"embedded,omitempty"`
+	// IDOnly leaves out the float32 input by which an embedded column marks other words.
+	IDOnly bool `json:"id_only,omitempty"`
+	// Hash, if set, takes the place of Categories in a column that is IDOnly.
+	Hash *Hash `json:"hash,omitempty"`
 }
 
 // A CalendarPart is a part of a date that repeats.
@@ -73,7 +78,7 @@ func (p CalendarPart) Size() int {
 // Width returns the number of float32 inputs that the column becomes.
 func (c Column) Width() int {
 	switch {
-	case c.Kind == Skipped:
+	case c.Kind == Skipped || c.IDOnly:
 		return 0
 	case c.Embedded:
 		return 1 // It says that the word is not among the categories.
@@ -93,6 +98,12 @@ func (c Column) Width() int {
 }
 
 func (c Column) consistent() bool {
+	if c.IDOnly && !c.Embedded {
+		return false
+	}
+	if c.Hash != nil {
+		return c.Kind == Category && c.IDOnly && c.Categories == nil && c.Hash.Buckets >= 1 && c.Hash.Buckets <= MaxBuckets
+	}
 	switch c.Kind {
 	case Skipped:
 		return !c.Embedded
@@ -130,7 +141,37 @@ func (t Table) Embedding() (columns, ids int) {
 			ids += 1 + len(column.Categories)
 		}
 	}
-	return columns, ids
+	return columns, cmp.Or(t.Buckets(), ids)
+}
+
+// Buckets returns the number of ids that the hashed columns share, or zero if there are none.
+func (t Table) Buckets() int {
+	for _, column := range t {
+		if column.Hash != nil {
+			return column.Hash.Buckets
+		}
+	}
+	return 0
+}
+
+// IDsOnly reports whether the table has categories, and each is nothing but an id.
+func (t Table) IDsOnly() bool {
+	return slices.ContainsFunc(t, func(c Column) bool { return c.IDOnly })
+}
+
+// consistent also sees that the categories are all hashed alike, or all IDOnly, if any is.
+func (t Table) consistent() bool {
+	buckets := t.Buckets()
+	idsOnly := t.IDsOnly()
+	for _, column := range t {
+		if !column.consistent() {
+			return false
+		}
+		if column.Kind == Category && (column.IDOnly != idsOnly || (Table{column}).Buckets() != buckets) {
+			return false
+		}
+	}
+	return true
 }
 
 // Used returns the columns that are not skipped.
@@ -138,7 +179,8 @@ func (t Table) Used() Table {
 	return slices.DeleteFunc(slices.Clone(t), func(c Column) bool { return c.Kind == Skipped })
 }
 
-// The names of the inputs of a model for a table that has embedded columns.
+// The names of the inputs of a model for a table that has embedded columns. If the table
+// has no float32 inputs, there is no NumbersInput.
 const (
 	NumbersInput    = "input"
 	CategoriesInput = "categories"
@@ -148,6 +190,14 @@ const (
 type Target struct {
 	Mean  float64 `json:"mean"`
 	Scale float64 `json:"scale"`
+	// Range is set for ratings. The built-in models keep their predictions within it.
+	Range *Range `json:"range,omitempty"`
+}
+
+// A Range has the lowest and the highest label of the training data.
+type Range struct {
+	Low  float64 `json:"low"`
+	High float64 `json:"high"`
 }
 
 // Standardise turns a label into the output that the model should give.

@@ -18,6 +18,10 @@ type Column struct {
 
 	// Words lists the categories, folded. The empty one stands for a missing value.
 	Words []string
+	// Hash is set if the values are hashed ids. There are then no Words.
+	Hash *schema.Hash
+	// IDOnly says that every category is to have an id of its own, however many or few they are.
+	IDOnly bool
 	// Declared says that the user asked for categories, so they are kept however many they are.
 	Declared bool
 	Missing  int
@@ -33,4 +37,6 @@ type Column struct {
 const (
 	Ignored = "you asked for that"
 	NamedID = "it is named id"
+	// RatingTime is left out because a recommendation is asked for without one.
+	RatingTime = "it is the time of the rating"
 )

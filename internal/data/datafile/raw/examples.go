@@ -53,6 +53,8 @@ type Examples struct {
 	LabelGuessed bool
 	// LabelDeclared says that the user called the label column categories.
 	LabelDeclared bool
+	// LabelIsRating says that the labels are ratings, by their name or by the table's layout.
+	LabelIsRating bool
 	// DecimalMark is the one that a table's numbers showed, or zero.
 	DecimalMark byte
 	// Table describes a table's other columns. It is nil for arrays and pictures.

@@ -34,6 +34,13 @@ type Options struct {
 	ID                  string
 	// CodesAreCategories takes numbers for categories if their column is named like store_id.
 	CodesAreCategories bool
+	// IDs is for a model that looks every category up in a table, as a factorization machine
+	// does. Whole numbers are then categories too, unless Categorical says which are.
+	IDs bool
+	// IDsIfRatings sets IDs for a table that is clearly one of user, item and rating.
+	IDsIfRatings bool
+	// HashBuckets, if set, hashes every category to one of that many ids. It implies IDs.
+	HashBuckets int
 	// Encoding, if set, names that of a text file.
 	Encoding string
 	// ImageSize, if set, is the side to which a folder's training images are scaled.
@@ -43,6 +50,9 @@ type Options struct {
 	// Log, if set, is told what was skipped or guessed.
 	Log *slog.Logger
 }
+
+// WantsIDs reports whether IDs is set or implied.
+func (o Options) WantsIDs() bool { return o.IDs || o.HashBuckets > 0 }
 
 // Logger returns Log. If that is nil, it returns a logger that discards everything.
 func (o Options) Logger() *slog.Logger {

@@ -25,7 +25,9 @@ type columns struct {
 	label         int // or -1
 	labelGuessed  bool
 	labelDeclared bool // --categorical names it.
-	id            int  // the column of Options.ID, or -1
+	labelIsRating bool
+	ratings       *ratingsLayout // nil unless this is training data of user, item and rating
+	id            int            // the column of Options.ID, or -1
 	features      []int
 	categorical   []int // those that the user named
 	// unread has the reason for each column that could have been a feature, and is not read.
@@ -41,13 +43,15 @@ func chooseColumns(names []string, data []Row, o raw.Options) (*columns, error) 
 		return nil, err
 	}
 	usable := c.skipEmptyAndIndex(data, namedLabel, o)
+	rating := c.ratingsLabel(usable, data, o)
 	c.label = namedLabel
 	if c.label < 0 {
-		c.label, err = c.chooseLabel(usable, data, o)
+		c.label, err = c.chooseLabel(usable, rating, data, o)
 		if err != nil {
 			return nil, err
 		}
 	}
+	c.keepRatingsIfLabel(o)
 	if o.ID != "" {
 		c.id, err = c.findGiven("--id-column", o.ID)
 		if err != nil {
@@ -217,8 +221,12 @@ func (c *columns) chooseFeatures(others []int, o raw.Options) error {
 		switch {
 		case slices.Contains(ignored, column) || column == c.id:
 			c.unread[column] = raw.Ignored
-		case c.foldedName(column) == "id" && !slices.Contains(c.categorical, column):
+		case slices.Contains(c.categorical, column) || c.isRatingsID(column):
+			c.features = append(c.features, column)
+		case c.foldedName(column) == "id":
 			c.unread[column] = raw.NamedID
+		case c.ratings != nil && column == c.ratings.time:
+			c.unread[column] = raw.RatingTime
 		default:
 			c.features = append(c.features, column)
 		}

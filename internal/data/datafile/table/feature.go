@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/trainer/trainer/internal/data/cell"
+	"github.com/trainer/trainer/internal/formats/schema"
 )
 
 // A feature gathers the cells of one column that are not plain numbers. Those that are
@@ -23,6 +24,11 @@ type feature struct {
 	firstNumberLine int
 	// firstLargeLine is that of the first plain number above 1, or zero.
 	firstLargeLine int
+
+	// hash is set once the column's cells are hashed as they come. It then has no texts.
+	hash          *schema.Hash
+	missingHashed int // cells
+	textsSurveyed int // when it was last asked whether to start hashing
 }
 
 const noText = -1

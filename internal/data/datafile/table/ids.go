@@ -3,8 +3,10 @@ package table
 import (
 	"math"
 	"regexp"
+	"slices"
 	"strings"
 
+	"github.com/trainer/trainer/internal/data/cell"
 	"github.com/trainer/trainer/internal/data/datafile/raw"
 	"github.com/trainer/trainer/internal/formats/schema"
 )
@@ -31,13 +33,12 @@ func (r *Reader) asNumbersOrIDs(f *feature, s survey) (raw.Column, error) {
 	if err != nil || !mayBeIDs {
 		return column, err
 	}
-	numbers := r.serialNumbers(f)
-	countsRows := numbers.distinct && (numbers.low == 0 || numbers.low == 1) && numbers.high-numbers.low == float64(r.rows-1)
+	numbers := r.serialNumbers(f, math.Inf(1))
 	leadsInOrder := numbers.distinct && numbers.rising && f.at == 0 && name == ""
 	// A name such as userid ends as paid does, so it counts only if the numbers rise.
 	endsInID := strings.HasSuffix(strings.ToLower(name), "id")
 	namedSerial := numbers.distinct && (numbers.rising && endsInID || (numbers.rising || f.at == 0) && serialName.MatchString(name))
-	if countsRows || leadsInOrder || namedSerial {
+	if numbers.countTo(r.rows) || leadsInOrder || namedSerial {
 		column.Kind = schema.Skipped
 		column.Why = "it only numbers the rows"
 	}
@@ -47,7 +48,7 @@ func (r *Reader) asNumbersOrIDs(f *feature, s survey) (raw.Column, error) {
 // asNamedIDs takes a column that is named like an id. If its values repeat, they name
 // something that the rows have in common, such as a shop.
 func (r *Reader) asNamedIDs(f *feature, s survey) (raw.Column, error) {
-	if r.options.CodesAreCategories {
+	if r.options.CodesAreCategories || r.options.WantsIDs() {
 		return r.asCategories(f) // They are skipped later if they turn out to be mostly different.
 	}
 	column, err := r.asNumbers(f, s, "")
@@ -70,6 +71,33 @@ func (r *Reader) asNamedIDs(f *feature, s survey) (raw.Column, error) {
 	return column, nil
 }
 
+// holdsWholeIDs reports whether a model of ids takes a column's numbers for categories. They
+// must be whole, with no unit, and not times. If the user listed the categories, the list decides.
+func (r *Reader) holdsWholeIDs(f *feature, s survey) bool {
+	isFeature := func(column int) bool { return column != r.label }
+	isListed := slices.ContainsFunc(r.categorical, isFeature)
+	if !r.options.WantsIDs() || isListed || !s.mostly(numberForm) || timeName.MatchString(r.foldedName(f.column)) {
+		return false
+	}
+	if slices.ContainsFunc(s.meanings, func(m meaning) bool { return m.unit != "" || isFraction(m.number) }) {
+		return false
+	}
+	if slices.ContainsFunc(f.texts, func(t text) bool { return cell.IsAmbiguous(t.contents) }) {
+		return false // 1,234 is a quantity, whichever it means.
+	}
+	for example := range r.rows {
+		if isFraction(r.Examples.At(r.valueAt(f, example))) {
+			return false
+		}
+	}
+	return true
+}
+
+// countsRows reports whether a column only numbers the rows.
+func (r *Reader) countsRows(f *feature) bool {
+	return r.rows >= rowsForAPattern && f.texts == nil && r.serialNumbers(f, float64(r.rows)).countTo(r.rows)
+}
+
 // serial describes a column's numbers. The other fields are set only if distinct is.
 type serial struct {
 	distinct  bool // They are whole, and no two are alike.
@@ -77,12 +105,18 @@ type serial struct {
 	low, high float64
 }
 
-func (r *Reader) serialNumbers(f *feature) serial {
+// countTo reports whether the numbers are those of so many rows, counted from 0 or from 1.
+func (s serial) countTo(rows int) bool {
+	return s.distinct && (s.low == 0 || s.low == 1) && s.high-s.low == float64(rows-1)
+}
+
+// serialNumbers gives up at a number above the limit.
+func (r *Reader) serialNumbers(f *feature, limit float64) serial {
 	found := serial{distinct: true, rising: true, low: math.Inf(1), high: math.Inf(-1)}
 	seen := map[float64]bool{}
 	for example := range r.rows {
 		x := r.Examples.At(r.valueAt(f, example))
-		if x != math.Trunc(x) || seen[x] {
+		if x != math.Trunc(x) || seen[x] || x > limit {
 			return serial{}
 		}
 		seen[x] = true

@@ -20,8 +20,8 @@ func LabelName(o raw.Options) string {
 }
 
 // chooseLabel returns the label column of a table in which none has LabelName.
-// It returns -1 if there is no need for one.
-func (c *columns) chooseLabel(usable []int, data []Row, o raw.Options) (int, error) {
+// It returns -1 if there is no need for one. rating is the column of ratings, or -1.
+func (c *columns) chooseLabel(usable []int, rating int, data []Row, o raw.Options) (int, error) {
 	if o.Label != "" {
 		return c.labelByNumber(usable, o.Label)
 	}
@@ -32,6 +32,10 @@ func (c *columns) chooseLabel(usable []int, data []Row, o raw.Options) (int, err
 	}
 	if o.Unlabelled || usable == nil {
 		return -1, nil
+	}
+	if rating >= 0 {
+		o.Logger().Info("taking " + c.describe(rating) + " for the ratings; --label-column would take another")
+		return rating, nil
 	}
 	if o.Like == nil {
 		return c.guessLabel(usable, data, o)

@@ -85,7 +85,6 @@ func (r *Reader) settleLabels() error {
 	if !mustBeNumbers && (o.Task == raw.Classify || o.Like != nil || r.labelDeclared) {
 		return nil
 	}
-	isFraction := func(x float64) bool { return !math.IsNaN(x) && x != math.Trunc(x) }
 	if !mustBeNumbers && len(texts) <= fewValues && !slices.ContainsFunc(r.Examples.Numbers, isFraction) {
 		return nil // So few are classes, whatever they look like.
 	}

@@ -2,7 +2,6 @@ package table
 
 import (
 	"cmp"
-	"math"
 	"slices"
 	"strings"
 
@@ -48,8 +47,8 @@ func (r *Reader) shareDecimalMark() {
 	hasFractions := false
 	for _, f := range r.read {
 		learnFromTexts(f.texts, &f.notation)
-		isCategory := len(r.trained) > 0 && r.trained[f.at].Kind == schema.Category || slices.Contains(r.categorical, f.column)
-		if isCategory || hasWords(f.texts) {
+		isCategory := len(r.trained) > 0 && r.trained[f.at].Kind == schema.Category || r.isDeclared(f)
+		if isCategory || f.hash != nil || hasWords(f.texts) {
 			continue
 		}
 		shown[f.notation.Mark] = true
@@ -75,7 +74,6 @@ func (r *Reader) shareDecimalMark() {
 // markInUse returns the table's decimal mark, or zero if no value depends on it. It goes by
 // the settled values, so that a table has the same description in every format.
 func (r *Reader) markInUse() byte {
-	isFraction := func(x float64) bool { return !math.IsNaN(x) && x != math.Trunc(x) }
 	isGrouped := func(t text) bool { return cell.IsAmbiguous(t.contents) }
 	hasGroups := func(f *feature) bool { return slices.ContainsFunc(f.texts, isGrouped) }
 	if slices.ContainsFunc(r.Examples.Floats, isFraction) || slices.ContainsFunc(r.read, hasGroups) {

@@ -74,6 +74,11 @@ func (c *columns) matchByPlace(others []int, o raw.Options) error {
 		}
 		others = slices.DeleteFunc(others, func(column int) bool { return column == c.id || slices.Contains(ignored, column) })
 	}
+	// A question about a user and an item need not have the time that the training rows ended in.
+	endsInSkipped := o.Like.Table[want-1].Kind == schema.Skipped
+	if len(others) == want-1 && c.label < 0 && endsInSkipped && o.Like.Target != nil && o.Like.Target.Range != nil {
+		want--
+	}
 	switch {
 	case len(others) == want-1 && c.label >= 0:
 		return fmt.Errorf("it has %d columns, and so none for the label; trainer predict takes rows without one", want)
@@ -83,7 +88,7 @@ func (c *columns) matchByPlace(others []int, o raw.Options) error {
 	case len(others) != want:
 		return fmt.Errorf("it has %d columns besides the label, but the training data has %d", len(others), want)
 	}
-	for i, column := range o.Like.Table {
+	for i, column := range o.Like.Table[:want] {
 		if column.Kind != schema.Skipped {
 			c.features = append(c.features, others[i])
 		}

@@ -18,13 +18,15 @@ func (r *Reader) settle(f *feature) (raw.Column, error) {
 	f.indexOf = nil
 	o := r.options
 	switch {
+	case f.hash != nil:
+		return r.asHashed(f)
 	case len(like) > 0 && like[f.at].Kind == schema.Category:
 		return r.asCategories(f)
 	case len(like) > 0 && like[f.at].Kind == schema.Date:
 		return r.asDates(f, r.survey(f), cell.Order(like[f.at].Order))
 	case o.Like != nil:
 		return r.asNumbers(f, r.survey(f), "")
-	case slices.Contains(r.categorical, f.column):
+	case r.isDeclared(f):
 		column, err := r.asCategories(f)
 		column.Declared = true
 		return column, err
@@ -34,6 +36,8 @@ func (r *Reader) settle(f *feature) (raw.Column, error) {
 	switch {
 	case s.mostly(dateForm):
 		return r.asDates(f, s, "")
+	case r.holdsWholeIDs(f, s) && !r.countsRows(f):
+		return r.asCategories(f)
 	case s.rows[wordForm]+s.rows[dateForm] == 0:
 		return r.asNumbersOrIDs(f, s)
 	case s.hasStrays() && r.holdsMeasurements(f, s):
@@ -41,6 +45,11 @@ func (r *Reader) settle(f *feature) (raw.Column, error) {
 	}
 	r.warnOfNumbersInWords(f, s)
 	return r.asCategories(f)
+}
+
+// isDeclared reports whether a column holds categories whatever its cells are.
+func (r *Reader) isDeclared(f *feature) bool {
+	return slices.Contains(r.categorical, f.column) || r.isRatingsID(f.column)
 }
 
 func (r *Reader) survey(f *feature) survey { return surveyTexts(f.texts, r.rows, f.notation) }
@@ -125,7 +134,11 @@ func (r *Reader) replaceTexts(f *feature, values []float64) error {
 
 // asCategories replaces every value, numbers too, with an index into the column's words.
 func (r *Reader) asCategories(f *feature) (raw.Column, error) {
+	if r.hashesCategories() {
+		return r.asHashed(f)
+	}
 	column := raw.Column{Kind: schema.Category, At: f.at}
+	column.IDOnly = r.options.IDs || r.options.IDsIfRatings && r.ratings != nil
 	if err := r.Examples.ToFloats(); err != nil {
 		return column, err
 	}

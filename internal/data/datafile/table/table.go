@@ -4,7 +4,8 @@
 // The first rows say what each column is for (columns.go, label_column.go, match.go). Every
 // row is then read once. A cell that is a plain number is stored as one, and any other
 // is kept as text (feature.go). Only at the end is each column settled as numbers, dates or
-// categories (settle.go), so the result does not depend on the order of the rows.
+// categories (settle.go), so the result does not depend on the order of the rows. Categories
+// that are hashed are the exception, since their texts must not be kept (hashed.go).
 package table
 
 import (
@@ -68,7 +69,9 @@ func newReader(source Source, chosen *columns, o raw.Options) (*Reader, error) {
 	}
 	r.Examples.Shape = []int{len(r.features)}
 	for at, column := range r.features {
-		r.read = append(r.read, &feature{column: column, at: at, notation: r.freshNotation()})
+		f := &feature{column: column, at: at, notation: r.freshNotation()}
+		f.hash = r.knownHash(f)
+		r.read = append(r.read, f)
 	}
 	if !o.Unlabelled {
 		r.labels = newLabels(cellsOf(r.Sample, r.label), r.labelDeclared, o)
@@ -108,7 +111,10 @@ func (r *Reader) Add(row Row) error {
 		return err
 	}
 	for _, f := range r.read {
-		x := f.add(row, r.rows)
+		x, err := r.readCell(f, row)
+		if err != nil {
+			return err
+		}
 		if r.Unrelated {
 			f.notation = r.freshNotation()
 		}
@@ -121,7 +127,18 @@ func (r *Reader) Add(row Row) error {
 	}
 	r.noteDoubts(row)
 	r.rows++
+	if r.hashesCategories() {
+		return r.hashColumnsOfWords()
+	}
 	return nil
+}
+
+// readCell returns the value of a feature's cell in the row that is being added.
+func (r *Reader) readCell(f *feature, row Row) (float64, error) {
+	if f.hash != nil {
+		return r.hashCell(f, row)
+	}
+	return f.add(row, r.rows), nil
 }
 
 // checkWidth refuses a row that lacks cells, or that has something where there is no column.
@@ -201,6 +218,7 @@ func (r *Reader) recordColumns(settled map[int]raw.Column) {
 		e.Label = r.foldedName(r.label)
 		e.LabelGuessed = r.labelGuessed
 		e.LabelDeclared = r.labelDeclared
+		e.LabelIsRating = r.labelIsRating
 	}
 	for column := range r.width {
 		described, wasRead := settled[column]

@@ -18,6 +18,25 @@ var controls = map[string]func(*Job){
 	"rmsprop": func(j *Job) {
 		j.Optimizer = optim.Optimizer{Rule: optim.RMSprop, LearningRate: 0.005, WeightDecay: 0.01}
 	},
+	"betas": func(j *Job) {
+		j.Optimizer = optim.Optimizer{Rule: optim.Adam, LearningRate: 0.01, Betas: [2]float64{0.8, 0.95}}
+	},
+	"warmup": func(j *Job) {
+		j.Optimizer = optim.Optimizer{LearningRate: 0.2, WarmupSteps: 2}
+	},
+	"warmup_cosine": func(j *Job) {
+		j.Optimizer = optim.Optimizer{LearningRate: 0.2, WarmupSteps: 2, Schedule: optim.Cosine, MinLearningRate: 0.05}
+	},
+	"clip": func(j *Job) {
+		j.Optimizer = optim.Optimizer{LearningRate: 0.5, Momentum: 0.9, WeightDecay: 0.01, ClipNorm: 0.7}
+	},
+	"groups": func(j *Job) {
+		j.Optimizer = optim.Optimizer{Rule: optim.AdamW, LearningRate: 0.01, WeightDecay: 0.1}
+		j.Groups = []optim.Group{
+			{Variables: []string{"*.bias"}},
+			{Variables: []string{"layers.0.*"}, LearningRate: 0.002, WeightDecay: 0.3},
+		}
+	},
 }
 
 func controlsFile(t *testing.T) *weights.File {

@@ -52,6 +52,12 @@ func (s *setup) spec() (training.Spec, error) {
 		Steps:        s.Steps,
 		Batches:      int64(min(batches, 2*training.MaxSteps)), // Check refuses so many.
 	}
+	spec.WarmupSteps = s.Optimizer.WarmupSteps
+	spec.MinLearningRate = s.Optimizer.MinLearningRate
+	spec.ClipNorm = s.Optimizer.ClipNorm
+	if s.Optimizer.Betas != training.UsualBetas {
+		spec.Betas = s.Optimizer.Betas
+	}
 	if s.Compression != optim.NoCompression {
 		spec.Compression = s.Compression
 	}

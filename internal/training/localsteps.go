@@ -43,7 +43,9 @@ func (s Spec) DeviceCoefficients(segment Segment, batch int64) plan.Coefficients
 	// The schedule runs over the whole job, but the moments are only as old as the unit.
 	inUnit := batch % s.UnitBatches()
 	done := batch/s.StepBatches()*s.UnitBatches() + inUnit
-	rate := s.optimizerOf(segment).RateAt(done, s.Steps*s.UnitBatches())
+	optimizer := s.optimizerOf(segment)
+	optimizer.WarmupSteps *= s.UnitBatches()
+	rate := optimizer.RateAt(done, s.Steps*s.UnitBatches())
 	return s.coefficients(segment, 1, rate, inUnit)
 }
 

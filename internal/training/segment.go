@@ -1,6 +1,7 @@
 package training
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -96,6 +97,9 @@ func (s Spec) optimizerOf(segment Segment) optim.Optimizer {
 	optimizer := s.Optimizer()
 	optimizer.LearningRate = segment.Rate
 	optimizer.WeightDecay = segment.WeightDecay
+	if s.MinLearningRate > 0 {
+		optimizer.MinLearningRate = segment.Rate * (s.MinLearningRate / s.LearningRate)
+	}
 	return optimizer
 }
 
@@ -107,10 +111,11 @@ func (s Spec) RuleOf(segment Segment) plan.Rule {
 	return s.optimizerRule()
 }
 
+// UsualBetas are Adam's, unless a job has its own.
+var UsualBetas = [2]float64{0.9, 0.999}
+
 // The optimizers' settings, which are PyTorch's defaults.
 const (
-	adamBeta1   = 0.9
-	adamBeta2   = 0.999
 	adamEpsilon = 1e-8
 
 	adagradEpsilon = 1e-10
@@ -154,13 +159,14 @@ func (s Spec) coefficients(segment Segment, gradients int, rate float64, done in
 	}
 
 	update := float64(done + 1)
-	c.Beta1 = adamBeta1
-	c.OneMinusBeta1 = 1 - adamBeta1
-	c.Beta2 = adamBeta2
-	c.OneMinusBeta2 = 1 - adamBeta2
+	betas := cmp.Or(s.Betas, UsualBetas)
+	c.Beta1 = float32(betas[0])
+	c.OneMinusBeta1 = float32(1 - betas[0])
+	c.Beta2 = float32(betas[1])
+	c.OneMinusBeta2 = float32(1 - betas[1])
 	c.Epsilon = adamEpsilon
-	c.Rate = float32(rate / (1 - math.Pow(adamBeta1, update)))
-	c.Unbias = float32(1 / math.Sqrt(1-math.Pow(adamBeta2, update)))
+	c.Rate = float32(rate / (1 - math.Pow(betas[0], update)))
+	c.Unbias = float32(1 / math.Sqrt(1-math.Pow(betas[1], update)))
 	if s.Rule == optim.AdamW {
 		c.L2 = 0
 		c.Keep = float32(1 - float64(rate*segment.WeightDecay))

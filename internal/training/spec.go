@@ -62,6 +62,12 @@ type Spec struct {
 	OuterMomentum float64 `json:"outer_momentum,omitempty"`
 	// Compression is empty if the job has none.
 	Compression optim.Compression `json:"compression,omitempty"`
+
+	// These are as in optim.Optimizer. Betas is zero if the job has the usual ones.
+	WarmupSteps     int64      `json:"warmup_steps,omitempty"`
+	MinLearningRate float64    `json:"min_learning_rate,omitempty"`
+	Betas           [2]float64 `json:"betas,omitzero"`
+	ClipNorm        float64    `json:"clip_norm,omitempty"`
 }
 
 // Version returns the first version of the protocol and of checkpoints that can
@@ -71,6 +77,9 @@ func (s Spec) Version() int {
 		return 2
 	}
 	if s.Rule == optim.Adagrad || s.Rule == optim.RMSprop {
+		return 2
+	}
+	if s.WarmupSteps != 0 || s.MinLearningRate != 0 || s.Betas != [2]float64{} || s.ClipNorm != 0 {
 		return 2
 	}
 	return 1
@@ -108,6 +117,11 @@ func (s Spec) Optimizer() optim.Optimizer {
 		Momentum:     s.Momentum,
 		WeightDecay:  s.WeightDecay,
 		Schedule:     s.Schedule,
+
+		WarmupSteps:     s.WarmupSteps,
+		MinLearningRate: s.MinLearningRate,
+		Betas:           s.Betas,
+		ClipNorm:        s.ClipNorm,
 	}
 }
 
@@ -118,6 +132,8 @@ func (s Spec) Check() error {
 		return fmt.Errorf("replicas must be 1 to %d, and above 1 only in sync mode, not %d", MaxReplicas, s.Replicas)
 	case s.Steps < 0 || s.Steps > MaxSteps || s.Batches < 0 || s.Batches > MaxSteps || s.Steps+s.Batches == 0:
 		return fmt.Errorf("a job must have 1 to %d steps", MaxSteps)
+	case s.WarmupSteps > MaxSteps:
+		return fmt.Errorf("a warm-up may have up to %d steps", MaxSteps)
 	case s.Weights < 1 || s.Weights > MaxWeights:
 		return fmt.Errorf("a model must have 1 to %d weights, not %d", MaxWeights, s.Weights)
 	case s.Frozen < 0 || s.Frozen > MaxWeights:
@@ -158,6 +174,10 @@ func (s Spec) facts() []Setting {
 		{"weight decay", fmt.Sprint(s.WeightDecay)},
 		{"list of optimizer groups", fmt.Sprintf("%+v", s.Segments)},
 		{"schedule", string(s.Schedule)},
+		{"number of warm-up steps", fmt.Sprint(s.WarmupSteps)},
+		{"minimum learning rate", fmt.Sprint(s.MinLearningRate)},
+		{"pair of betas", fmt.Sprint(cmp.Or(s.Betas, UsualBetas))},
+		{"norm to clip to", fmt.Sprint(s.ClipNorm)},
 		{"number of local steps", fmt.Sprint(s.LocalSteps)},
 		{"compression", string(cmp.Or(s.Compression, optim.NoCompression))},
 		{"mode", mode},

@@ -37,6 +37,7 @@ func (p Program) sharedFlags(cuda cli.Flag) []cli.Flag {
 		p.exchangeFlags(),
 		[]cli.Flag{stepsFlag, epochsFlag, batchSizeFlag},
 		[]cli.Flag{learningRateFlag, optimizerFlag, momentumFlag, weightDecayFlag, scheduleFlag, seedFlag},
+		p.controlFlags(),
 		p.unlessTaken(freezeFlag),
 		[]cli.Flag{cuda, threadsFlag},
 		[]cli.Flag{initFlag, saveFlag, checkpointDirFlag, checkpointStepsFlag, checkpointSecsFlag},

@@ -52,5 +52,6 @@ func readJob(r *flags.Reader) engine.Job {
 	if err := job.Optimizer.Check(); err != nil {
 		r.Fail("%v", err)
 	}
+	readControls(r, &job.Optimizer)
 	return job
 }

@@ -121,8 +121,10 @@ func (t trainer) setUp() (engine.Job, error) {
 	if err := t.program.Setup(t.context, &job); err != nil {
 		return job, err
 	}
-	// The reports' flags are read after Setup, which may have set some.
+	// These flags are read after Setup, which may have set some.
 	r := &flags.Reader{Context: t.context}
+	// The user's groups come before the program's own, so they have the first claim on a variable.
+	job.Groups = append(readGroups(r, job.Optimizer.WeightDecay), job.Groups...)
 	isChief := t.self.isAlone() || t.self.IsChief()
 	err := reports.Add(t.context.Context, &job, readReports(r), isChief)
 	if err != nil {

@@ -69,6 +69,9 @@ func (e *Executor) load() error {
 	if err != nil {
 		return err
 	}
+	if e.Spec.ClipNorm > 0 {
+		ops = append(ops, clippingOps(unit, e.Spec.ClipNorm, e.trainedGradient())...)
+	}
 
 	e.stages = stages{}
 	if e.table != nil {

@@ -63,6 +63,13 @@ func Parts(layout graph.Layout, flat plan.Buffer) []plan.Buffer {
 // Reserve returns memory that keeps its contents between stages.
 func (u *Unit) Reserve(n int) plan.Buffer { return u.arena.fresh(n) }
 
+// Constant returns memory that holds those values once the plan is loaded.
+func (u *Unit) Constant(values ...float32) plan.Buffer {
+	b := u.Reserve(len(values))
+	u.constants[b] = values
+	return b
+}
+
 // Stage adds a stage and returns its number.
 func (u *Unit) Stage(ops ...plan.Op) int {
 	u.stages = append(u.stages, ops)

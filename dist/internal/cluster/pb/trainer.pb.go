@@ -650,12 +650,17 @@ type Job struct {
 	Segments []*Job_Segment `protobuf:"bytes,12,rep,name=segments,proto3" json:"segments,omitempty"` // In order. There are none if all weights are trained alike.
 	Frozen   int64          `protobuf:"varint,13,opt,name=frozen,proto3" json:"frozen,omitempty"`    // The number of frozen values.
 	// With local steps, what this protocol calls a batch is a unit of that many batches.
-	LocalSteps    int32   `protobuf:"varint,14,opt,name=local_steps,json=localSteps,proto3" json:"local_steps,omitempty"`
-	OuterRate     float64 `protobuf:"fixed64,15,opt,name=outer_rate,json=outerRate,proto3" json:"outer_rate,omitempty"`
-	OuterMomentum float64 `protobuf:"fixed64,16,opt,name=outer_momentum,json=outerMomentum,proto3" json:"outer_momentum,omitempty"` // -1 asks for the default, which depends on replicas.
-	Compression   string  `protobuf:"bytes,17,opt,name=compression,proto3" json:"compression,omitempty"`                            // It is "bf16", "int8" or empty.
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	LocalSteps      int32   `protobuf:"varint,14,opt,name=local_steps,json=localSteps,proto3" json:"local_steps,omitempty"`
+	OuterRate       float64 `protobuf:"fixed64,15,opt,name=outer_rate,json=outerRate,proto3" json:"outer_rate,omitempty"`
+	OuterMomentum   float64 `protobuf:"fixed64,16,opt,name=outer_momentum,json=outerMomentum,proto3" json:"outer_momentum,omitempty"` // -1 asks for the default, which depends on replicas.
+	Compression     string  `protobuf:"bytes,17,opt,name=compression,proto3" json:"compression,omitempty"`                            // It is "bf16", "int8" or empty.
+	WarmupSteps     int64   `protobuf:"varint,20,opt,name=warmup_steps,json=warmupSteps,proto3" json:"warmup_steps,omitempty"`
+	MinLearningRate float64 `protobuf:"fixed64,21,opt,name=min_learning_rate,json=minLearningRate,proto3" json:"min_learning_rate,omitempty"`
+	Beta1           float64 `protobuf:"fixed64,22,opt,name=beta1,proto3" json:"beta1,omitempty"` // Both betas are 0 if they are the usual ones.
+	Beta2           float64 `protobuf:"fixed64,23,opt,name=beta2,proto3" json:"beta2,omitempty"`
+	ClipNorm        float64 `protobuf:"fixed64,24,opt,name=clip_norm,json=clipNorm,proto3" json:"clip_norm,omitempty"` // Workers clip. A server only compares it.
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Job) Reset() {
@@ -805,6 +810,41 @@ func (x *Job) GetCompression() string {
 		return x.Compression
 	}
 	return ""
+}
+
+func (x *Job) GetWarmupSteps() int64 {
+	if x != nil {
+		return x.WarmupSteps
+	}
+	return 0
+}
+
+func (x *Job) GetMinLearningRate() float64 {
+	if x != nil {
+		return x.MinLearningRate
+	}
+	return 0
+}
+
+func (x *Job) GetBeta1() float64 {
+	if x != nil {
+		return x.Beta1
+	}
+	return 0
+}
+
+func (x *Job) GetBeta2() float64 {
+	if x != nil {
+		return x.Beta2
+	}
+	return 0
+}
+
+func (x *Job) GetClipNorm() float64 {
+	if x != nil {
+		return x.ClipNorm
+	}
+	return 0
 }
 
 // An Init starts the generation that its frame names.
@@ -1709,7 +1749,7 @@ const file_trainer_proto_rawDesc = "" +
 	"\x03job\x18\x06 \x01(\v2\x0f.trainer.v1.JobR\x03job\x12\x10\n" +
 	"\x03run\x18\a \x01(\tR\x03run\x12\x1a\n" +
 	"\bprogress\x18\b \x01(\bR\bprogress\x12\x18\n" +
-	"\astarted\x18\t \x01(\x03R\astarted\"\xcb\x05\n" +
+	"\astarted\x18\t \x01(\x03R\astarted\"\xe3\x06\n" +
 	"\x03Job\x123\n" +
 	"\bsettings\x18\x01 \x03(\v2\x17.trainer.v1.Job.SettingR\bsettings\x12\x18\n" +
 	"\aweights\x18\x02 \x01(\x03R\aweights\x12\x1c\n" +
@@ -1730,7 +1770,12 @@ const file_trainer_proto_rawDesc = "" +
 	"\n" +
 	"outer_rate\x18\x0f \x01(\x01R\touterRate\x12%\n" +
 	"\x0eouter_momentum\x18\x10 \x01(\x01R\routerMomentum\x12 \n" +
-	"\vcompression\x18\x11 \x01(\tR\vcompression\x1a3\n" +
+	"\vcompression\x18\x11 \x01(\tR\vcompression\x12!\n" +
+	"\fwarmup_steps\x18\x14 \x01(\x03R\vwarmupSteps\x12*\n" +
+	"\x11min_learning_rate\x18\x15 \x01(\x01R\x0fminLearningRate\x12\x14\n" +
+	"\x05beta1\x18\x16 \x01(\x01R\x05beta1\x12\x14\n" +
+	"\x05beta2\x18\x17 \x01(\x01R\x05beta2\x12\x1b\n" +
+	"\tclip_norm\x18\x18 \x01(\x01R\bclipNorm\x1a3\n" +
 	"\aSetting\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value\x1al\n" +

@@ -27,6 +27,12 @@ func encodeSpec(spec training.Spec) *pb.Job {
 		OuterRate:     spec.OuterRate,
 		OuterMomentum: spec.OuterMomentum,
 		Compression:   string(spec.Compression),
+
+		WarmupSteps:     spec.WarmupSteps,
+		MinLearningRate: spec.MinLearningRate,
+		Beta1:           spec.Betas[0],
+		Beta2:           spec.Betas[1],
+		ClipNorm:        spec.ClipNorm,
 	}
 	for _, setting := range spec.Settings {
 		job.Settings = append(job.Settings, &pb.Job_Setting{Name: setting.Name, Value: setting.Value})
@@ -65,6 +71,11 @@ func decodeSpec(job *pb.Job) (training.Spec, error) {
 		OuterRate:     job.GetOuterRate(),
 		OuterMomentum: job.GetOuterMomentum(),
 		Compression:   optim.Compression(job.GetCompression()),
+
+		WarmupSteps:     job.GetWarmupSteps(),
+		MinLearningRate: job.GetMinLearningRate(),
+		Betas:           [2]float64{job.GetBeta1(), job.GetBeta2()},
+		ClipNorm:        job.GetClipNorm(),
 	}
 	for _, setting := range job.GetSettings() {
 		if err := strictproto.Check(setting); err != nil {

@@ -8,6 +8,7 @@ package main
 import (
 	"github.com/urfave/cli/v2"
 	"gorgonia.org/gorgonia"
+	"gorgonia.org/tensor"
 
 	"github.com/trainer/trainer/datasets"
 	"github.com/trainer/trainer/datasets/files"
@@ -39,7 +40,11 @@ func modelFor(data datasets.Source) engine.Model {
 		// Columns with many categories come as ids.
 		if rows := files.EmbeddingRows(data); rows > 0 {
 			embedded := net.Embedding(rows, 4)(net.Input(files.CategoriesInput))
-			x = net.Concat(1, x, net.Flatten(embedded))
+			if x.Dtype() == tensor.Float32 {
+				x = net.Concat(1, x, net.Flatten(embedded))
+			} else { // With --hash-buckets, the ids may be the only input.
+				x = net.Flatten(embedded)
+			}
 		}
 		output = nn.Sequence(
 			net.Dense(width),

@@ -2,17 +2,19 @@ package corpus
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/trainer/trainer/internal/data/columns"
 	"github.com/trainer/trainer/internal/data/datafile/raw"
 	"github.com/trainer/trainer/internal/formats/schema"
 )
 
 func idsOf(set *Set, example int) []int32 {
-	columns, _ := set.Schema().Table.Embedding()
-	ids := make([]int32, columns)
+	count, _ := set.Schema().Table.Embedding()
+	ids := make([]int32, count)
 	set.Inputs(example, make([]float32, set.Schema().Input[0]), ids)
 	return ids
 }
@@ -70,4 +72,57 @@ func TestHashingKeepsNoVocabularyAndGivesOneIDWheneverItStarts(t *testing.T) {
 	stored, err := schema.Stored(map[string]string{schema.Key: described.Encode()})
 	require.NoError(t, err)
 	require.Equal(t, described, stored)
+}
+
+func TestRatingsAsPeopleHaveThemAreTwoIDsAndARegression(t *testing.T) {
+	files := []struct{ header, format string }{
+		{"user,item,rating", "%d,%d,%d"},
+		{"userId,movieId,rating,timestamp", "%d,%d,%d.0,9649827%02d"},
+		{"", "%d\t%d\t%d\t8812509%02d"},
+		{"", "%d::%d::%d::9783007%02d"},
+		{"", "%d %d %d"},
+		{"User-ID;ISBN;Book-Rating", "%d;0345%02dX;%d"},
+		{"rating,customer,film,rated_at", "%[3]d,Person %[1]d,Film: part %[2]d,20%02[4]d-01-02"},
+	}
+	for _, file := range files {
+		text := rows(file.header, 60, func(i int) string {
+			values := []any{1 + i/10, 1 + i%7, 1 + i%5, i}
+			return fmt.Sprintf(file.format, values[:strings.Count(file.format, "%")]...)
+		})
+		c, err := load(t, text, text, Options{Options: raw.Options{IDs: true}})
+		require.NoError(t, err, file.format)
+		described := c.Train.Schema()
+		require.Equal(t, []int{0}, described.Input, file.format)
+		require.Equal(t, &schema.Range{Low: 1, High: 5}, described.Target.Range, file.format)
+		require.Equal(t, 60, c.Test.Len(), file.format)
+		// The six users come after the id of any other user, and so do the seven items.
+		require.Equal(t, []int32{6, 11}, idsOf(c.Test, 59), file.format)
+	}
+}
+
+func TestWholeNumbersAreIDsUnlessTheCategoriesAreListed(t *testing.T) {
+	text := rows("n,shop,age,weight,time,label", 40, func(i int) string {
+		return fmt.Sprintf("%d,%d,%d,%d.5,%d,%d", i, i%3, 20+i%9, i, 1000+i%5, i%2)
+	})
+	kinds := func(o raw.Options) (list []schema.Kind) {
+		c, err := load(t, text, "", Options{Options: o})
+		require.NoError(t, err)
+		for _, column := range c.Train.Schema().Table {
+			list = append(list, column.Kind)
+		}
+		return list
+	}
+	require.Equal(t, []schema.Kind{"skipped", "category", "category", "number", "number"}, kinds(raw.Options{IDs: true}))
+	require.Equal(t, []schema.Kind{"skipped", "category", "number", "number", "number"},
+		kinds(raw.Options{HashBuckets: 10, Categorical: []string{"shop"}}))
+}
+
+func TestManyIDsAreAllKeptOrRefused(t *testing.T) {
+	const users = columns.MaxCategories + 50
+	text := rows("user,item,rating", 2*users, func(i int) string { return fmt.Sprintf("%d,%d,%d", i/2, i%3, 1+i%5) })
+	c, err := load(t, text, "", Options{Options: raw.Options{IDs: true}})
+	require.NoError(t, err)
+	require.Len(t, c.Train.Schema().Table[0].Categories, users)
+	_, err = load(t, text, "", Options{Features: Binned})
+	require.ErrorContains(t, err, "--hash-buckets")
 }

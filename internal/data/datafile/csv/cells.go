@@ -30,6 +30,8 @@ type clues struct {
 	// names and categories are those of the training data, if the table must match it.
 	names      []string
 	categories map[string]bool
+	// isHashed says that the training data's categories were not listed, so any word may be one.
+	isHashed bool
 }
 
 func newClues(o raw.Options) clues {
@@ -38,6 +40,7 @@ func newClues(o raw.Options) clues {
 	if o.Like != nil {
 		columns = o.Like.Table
 	}
+	c.isHashed = columns.Buckets() > 0
 	for _, column := range columns {
 		for _, category := range column.Categories {
 			c.categories[category] = true
@@ -69,7 +72,7 @@ func (c clues) looksLikeData(r table.Row, below []table.Row) bool {
 		}
 		words++
 		isKnown := c.categories[cell.WordCategory(text)]
-		if isKnown && c.names == nil {
+		if (isKnown || c.isHashed) && c.names == nil {
 			return true // The training data had no header, so this file is unlikely to.
 		}
 		if isKnown || comesAgain(r, column, below) {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -97,6 +98,9 @@ func (r *rowReader) next() (table.Row, error) {
 		}
 		if err != nil {
 			return table.Row{}, err
+		}
+		if r.Comma == twoColons { // encoding/csv can split only at one character.
+			cells = strings.Split(strings.Join(cells, ":"), "::")
 		}
 		next := table.Row{Cells: cells}
 		if next.Width() == 0 {

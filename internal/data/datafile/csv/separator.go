@@ -14,6 +14,8 @@ import (
 const (
 	separators    = "\t;,| "
 	separatorRows = 50
+	// twoColons stands for the "::" of MovieLens's files. It is tried if no other splits the rows.
+	twoColons = ':'
 )
 
 // A fit says how well a separator splits the first rows. Only their second half is
@@ -48,6 +50,13 @@ func chooseSeparator(text []byte) rune {
 			best = separator
 			bestFit = f
 		}
+	}
+	if bestFit.even {
+		return best
+	}
+	sample, _ := newRowReader(bytes.NewReader(text), twoColons).sample(separatorRows)
+	if f, _ := fitOf(sample); f.even {
+		return twoColons
 	}
 	return best
 }

@@ -76,7 +76,7 @@ func (s *setup) scoringLimits() ([]compile.IndexLimits, error) {
 	var labels compile.IndexLimits
 	if target := s.data.Target(); target.Type == graph.Int32 {
 		classes := s.forward.output[len(s.forward.output)-1]
-		labels = slices.Repeat(compile.IndexLimits{int32(classes)}, s.BatchSize*target.Len())
+		labels = slices.Repeat(compile.IndexLimits{{Below: int32(classes), IsLabel: true}}, s.BatchSize*target.Len())
 	}
 	return append(all, labels), nil
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/trainer/trainer/datasets"
 	"github.com/trainer/trainer/engine/internal/feed"
+	"github.com/trainer/trainer/engine/nn"
 	"github.com/trainer/trainer/internal/compiler/graph"
 	"github.com/trainer/trainer/internal/formats/schema"
 	"github.com/trainer/trainer/internal/support/floats"
@@ -105,6 +106,9 @@ func (t *Trained) evaluate(ctx context.Context, data *feed.Data) (FullScore, err
 	if err := t.forward(ctx, pass{examples: data.Len(), read: read, use: use}); err != nil {
 		return FullScore{}, err
 	}
+	if totals.compared == 0 {
+		return FullScore{}, errors.New("every label is ignored, so there is nothing to score")
+	}
 	return totals.score(), nil
 }
 
@@ -160,6 +164,9 @@ func (t *tally) add(first int, outputs, targets []float32) error {
 			weight = float64(slices.Max(target))
 		} else {
 			class = int(floats.Ints(targets)[row])
+			if class == nn.Ignore {
+				continue
+			}
 			if class < 0 || class >= t.classes {
 				example := first + row/t.data.Target().Len()
 				return fmt.Errorf("example %d has the label %d, but the model has classes 0 to %d", example, class, t.classes-1)

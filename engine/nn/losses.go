@@ -12,11 +12,15 @@ import (
 	"github.com/trainer/trainer/internal/plan"
 )
 
+// Ignore is the label of a place that counts in no loss or score, such as the padding of a
+// short sequence. It is PyTorch's ignore_index.
+const Ignore = plan.IgnoredLabel
+
 // CrossEntropy is the mean over the batch of -sum(targets x log softmax(logits)).
 //
 // If the targets are float32, both are [batch, classes], and the targets are one-hot or
 // probabilities. If they are int32 labels, the logits have their shape followed by the
-// classes, and the mean is over every label.
+// classes, and the mean is over every label that is not Ignore. If all are, the loss is 0.
 func (n *Net) CrossEntropy(logits, targets *gorgonia.Node) *gorgonia.Node {
 	b := n.builder()
 	if b.Usable(logits, targets) && trace.TypeOf(targets) == graph.Int32 {

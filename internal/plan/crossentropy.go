@@ -12,6 +12,7 @@ import "math"
 // Labels[Rows], which holds int32 class numbers, may be given instead of Targets. It
 // stands for one-hot targets, and LogFloor is then taken to be minus infinity. A label
 // that is out of range gives a loss of NaN and the gradient of a row of zero targets.
+// IgnoredLabel gives that gradient too, and a loss of zero.
 type CrossEntropy struct {
 	Losses, Grad, Logits, Targets Buffer
 	Labels                        Buffer
@@ -49,7 +50,7 @@ func (o CrossEntropy) Reference(arena []float32, _ *Args) {
 			oneHot[labels[row]] = 1
 		}
 		losses[row] = o.rowLoss(grad, logits, oneHot, math.Inf(-1))
-		if !known {
+		if !known && labels[row] != IgnoredLabel {
 			losses[row] = float32(math.NaN())
 		}
 	}

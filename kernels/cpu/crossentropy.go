@@ -6,7 +6,15 @@ import (
 	"github.com/trainer/trainer/internal/plan"
 )
 
-func init() { register((*program).crossEntropy) }
+func init() {
+	register((*program).crossEntropy)
+	register((*program).labelShare)
+}
+
+// labelShare has too little to do to gain from vectors or threads.
+func (p *program) labelShare(o plan.LabelShare) kernel {
+	return func() { o.Reference(p.arena, nil) }
+}
 
 func (p *program) crossEntropy(o plan.CrossEntropy) kernel {
 	if o.Labels.Len > 0 {
@@ -90,11 +98,14 @@ func (p *program) crossEntropyOfLabels(o plan.CrossEntropy) kernel {
 			total := p.set.Sum(rowGrad)
 			logTotal := float32(math.Log(float64(total)))
 			var mass float32
-			if label >= 0 && label < n {
+			switch {
+			case label == plan.IgnoredLabel:
+				losses[i] = 0
+			case label >= 0 && label < n:
 				logP := logits[i*n+label] - top - logTotal
 				losses[i] = 0 - logP // not -logP, which would make a loss of zero negative
 				mass = 1
-			} else {
+			default:
 				losses[i] = nan
 			}
 			share := mass / total

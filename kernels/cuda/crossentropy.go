@@ -4,7 +4,14 @@ package cuda
 
 import "github.com/trainer/trainer/internal/plan"
 
-func init() { register(binder.crossEntropy) }
+func init() {
+	register(binder.crossEntropy)
+	register(binder.labelShare)
+}
+
+func (b binder) labelShare(o plan.LabelShare) error {
+	return b.launch("label_share", 1, threadsFor(o.Labels.Len), o.Out, o.Labels, o.Labels.Len)
+}
 
 func (b binder) crossEntropy(o plan.CrossEntropy) error {
 	threads := threadsFor(o.Classes)

@@ -16,7 +16,7 @@ func CheckRange(field graph.Field, limits compile.IndexLimits, words []float32, 
 		return nil
 	}
 	const format = "example %d has the value %d in %q, where the model takes 0 to %d"
-	return fmt.Errorf(format, example(at/field.Len()), floats.Ints(words)[at], field.Name, limits[at]-1)
+	return fmt.Errorf(format, example(at/field.Len()), floats.Ints(words)[at], field.Name, limits[at].Below-1)
 }
 
 // CheckRanges reads every example, and calls CheckRange with each field's limits for a batch of that size.

@@ -54,7 +54,7 @@ func (e *emitter) emitKernel(t *task) {
 	call := graph.Call{
 		Node:           t.node,
 		Out:            e.output(t.result),
-		Grad:           e.output(t.lossGrad),
+		Second:         e.output(t.second),
 		Axes:           t.axes,
 		Activation:     t.activation,
 		ActivationGrad: t.activationGrad,

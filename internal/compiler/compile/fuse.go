@@ -17,7 +17,7 @@ type task struct {
 	axes                       []plan.Axis
 	activation, activationGrad plan.Func
 	activated                  *graph.Node
-	lossGrad                   *graph.Node
+	second                     *graph.Node
 }
 
 // reads returns every node whose memory the kernel reads.
@@ -60,7 +60,7 @@ func (f *fuser) schedule(n *graph.Node) {
 	}
 	t := f.taskFor(n)
 	f.scheduled[t.result] = true
-	f.scheduled[t.lossGrad] = true
+	f.scheduled[t.second] = true
 	for _, in := range t.reads() {
 		f.schedule(in)
 	}
@@ -71,12 +71,11 @@ func (f *fuser) taskFor(n *graph.Node) *task {
 	if t := f.productTask(n); t != nil {
 		return t
 	}
-	row := n.Kind.Row()
 	switch {
-	case row.Strided:
+	case n.Kind.Row().Strided:
 		return stridedTask(n)
-	case row.GradKind != "":
-		return f.lossTask(n)
+	case n.Kind.First().Row().SecondKind != "":
+		return f.pairTask(n)
 	}
 	return &task{node: n, inputs: n.In, result: n}
 }
@@ -98,20 +97,23 @@ func stridedTask(n *graph.Node) *task {
 	return t
 }
 
-// lossTask computes a loss and its derivative at once. n is one of the two, and the graph
+// pairTask computes both results of a kernel that has two. n is one of them, and the graph
 // may lack the other.
-func (f *fuser) lossTask(n *graph.Node) *task {
-	gradKind := n.Kind.Row().GradKind
+func (f *fuser) pairTask(n *graph.Node) *task {
+	first := n.Op
+	first.Kind = n.Kind.First()
+	second := n.Op
+	second.Kind = first.Kind.Row().SecondKind
 	t := &task{node: n, inputs: n.In}
 	for _, user := range f.users[n.In[0]] {
-		sameLoss := user != nil && user.Kind.Row().GradKind == gradKind && user.Clipped == n.Clipped
-		if !sameLoss || !slices.Equal(user.In, n.In) {
+		if user == nil || !slices.Equal(user.In, n.In) {
 			continue
 		}
-		if user.Kind == gradKind {
-			t.lossGrad = user
-		} else {
+		switch user.Key() {
+		case first.Key():
 			t.result = user
+		case second.Key():
+			t.second = user
 		}
 	}
 	return t

@@ -4,19 +4,38 @@ import (
 	"fmt"
 
 	"github.com/trainer/trainer/internal/compiler/graph"
+	"github.com/trainer/trainer/internal/plan"
 	"github.com/trainer/trainer/internal/support/floats"
 )
 
-// IndexLimits has a limit for each value in a batch of an int32 field. The value is an
-// id or a label, and must be at least 0 and below its limit. A limit of zero says that
-// the model does not use the value.
-type IndexLimits []int32
+// An IndexLimit says what an id or a label may be.
+type IndexLimit struct {
+	// The value must be at least 0 and less than Below. Zero says that the model does not use the value.
+	Below int32
+	// IsLabel says that the value may also be plan.IgnoredLabel.
+	IsLabel bool
+}
+
+func (l IndexLimit) allows(value int32) bool {
+	return l.Below == 0 || value >= 0 && value < l.Below || l.IsLabel && value == plan.IgnoredLabel
+}
+
+// and returns the limit of a value that has two uses.
+func (l IndexLimit) and(other IndexLimit) IndexLimit {
+	if l.Below == 0 {
+		return other
+	}
+	return IndexLimit{Below: min(l.Below, other.Below), IsLabel: l.IsLabel && other.IsLabel}
+}
+
+// IndexLimits has a limit for each value in a batch of an int32 field.
+type IndexLimits []IndexLimit
 
 // Check returns the position of the first value that is out of range, or -1.
 func (l IndexLimits) Check(words []float32) int {
 	values := floats.Ints(words)
 	for i, limit := range l {
-		if limit > 0 && (values[i] < 0 || values[i] >= limit) {
+		if !limit.allows(values[i]) {
 			return i
 		}
 	}
@@ -39,9 +58,9 @@ func LimitsOf(field graph.Op, roots ...*graph.Node) (IndexLimits, error) {
 			}
 		}
 	}
-	err := forEachIndex(roots, positions, func(position, limit int32) {
-		if position > 0 && (limits[position-1] == 0 || limit < limits[position-1]) {
-			limits[position-1] = limit
+	err := forEachIndex(roots, positions, func(position int32, limit IndexLimit) {
+		if position > 0 {
+			limits[position-1] = limits[position-1].and(limit)
 		}
 	})
 	return limits, err
@@ -51,9 +70,9 @@ func LimitsOf(field graph.Op, roots ...*graph.Node) (IndexLimits, error) {
 func CheckConstantIndexes(roots ...*graph.Node) error {
 	var outOfRange error
 	constants := func(leaf *graph.Node, values []int32) { copy(values, floats.Ints(leaf.Values)) }
-	err := forEachIndex(roots, constants, func(index, limit int32) {
-		if index < 0 || index >= limit {
-			outOfRange = fmt.Errorf("a constant has the index %d, but it must be from 0 to %d", index, limit-1)
+	err := forEachIndex(roots, constants, func(index int32, limit IndexLimit) {
+		if !limit.allows(index) {
+			outOfRange = fmt.Errorf("a constant has the index %d, but it must be from 0 to %d", index, limit.Below-1)
 		}
 	})
 	if err != nil {
@@ -64,7 +83,7 @@ func CheckConstantIndexes(roots ...*graph.Node) error {
 
 // forEachIndex visits every index that an op of the graph looks up, with its limit.
 // fill gives the values of the leaves that the indexes come from. They start as zeros.
-func forEachIndex(roots []*graph.Node, fill func(leaf *graph.Node, values []int32), visit func(index, limit int32)) error {
+func forEachIndex(roots []*graph.Node, fill func(leaf *graph.Node, values []int32), visit func(int32, IndexLimit)) error {
 	filled := func(leaf *graph.Node) *graph.Node {
 		op := graph.Op{Kind: graph.Const, Dims: leaf.Shape, Holds: graph.Int32, Values: make([]float32, leaf.Len())}
 		fill(leaf, floats.Ints(op.Values))
@@ -79,7 +98,7 @@ func forEachIndex(roots []*graph.Node, fill func(leaf *graph.Node, values []int3
 		if err != nil {
 			return err
 		}
-		limit := int32(limitOf(n))
+		limit := IndexLimit{Below: int32(limitOf(n)), IsLabel: n.Kind.First() == graph.LabelCrossEntropy}
 		for _, index := range floats.Ints(indexes) {
 			visit(index, limit)
 		}

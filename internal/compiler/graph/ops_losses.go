@@ -13,6 +13,7 @@ const (
 	// If it is Clipped it believes no probability below 1e-4, and its mean is over all elements.
 	CrossEntropy Kind = "cross_entropy"
 	// LabelCrossEntropy is the mean loss of logits[rows classes] against int32 labels[rows].
+	// The mean leaves out each row whose label is plan.IgnoredLabel.
 	LabelCrossEntropy Kind = "label_cross_entropy"
 	// These take the inputs of a loss, and give its derivative by the logits.
 	CrossEntropyGrad      Kind = "cross_entropy_grad"
@@ -31,9 +32,9 @@ func init() {
 		Gradient: func(b *Builder, n, g *Node) []*Node {
 			return []*Node{logitsGradient(b, n, g), targetsGradient(b, n, g)}
 		},
-		Export:   exportCrossEntropy,
-		Kernel:   crossEntropyKernel,
-		GradKind: CrossEntropyGrad,
+		Export:     exportCrossEntropy,
+		Kernel:     crossEntropyKernel,
+		SecondKind: CrossEntropyGrad,
 		Examples: []Example{
 			{Op{Kind: CrossEntropy}, [][]int{{3, 4}, {3, 4}}},
 			{Op{Kind: CrossEntropy, Clipped: true}, [][]int{{3, 4}, {3, 4}}},
@@ -45,9 +46,11 @@ func init() {
 		Shape:      labelCrossEntropyShape,
 		IndexLimit: func(n *Node) int { return n.In[0].Shape[1] },
 		Gradient:   func(b *Builder, n, g *Node) []*Node { return []*Node{logitsGradient(b, n, g), nil} },
-		Export:     func(e Exporter, _ Op, in []string) string { return e.Op("SoftmaxCrossEntropyLoss", in) },
-		Kernel:     crossEntropyKernel,
-		GradKind:   LabelCrossEntropyGrad,
+		Export: func(e Exporter, _ Op, in []string) string {
+			return e.Op("SoftmaxCrossEntropyLoss", in, Attribute{Name: "ignore_index", Int: plan.IgnoredLabel})
+		},
+		Kernel:     labelCrossEntropyKernel,
+		SecondKind: LabelCrossEntropyGrad,
 		Examples:   []Example{{Op{Kind: LabelCrossEntropy}, [][]int{{5, 4}, {5}}}},
 	})
 }
@@ -56,7 +59,7 @@ func init() {
 func defineLoss(loss Row) {
 	define(loss)
 	define(Row{
-		Kind:       loss.GradKind,
+		Kind:       loss.SecondKind,
 		Inputs:     loss.Inputs,
 		Attributes: loss.Attributes,
 		Shape: func(op Op, in [][]int) ([]int, error) {
@@ -66,7 +69,6 @@ func defineLoss(loss Row) {
 		IndexLimit: loss.IndexLimit,
 		Backward:   true,
 		Kernel:     loss.Kernel,
-		GradKind:   loss.GradKind,
 	})
 }
 
@@ -85,7 +87,7 @@ func labelCrossEntropyShape(_ Op, in [][]int) ([]int, error) {
 }
 
 func logitsGradient(b *Builder, n, g *Node) *Node {
-	derivative := b.Node(Op{Kind: n.Kind.Row().GradKind, Clipped: n.Clipped}, n.In...)
+	derivative := b.Node(Op{Kind: n.Kind.Row().SecondKind, Clipped: n.Clipped}, n.In...)
 	return b.Map(plan.Mul, derivative, g)
 }
 
@@ -121,12 +123,25 @@ func exportCrossEntropy(e Exporter, op Op, in []string) string {
 	return e.Op("Neg", []string{mean})
 }
 
+// labelCrossEntropyKernel takes the mean over every row, and then corrects it for those that are ignored.
+func labelCrossEntropyKernel(c Call) []plan.Op {
+	share := c.Temp(1)
+	ops := append(crossEntropyKernel(c), plan.LabelShare{Out: share, Labels: c.Input(1)})
+	for _, result := range []plan.Buffer{c.Out, c.Second} {
+		if result.Len > 0 {
+			axes := []plan.Axis{{Size: result.Len, StrideA: 1}}
+			ops = append(ops, plan.Map{Out: result, A: result, B: share, Func: plan.Mul, Axes: axes})
+		}
+	}
+	return ops
+}
+
 func crossEntropyKernel(c Call) []plan.Op {
 	logits := c.In[0]
 	rows := logits.Shape[0]
 	byRow := plan.CrossEntropy{
 		Losses:   c.Temp(rows),
-		Grad:     c.Grad,
+		Grad:     c.Second,
 		Logits:   c.Input(0),
 		Rows:     rows,
 		Classes:  logits.Shape[1],
@@ -141,7 +156,7 @@ func crossEntropyKernel(c Call) []plan.Op {
 	if c.Clipped {
 		byRow.LogFloor = clipLogFloor
 	}
-	if c.Grad.Len == 0 {
+	if c.Second.Len == 0 {
 		byRow.Grad = c.Temp(logits.Len())
 	}
 	if c.Out.Len == 0 {

@@ -44,9 +44,10 @@ type Row struct {
 	Kernel func(c Call) []plan.Op
 	// Strided says that Kernel reads its inputs through Call.Axes.
 	Strided bool
-	// GradKind is set for a loss whose kernel also gives its derivative. It is the kind
-	// of the node that stands for that derivative.
-	GradKind Kind
+	// SecondKind is set if the kernel gives two results at once, as that of a loss also gives its
+	// derivative. It is the kind of the node that stands for the second, which has the same inputs
+	// and attributes, and the same Kernel.
+	SecondKind Kind
 
 	// Examples are the uses of the op that the tests run on each device, differentiate
 	// and export. The examples of a Backward op are the gradients of other examples.
@@ -70,8 +71,8 @@ type Call struct {
 	// ActivationGrad takes the result and Activated, the output of a forward activation.
 	Activation, ActivationGrad plan.Func
 	Activated                  plan.Buffer
-	// Grad receives the derivative of a loss, and Out the loss. Either may be absent.
-	Grad plan.Buffer
+	// Second receives the result of the row's SecondKind. Either it or Out may be absent.
+	Second plan.Buffer
 }
 
 // Input returns the memory of an input, or the absent buffer if there is no such input.
@@ -117,6 +118,16 @@ func Kinds() []Kind { return slices.Sorted(maps.Keys(rows)) }
 
 // Row returns the kind's row, or nil if it is unknown. Every Node's kind has one.
 func (k Kind) Row() *Row { return rows[k] }
+
+// First returns the kind of which k is the SecondKind, or else k itself.
+func (k Kind) First() Kind {
+	for _, row := range rows {
+		if row.SecondKind == k {
+			return row.Kind
+		}
+	}
+	return k
+}
 
 // infer checks a new node against its row, and gives it its type and shape.
 func (n *Node) infer() error {

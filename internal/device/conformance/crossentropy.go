@@ -7,7 +7,7 @@ import (
 	"github.com/trainer/trainer/internal/plan"
 )
 
-func init() { register(lossesOfTargets, lossesOfLabels) }
+func init() { register(lossesOfTargets, lossesOfLabels, labelShares) }
 
 var lossShapes = []struct{ rows, classes int }{{1, 2}, {7, 10}, {301, 10}, {5, 1003}}
 
@@ -85,6 +85,10 @@ func lossesOfLabels() []Case {
 		o.Logits = randomLogits(a, o)
 		o.Labels = a.Ints(-1, 2, math.MinInt32, math.MaxInt32, 0, 3)
 	}
+	ignored := func(a *Arena, o *plan.CrossEntropy) {
+		o.Logits = randomLogits(a, o)
+		o.Labels = a.Ints(plan.IgnoredLabel, 2, 0, plan.IgnoredLabel)
+	}
 	var cases []Case
 	for _, shape := range lossShapes {
 		cases = append(cases, loss("labels", ignoredFloor, shape.rows, shape.classes, labels))
@@ -92,5 +96,21 @@ func lossesOfLabels() []Case {
 	return append(cases,
 		loss("labels of extremes", ignoredFloor, 4, 3, extremes),
 		loss("labels out of range", ignoredFloor, 6, 3, outOfRange),
+		loss("ignored labels", ignoredFloor, 4, 3, ignored),
 	)
+}
+
+func labelShares() []Case {
+	var cases []Case
+	for _, ignored := range []int{0, 301, 700} {
+		build := func(a *Arena) plan.Op {
+			labels := make([]int32, 700)
+			for _, place := range a.rand.Perm(len(labels))[:ignored] {
+				labels[place] = plan.IgnoredLabel
+			}
+			return plan.LabelShare{Out: a.Out(1), Labels: a.Ints(labels...)}
+		}
+		cases = append(cases, Case{Name: fmt.Sprint("label-share ", ignored), Build: build})
+	}
+	return cases
 }

@@ -63,8 +63,8 @@ func (a *Arena) kernelOf(n *graph.Node) []plan.Op {
 		}
 	}
 	row := n.Kind.Row()
-	if n.Kind == row.GradKind {
-		call.Grad = a.Out(n.Len())
+	if n.Kind != n.Kind.First() {
+		call.Second = a.Out(n.Len())
 	} else {
 		call.Out = a.Out(n.Len())
 	}

@@ -46,6 +46,20 @@ KERNEL(cross_entropy, float* losses, float* grad, const float* logits, const flo
   }
 }
 
+constexpr int kIgnoredLabel = -100;  // plan.IgnoredLabel
+
+// plan.LabelShare, as one block.
+KERNEL(label_share, float* out, const int* labels, int rows) {
+  __shared__ int counts[kThreads];
+  counts[threadIdx.x] = 0;
+  for (long long i = threadIdx.x; i < rows; i += blockDim.x) counts[threadIdx.x] += labels[i] != kIgnoredLabel;
+  __syncthreads();
+  if (threadIdx.x != 0) return;
+  int counted = 0;
+  for (unsigned i = 0; i < blockDim.x; i++) counted += counts[i];
+  *out = counted > 0 ? (float)rows / (float)counted : 0.0f;
+}
+
 // This one takes labels[rows].
 KERNEL(cross_entropy_labels, float* losses, float* grad, const float* logits, const int* labels, int classes,
        float scale) {
@@ -59,6 +73,7 @@ KERNEL(cross_entropy_labels, float* losses, float* grad, const float* logits, co
   bool in_range = label >= 0 && label < classes;
   if (threadIdx.x == 0) {
     losses[blockIdx.x] = in_range ? 0.0f - (logits[first + label] - top - logf(total)) : NAN;
+    if (label == kIgnoredLabel) losses[blockIdx.x] = 0;
   }
 
   float mass = in_range ? 1.0f : 0.0f;

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -41,7 +40,7 @@ type Step struct {
 func (r *Run) Model() (*Trained, error) {
 	s := r.setup
 	if r.last.Local == 0 {
-		return nil, errors.New("this node has not made a step yet")
+		return nil, errNoStep
 	}
 	variables, err := r.variables()
 	if err != nil {

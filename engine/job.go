@@ -40,7 +40,8 @@ type Job struct {
 	// Groups give some variables another learning rate or weight decay.
 	Groups []optim.Group
 	// Freeze names variables that keep their starting values. In a name, * stands for
-	// any text, as in "layers.0.*". Each must match some variable.
+	// any text, as in "layers.0.*". Each must match some variable. One that starts with !
+	// takes back what those before it chose.
 	Freeze []string
 
 	BatchSize int
@@ -73,7 +74,10 @@ type Job struct {
 	Device kernels.Device
 	// Init and Save name safetensors files for the starting and final weights. Init
 	// may also be a folder of checkpoints, of which the newest is taken.
-	Init, Save  string
+	Init, Save string
+	// InitSkip has patterns, like Freeze, for the tensors of Init that are not loaded and the
+	// variables that start from the seed instead. A new last layer is the usual case.
+	InitSkip    []string
 	Checkpoints Checkpoints
 	// Best stops the job early, or saves the weights that scored best.
 	Best Best

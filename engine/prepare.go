@@ -141,6 +141,9 @@ func (s *setup) openFiles() error {
 		s.task.Spec = resume.Spec
 		return nil
 	}
+	if s.Init == "" && len(s.InitSkip) > 0 {
+		return errors.New("the job skips some starting weights, but has none: --init-skip needs --init")
+	}
 	if s.Init != "" {
 		if err := s.readInit(); err != nil {
 			return fmt.Errorf("cannot start from %s: %w", s.Init, err)
@@ -168,6 +171,9 @@ func (s *setup) readInit() error {
 	if ours == nil || saved == nil {
 		return nil
 	}
+	if file.SkipsHead(s.InitSkip) {
+		saved.Classes = nil // A new head has no outputs whose meanings could change.
+	}
 	const shown = 10
 	differences := saved.Differences(ours)
 	for _, difference := range differences[:min(shown, len(differences))] {
@@ -182,6 +188,9 @@ func (s *setup) readInit() error {
 // readVariables returns a file's values for the model, in the order of its layout. A file
 // with names of its own is matched in the order in which the model makes its variables.
 func (s *setup) readVariables(file *weights.File) ([]float32, error) {
+	if len(s.InitSkip) > 0 {
+		return s.readSomeVariables(file)
+	}
 	asMade := s.traced.LayoutAsMade()
 	flat, err := file.Weights(asMade)
 	if err != nil {

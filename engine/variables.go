@@ -3,7 +3,6 @@ package engine
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -12,35 +11,23 @@ import (
 	"github.com/trainer/trainer/engine/nn"
 	"github.com/trainer/trainer/internal/compiler/graph"
 	"github.com/trainer/trainer/internal/compiler/trace"
+	"github.com/trainer/trainer/internal/support/patterns"
 	"github.com/trainer/trainer/internal/training"
 )
-
-// matcher returns a test of whether a name matches any of the patterns, in which * is any text.
-func matcher(patterns ...string) func(name string) bool {
-	if len(patterns) == 0 {
-		return func(string) bool { return false }
-	}
-	var choices []string
-	for _, pattern := range patterns {
-		quoted := regexp.QuoteMeta(strings.ToValidUTF8(pattern, "?"))
-		choices = append(choices, strings.ReplaceAll(quoted, `\*`, ".*"))
-	}
-	return regexp.MustCompile("^(?s:" + strings.Join(choices, "|") + ")$").MatchString
-}
 
 // trace runs the job's model at a batch size. A variable's group is its place in
 // Job.Groups, counted from 1. Group 0 has the optimizer's own settings.
 func (s *setup) trace(batch int) (*trace.Traced, error) {
 	var groups []func(string) bool
 	for _, group := range s.Groups {
-		groups = append(groups, matcher(group.Variables...))
+		groups = append(groups, patterns.Matcher(group.Variables...))
 	}
 	config := trace.Config{
 		Inputs: s.data.Inputs(),
 		Target: s.data.Target(),
 		Batch:  batch,
 		Seed:   s.Seed,
-		Frozen: matcher(s.Freeze...),
+		Frozen: patterns.Matcher(s.Freeze...),
 		Group: func(name string) int {
 			return 1 + slices.IndexFunc(groups, func(matches func(string) bool) bool { return matches(name) })
 		},
@@ -58,12 +45,13 @@ func (s *setup) checkPatterns() error {
 	for _, v := range s.traced.Variables {
 		names = append(names, v.Name)
 	}
-	check := func(what string, patterns []string) error {
-		for _, pattern := range patterns {
-			if !slices.ContainsFunc(names, matcher(pattern)) {
-				const format = "%s %q, but the model has no such variable; it has %.300s"
-				return fmt.Errorf(format, what, pattern, strings.Join(names, ", "))
-			}
+	check := func(what string, list []string) error {
+		if pattern, found := patterns.Unused(list, names); found {
+			const format = "%s %q, but the model has no such variable; it has %.300s"
+			return fmt.Errorf(format, what, pattern, strings.Join(names, ", "))
+		}
+		if len(list) > 0 && !slices.ContainsFunc(names, patterns.Matcher(list...)) {
+			return fmt.Errorf("%s no variable with %q: a pattern with ! only takes back what those before it chose", what, list)
 		}
 		return nil
 	}

@@ -54,6 +54,9 @@ type Options struct {
 	// Like, if set, is the Metadata of an engine.Trained. The data is then prepared as
 	// that model's was, which a job that starts from its weights needs.
 	Like map[string]string
+	// NewLabels takes only the features' preparation from Like, and the classes or the
+	// labels' scale from the data. It is for a job whose InitSkip names the last layer.
+	NewLabels bool
 	// Logger is told what each column was taken for. It defaults to slog.Default.
 	Logger *slog.Logger
 }
@@ -148,7 +151,7 @@ func (o Options) forCorpus() (corpus.Options, error) {
 		return corpus.Options{}, fmt.Errorf("cannot read data for the model: %w", err)
 	}
 	if described != nil {
-		options.Saved = &corpus.Saved{Schema: described, Path: "the model"}
+		options.Saved = &corpus.Saved{Schema: described, Path: "the model", NewLabels: o.NewLabels}
 	}
 	return options, nil
 }

@@ -58,6 +58,15 @@ func (n *Net) Frozen(layers ...Layer) Layer {
 	}
 }
 
+// Named returns a layer that passes its input on unchanged. A hook can read that input under
+// the name, with Run.Value. The device keeps it after every batch, whether or not a hook asks.
+func (n *Net) Named(name string) Layer {
+	return func(x *gorgonia.Node) *gorgonia.Node {
+		n.builder().Name(name, x)
+		return x
+	}
+}
+
 // Input returns a batch of the data's input with that name. The x that a model is given is
 // the first input. Data that does not name its inputs has one, called "input".
 func (n *Net) Input(name string) *gorgonia.Node { return n.builder().Input(name) }

@@ -16,6 +16,13 @@ var initFlag = &flags.Flag[string]{
 	Usage: "start from the weights in a safetensors `FILE`, or in a folder of checkpoints",
 }
 
+var initSkipFlag = &flags.Flag[[]string]{
+	Name:  "init-skip",
+	Group: filesGroup,
+	Type:  flags.ListOf(flags.Text),
+	Usage: "do not load the tensors of --init that match these comma-separated `PATTERNS`, such as an old head",
+}
+
 var saveFlag = &flags.Flag[string]{
 	Name:  "save",
 	Group: filesGroup,

@@ -31,6 +31,7 @@ func readJob(r *flags.Reader) engine.Job {
 		Hooks: []engine.Hook{readProgress(r)},
 	}
 	job.Freeze = addedFlag(r, freezeFlag)
+	job.InitSkip = addedFlag(r, initSkipFlag)
 	job.Best = readBest(r)
 	readExchange(r, &job)
 	// The reports are added later. Reading their flags now finds a mistake before any data is read.

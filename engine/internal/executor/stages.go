@@ -16,6 +16,7 @@ type buffers struct {
 	frozen   plan.Buffer
 	gradient plan.Buffer // It mirrors the weights. A State variable's part is the batch's statistic.
 	status   plan.Buffer
+	values   []plan.Buffer // There is one for each of the model's named values.
 	// lastBucket is the start of the gradient, which only the compute stage finishes.
 	lastBucket plan.Buffer
 }
@@ -65,6 +66,12 @@ func (e *Executor) load() error {
 	into = append(into, e.statusValue(statusLoss))
 	slices.Reverse(roots)
 	slices.Reverse(into)
+	for _, value := range e.Model.Values {
+		kept := unit.Reserve(value.Node.Len())
+		e.memory.values = append(e.memory.values, kept)
+		roots = append(roots, value.Node)
+		into = append(into, kept)
+	}
 	ops, err := unit.Ops(roots, into)
 	if err != nil {
 		return err
@@ -107,7 +114,7 @@ func (e *Executor) reserveFields(unit *compile.Unit) error {
 	fields = append(fields, e.Data.Target().TargetOp(e.Batch))
 	e.limits = nil
 	for _, field := range fields {
-		limits, err := compile.LimitsOf(field, e.Model.Loss, e.Model.Output)
+		limits, err := compile.LimitsOf(field, e.Model.TrainingRoots()...)
 		if err != nil {
 			return err
 		}

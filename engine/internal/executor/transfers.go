@@ -35,6 +35,9 @@ func (e *Executor) Variables() ([]float32, error) {
 	return slices.Concat(weights, frozen), err
 }
 
+// Value returns one of the model's named values in the last batch. It is valid until the next is run.
+func (e *Executor) Value(i int) ([]float32, error) { return e.program.Download(e.memory.values[i]) }
+
 // checkedWeights returns the device's weights, unless training has diverged.
 func (e *Executor) checkedWeights() ([]float32, error) {
 	e.Loss()

@@ -26,6 +26,7 @@ type Builder struct {
 	own    map[*gorgonia.Node]ownWeight
 	frozen map[*gorgonia.Node]bool // Freeze has marked these nodes.
 	chosen []*gorgonia.Node        // If Use has chosen some variables, the others are constants.
+	named  []namedNode
 }
 
 // An ownWeight is a variable that a layer made.

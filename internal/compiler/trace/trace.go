@@ -41,6 +41,8 @@ type Traced struct {
 	Output, Loss *graph.Node
 	// Evaluation is the output for predictions and scores, once its dropouts are left out.
 	Evaluation *graph.Node
+	// Values are those of the training graph that the model has named.
+	Values []Value
 	// Warnings are doubts about the model that its author should see.
 	Warnings []string
 }
@@ -109,6 +111,7 @@ func (b *Builder) lowerModel(config Config, output, loss *gorgonia.Node) (*Trace
 	t := &Traced{Loss: training.lower(loss)}
 	usedByLoss := len(table.variables)
 	t.Output = training.lower(output)
+	t.Values = b.lowerValues(training)
 	if training.Err != nil {
 		return nil, training.Err
 	}
@@ -128,7 +131,7 @@ func (b *Builder) lowerModel(config Config, output, loss *gorgonia.Node) (*Trace
 	if t.Loss.Len() != 1 {
 		return nil, fmt.Errorf("the loss must be one number, but has shape %v", t.Loss.Shape)
 	}
-	if err := compile.CheckConstantIndexes(t.Loss, t.Output, t.Evaluation); err != nil {
+	if err := compile.CheckConstantIndexes(append(t.TrainingRoots(), t.Evaluation)...); err != nil {
 		return nil, err
 	}
 	var err error

@@ -50,7 +50,10 @@ func Load(ctx context.Context, parts raw.Parts, o Options) (Corpus, error) {
 		parts.Test = readInBackground(ctx, parts.Test)
 	}
 	read := readAndDescribe
-	if o.Saved != nil {
+	switch {
+	case o.Saved != nil && o.Saved.NewLabels:
+		read = o.Saved.readWithNewLabels
+	case o.Saved != nil:
 		read = o.Saved.readToMatch
 	}
 	data, err := read(ctx, parts.Train, o)
@@ -143,7 +146,7 @@ func (data *splits) listClasses(o Options) error {
 	if err := findClasses(data.schema, data.train, data.test, o.Log); err != nil {
 		return err
 	}
-	if o.Saved == nil {
+	if o.Saved == nil || o.Saved.NewLabels {
 		return nil
 	}
 	return o.Saved.matchClasses(data.schema, data.train.Name)

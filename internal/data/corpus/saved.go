@@ -21,6 +21,8 @@ type Saved struct {
 	Path string
 	// Resumed says that they are a checkpoint of this run, whose classes cannot change.
 	Resumed bool
+	// NewLabels says that the model's last layer starts afresh, so only its inputs are matched.
+	NewLabels bool
 }
 
 // mismatch adds the weights, and any remedy, to a way in which the data does not match them.
@@ -140,8 +142,12 @@ func (saved *Saved) matchClasses(s *schema.Schema, dataName string) error {
 	for _, i := range unknown {
 		output := slices.Index(taken, false)
 		if output < 0 || saved.Resumed {
-			return saved.mismatch(fmt.Errorf("%s has the class %q, which is not among the model's %d, such as %q",
-				dataName, s.Classes[i], len(classes), firstClasses(saved.Schema)))
+			err := fmt.Errorf("%s has the class %q, which is not among the model's %d, such as %q",
+				dataName, s.Classes[i], len(classes), firstClasses(saved.Schema))
+			if !saved.Resumed {
+				err = fmt.Errorf("%w; for other classes, name the last layer in --init-skip", err)
+			}
+			return saved.mismatch(err)
 		}
 		taken[output] = true
 		classes[output] = s.Classes[i]

@@ -24,7 +24,7 @@ func savedDescription(ctx context.Context, job *engine.Job) *corpus.Saved {
 		return &corpus.Saved{Schema: fromChief, Resumed: true}
 	}
 	if job.Checkpoints.Dir != "" {
-		saved, err := readDescription(job.Checkpoints.Dir, true)
+		saved, err := readDescription(job.Checkpoints.Dir, true, nil)
 		if err == nil {
 			return saved
 		}
@@ -32,11 +32,11 @@ func savedDescription(ctx context.Context, job *engine.Job) *corpus.Saved {
 	if job.Init == "" {
 		return nil
 	}
-	saved, _ := readDescription(job.Init, false)
+	saved, _ := readDescription(job.Init, false, job.InitSkip)
 	return saved
 }
 
-func readDescription(path string, resumed bool) (*corpus.Saved, error) {
+func readDescription(path string, resumed bool, skip []string) (*corpus.Saved, error) {
 	file, err := checkpoint.Read(path, slog.New(slog.DiscardHandler))
 	if err != nil {
 		return nil, err
@@ -46,5 +46,5 @@ func readDescription(path string, resumed bool) (*corpus.Saved, error) {
 		return nil, err
 	}
 	slog.Info("reading the data as the saved weights describe it", "weights", path)
-	return &corpus.Saved{Schema: described, Path: path, Resumed: resumed}, nil
+	return &corpus.Saved{Schema: described, Path: path, Resumed: resumed, NewLabels: file.SkipsHead(skip)}, nil
 }

@@ -19,12 +19,7 @@ const batchCounter = "num_batches_tracked"
 // Weights returns the file's values for a model. PyTorch names tensors after the
 // user's own modules, so a file that lacks our names is matched by shape.
 func (f *File) Weights(layout graph.Layout) ([]float32, error) {
-	needed := func(name string) bool {
-		return slices.ContainsFunc(layout, func(w graph.Weight) bool { return w.Name == name })
-	}
-	names := slices.DeleteFunc(f.Names(), func(name string) bool {
-		return strings.HasPrefix(name, OptimizerPrefix) || strings.HasSuffix(name, batchCounter) && !needed(name)
-	})
+	names := f.weightNames(layout)
 	if len(names) != len(layout) {
 		return nil, fmt.Errorf("it holds %d tensors, but the model has %d: %s", len(names), len(layout), firstDifference(names, layout))
 	}
@@ -37,6 +32,16 @@ func (f *File) Weights(layout graph.Layout) ([]float32, error) {
 		}
 	}
 	return f.Append(nil, layout, func(weight string) string { return cmp.Or(source[weight], weight) })
+}
+
+// weightNames lists the tensors that could be a model's variables.
+func (f *File) weightNames(layout graph.Layout) []string {
+	needed := func(name string) bool {
+		return slices.ContainsFunc(layout, func(w graph.Weight) bool { return w.Name == name })
+	}
+	return slices.DeleteFunc(f.Names(), func(name string) bool {
+		return strings.HasPrefix(name, OptimizerPrefix) || strings.HasSuffix(name, batchCounter) && !needed(name)
+	})
 }
 
 // firstDifference names a tensor that only one of two lists of different lengths has.
@@ -54,44 +59,66 @@ func firstDifference(names []string, layout graph.Layout) string {
 
 var digits = regexp.MustCompile(`[0-9]+`)
 
-// matchByShape pairs tensors of one shape and suffix, such as .bias. Where there
-// are several, their names must differ only by numbers, which give their order. They
-// go to the layout's weights in the layout's order.
-func (f *File) matchByShape(layout graph.Layout, names []string) (map[string]string, error) {
-	kind := func(name string, shape []uint64) string {
-		return fmt.Sprint(name[strings.LastIndex(name, ".")+1:], " of shape ", shape)
-	}
-	withoutNumbers := func(name string) string { return digits.ReplaceAllString(name, "0") }
-	// Numbers that are padded with zeros sort as numbers do.
+// kindOf describes what a tensor must share with the variable that it is matched to.
+func kindOf(name string, shape []uint64) string {
+	return fmt.Sprint(lastPart(name), " of shape ", shape)
+}
+
+// inNumberOrder compares two names so that the numbers in them sort as numbers do.
+func inNumberOrder(a, b string) int {
 	padded := func(name string) string {
 		return digits.ReplaceAllStringFunc(name, func(n string) string { return fmt.Sprintf("%020s", n) })
 	}
-	slices.SortFunc(names, func(a, b string) int { return strings.Compare(padded(a), padded(b)) })
+	return strings.Compare(padded(a), padded(b))
+}
+
+// numbersGiveOrder reports whether two names first differ in a number, as fc1 and fc2 do, or
+// the 0.1 and 2.branch.0 of a PyTorch Sequential.
+func numbersGiveOrder(a, b string) bool {
+	textsA, textsB := digits.Split(a, -1), digits.Split(b, -1)
+	numbersA, numbersB := digits.FindAllString(a, -1), digits.FindAllString(b, -1)
+	for i := range min(len(numbersA), len(numbersB)) {
+		if textsA[i] != textsB[i] {
+			return false
+		}
+		if numbersA[i] != numbersB[i] {
+			return true
+		}
+	}
+	return false
+}
+
+// matchByShape pairs tensors of one shape and suffix, such as .bias. Where there
+// are several, their names must first differ in a number, which gives their order. They
+// go to the layout's weights in the layout's order.
+func (f *File) matchByShape(layout graph.Layout, names []string) (map[string]string, error) {
+	slices.SortFunc(names, inNumberOrder)
 	groups := map[string][]string{}
 	kinds := map[string]string{}
 	for _, name := range names {
 		view, _ := f.Tensor(name)
-		k := kind(name, view.Shape())
+		k := kindOf(name, view.Shape())
 		kinds[name] = k
 		groups[k] = append(groups[k], name)
 	}
 	// A kind whose tensors all have the model's own names needs no guess at their order.
 	renamed := map[string]bool{}
 	for _, w := range layout {
-		if k := kind(w.Name, Tensor{Weight: w}.Shape()); kinds[w.Name] != k {
+		if k := kindOf(w.Name, Tensor{Weight: w}.Shape()); kinds[w.Name] != k {
 			renamed[k] = true
 		}
 	}
 	for _, name := range names {
 		k := kinds[name]
-		if first := groups[k][0]; renamed[k] && withoutNumbers(first) != withoutNumbers(name) {
+		i := slices.Index(groups[k], name)
+		if renamed[k] && i > 0 && !numbersGiveOrder(groups[k][i-1], name) {
 			const format = "cannot tell whether %s or %s comes first: name the tensors like %s"
-			return nil, fmt.Errorf(format, first, name, layout[0].Name)
+			return nil, fmt.Errorf(format, groups[k][i-1], name, layout[0].Name)
 		}
 	}
 	source := map[string]string{}
 	for _, w := range layout {
-		k := kind(w.Name, Tensor{Weight: w}.Shape())
+		k := kindOf(w.Name, Tensor{Weight: w}.Shape())
 		if !renamed[k] {
 			continue
 		}

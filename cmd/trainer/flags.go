@@ -15,7 +15,7 @@ import (
 const modelGroup = "Model"
 
 // modelFlags are this program's own, beside those for data and those that dist.Main gives every program.
-var modelFlags = []cli.Flag{autoFlag, modelFlag, dropoutFlag, hiddenFlag, embeddingSizeFlag, activationFlag, lossFlag}
+var modelFlags = []cli.Flag{autoFlag, modelFlag, dropoutFlag, hiddenFlag, embeddingSizeFlag, activationFlag, lossFlag, labelSmoothingFlag}
 
 var autoFlag = &flags.Flag[bool]{
 	Name:  "auto",
@@ -85,4 +85,11 @@ var lossFlag = &flags.Flag[string]{
 	Type:    flags.OneOf(crossEntropy, clippedCrossEntropy),
 	Default: crossEntropy,
 	Usage:   "`NAME`: {choices}; the second is the TensorFlow script's",
+}
+
+var labelSmoothingFlag = &flags.Flag[float64]{
+	Name:  "label-smoothing",
+	Group: modelGroup,
+	Type:  flags.Number.Where(belowOne),
+	Usage: "in training, spread this `SHARE` of each label evenly over all the classes",
 }

@@ -53,6 +53,7 @@ type network struct {
 	activation    activation
 	dropout       float64
 	clippedLoss   bool
+	smoothing     float64
 	embeddingSize int
 
 	// These depend on the data.
@@ -74,6 +75,10 @@ func readNetwork(r *flags.Reader) network {
 		}
 	}
 	n.clippedLoss = lossFlag.Get(r) == clippedCrossEntropy
+	n.smoothing = labelSmoothingFlag.Get(r)
+	if n.clippedLoss && n.smoothing > 0 {
+		r.Fail("--label-smoothing is for the cross-entropy, and not for --loss clipped")
+	}
 	n.dropout = dropoutFlag.Get(r)
 	n.embeddingSize = embeddingSizeFlag.Get(r)
 	return n
@@ -85,6 +90,9 @@ func (n *network) fitTo(r *flags.Reader, data *schema.Schema) {
 	_, n.embeddingRows = data.Table.Embedding()
 	if n.convolutions && len(data.Input) != 3 {
 		r.Fail("--model lenet5 is for images, but the data is rows of %d features", data.Input[0])
+	}
+	if n.regression && n.smoothing > 0 {
+		r.Fail("--label-smoothing is for classes, and this is a regression; see --task")
 	}
 	if n.regression && lossFlag.Given(r) {
 		r.Fail("--loss is for classes, and a regression uses the mean squared error; see --task")
@@ -131,5 +139,5 @@ func (n network) build(net *nn.Net, x, y *gorgonia.Node) (output, loss *gorgonia
 	case n.clippedLoss:
 		return output, net.ClippedCrossEntropy(output, y), nil
 	}
-	return output, net.CrossEntropy(output, y), nil
+	return output, net.SmoothedCrossEntropy(output, y, n.smoothing), nil
 }

@@ -31,6 +31,8 @@ class Case:
     optimizer: Callable[[Tensors], optim.Optimizer]
     schedule: Callable[[optim.Optimizer], lr_scheduler.LRScheduler] | None = None
     clip_norm: float | None = None
+    label_smoothing: float = 0
+    ignored: tuple[int, ...] = ()  # the examples whose labels are ignored
 
 
 def warm_up(optimizer: optim.Optimizer) -> lr_scheduler.LRScheduler:
@@ -59,6 +61,8 @@ CASES = {
     # The norm falls, so the first steps are clipped and the last are not.
     "clip": Case(lambda w: optim.SGD(w.values(), lr=0.5, momentum=0.9, weight_decay=0.01), clip_norm=0.7),
     "groups": Case(grouped),
+    "smoothing": Case(lambda w: optim.SGD(w.values(), lr=0.2), label_smoothing=0.1),
+    "smoothing_labels": Case(lambda w: optim.SGD(w.values(), lr=0.2), label_smoothing=0.1, ignored=(1, 6)),
 }
 
 
@@ -71,9 +75,11 @@ def train(case: Case, init: Tensors, x: torch.Tensor, y: torch.Tensor) -> Tensor
     weights = {name: value.double().requires_grad_() for name, value in init.items()}
     optimizer = case.optimizer(weights)
     schedule = case.schedule(optimizer) if case.schedule else None
+    y = y.clone()
+    y[list(case.ignored)] = -100
     losses = []
     for _ in range(STEPS):
-        loss = F.cross_entropy(forward(weights, x.double()), y)
+        loss = F.cross_entropy(forward(weights, x.double()), y, label_smoothing=case.label_smoothing)
         optimizer.zero_grad()
         loss.backward()
         if case.clip_norm:

@@ -42,7 +42,7 @@ func TestHelpSuggestionsAndCompletionCoverEveryCommand(t *testing.T) {
 		start(t, command, "--hellp").fails(2, `did you mean --help\?`)
 	}
 	for words, want := range map[string]string{
-		"lau": "launch", "launch --ps 2 --max-r": "--max-restarts", "--optimizer ad": "adam adamw adagrad", "--optimizer = s": "sgd",
+		"lau": "launch", "launch --ps 2 --max-r": "--max-restarts", "--optimizer ad": "adagrad adam adamw", "--optimizer = s": "sgd",
 		"--job ": "auto chief evaluator ps worker", "--loss ": "clipped cross-entropy", "--save ": "", "completion z": "zsh",
 	} {
 		require.Equal(t, want, completions(t, strings.Split(words, " ")...), words)

@@ -11,6 +11,7 @@ import (
 	"github.com/trainer/trainer/datasets"
 	"github.com/trainer/trainer/engine/internal/feed"
 	"github.com/trainer/trainer/internal/training"
+	"github.com/trainer/trainer/internal/training/sparse"
 )
 
 // Best says how the chief keeps track of the weights with the lowest FullScore.Loss on the
@@ -101,7 +102,7 @@ func (k *bestKeeper) loss(state *training.State) (float64, error) {
 }
 
 func (k *bestKeeper) modelOf(state *training.State) *Trained {
-	return newTrained(k.setup.forward, state.Variables(), k.setup.Device)
+	return newTrained(k.setup.forward, state.Variables(), state.Tables, k.setup.Device)
 }
 
 // scoreIfDue takes any state that is saved.
@@ -131,9 +132,7 @@ func (k *bestKeeper) score(state *training.State) error {
 		k.notePatience(state.Step)
 		return nil
 	}
-	kept := *state
-	kept.Values = slices.Clone(state.Values)
-	k.best = &kept
+	k.keep(state)
 	k.bestLoss = loss
 	if folder := k.setup.folder; folder != nil {
 		if err := folder.SaveBest(k.best); err != nil {
@@ -141,6 +140,20 @@ func (k *bestKeeper) score(state *training.State) error {
 		}
 	}
 	return k.writeFile()
+}
+
+// keep makes a copy of a state the best.
+func (k *bestKeeper) keep(state *training.State) {
+	if k.best != nil {
+		sparse.Release(k.best.Tables)
+	}
+	kept := *state
+	kept.Values = slices.Clone(state.Values)
+	kept.Tables = nil
+	for _, table := range state.Tables {
+		kept.Tables = append(kept.Tables, table.Keep())
+	}
+	k.best = &kept
 }
 
 // notePatience is told of a step up to which there has been no gain.

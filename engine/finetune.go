@@ -10,7 +10,7 @@ import (
 // readSomeVariables is readVariables for a job with InitSkip. A variable that is not loaded
 // starts as it would without Init.
 func (s *setup) readSomeVariables(file *weights.File) ([]float32, error) {
-	partial, err := file.MatchExcept(s.traced.LayoutAsMade(), s.InitSkip)
+	partial, err := file.MatchExcept(s.traced.LayoutAsMade(), s.InitSkip, s.tableNames()...)
 	if err != nil {
 		return nil, err
 	}
@@ -30,11 +30,11 @@ func (s *setup) readSomeVariables(file *weights.File) ([]float32, error) {
 			return nil, err
 		}
 	}
-	s.logPartial(partial)
+	s.logPartial(partial, file.TableNames())
 	return variables, nil
 }
 
-func (s *setup) logPartial(partial weights.Partial) {
+func (s *setup) logPartial(partial weights.Partial, savedTables []string) {
 	var loaded []string
 	for _, w := range s.traced.LayoutAsMade() {
 		source, ok := partial.Sources[w.Name]
@@ -43,6 +43,18 @@ func (s *setup) logPartial(partial weights.Partial) {
 			loaded = append(loaded, w.Name)
 		case ok:
 			loaded = append(loaded, w.Name+" from "+source)
+		}
+	}
+	for _, name := range s.tableNames() {
+		if s.initialTables[name] != nil {
+			loaded = append(loaded, name)
+		} else {
+			partial.Fresh = append(partial.Fresh, name)
+		}
+	}
+	for _, name := range savedTables {
+		if s.initialTables[name] == nil {
+			partial.Skipped = append(partial.Skipped, name)
 		}
 	}
 	list := func(what string, names []string) {

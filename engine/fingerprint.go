@@ -70,6 +70,7 @@ func (s *setup) spec() (training.Spec, error) {
 		}
 	}
 	s.divideVariables(&spec)
+	spec.Tables = s.describeTables()
 	spec.Settings = append(spec.Settings, identifyData(s.data)...)
 	if s.traced.Evaluation != s.traced.Output {
 		spec.Settings = append(spec.Settings, training.Setting{Name: "evaluation graph", Value: describeGraph(s.traced.Evaluation)})

@@ -51,7 +51,12 @@ func mixesExamples(model *graph.Model) bool {
 // predictionModel returns the traced model's evaluation graph. It works at any batch
 // size if two traces show how the graph depends on it, and otherwise only at the job's.
 func (s *setup) predictionModel() *graph.Model {
-	fixed := &graph.Model{Weights: s.traced.Layout(), Steps: graph.Flatten(s.traced.Evaluation, false), Batch: s.BatchSize}
+	fixed := &graph.Model{
+		Weights: s.traced.Layout(),
+		Tables:  s.traced.TableList(),
+		Steps:   graph.Flatten(s.traced.Evaluation, false),
+		Batch:   s.BatchSize,
+	}
 	if _, err := fixed.Build(s.BatchSize); err != nil {
 		return fixed // The caller reports this.
 	}
@@ -69,7 +74,7 @@ func (s *setup) predictionModel() *graph.Model {
 		return fixed
 	}
 	// A graph may need several examples, as when a window slides along the batch.
-	general := &graph.Model{Weights: fixed.Weights, Steps: steps}
+	general := &graph.Model{Weights: fixed.Weights, Tables: fixed.Tables, Steps: steps}
 	if _, err := general.Build(1); err != nil {
 		return fixed
 	}

@@ -37,6 +37,8 @@ type Step struct {
 // Model returns a copy of the model as this node has it: after the last step in a
 // lone process, and in a cluster with the weights of its last batch. Close it after
 // use. It is for AfterStep, since a node has no weights of its own before a step.
+//
+// A table is not copied. The model reads its newest rows, and only until the hook returns.
 func (r *Run) Model() (*Trained, error) {
 	s := r.setup
 	if r.last.Local == 0 {
@@ -46,7 +48,7 @@ func (r *Run) Model() (*Trained, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newTrained(s.forward, variables, s.Device), nil
+	return newTrained(s.forward, variables, r.lendTables(), s.Device), nil
 }
 
 func (r *Run) begin(ctx context.Context) error {
@@ -83,6 +85,7 @@ func (r *Run) begin(ctx context.Context) error {
 
 // afterBatch is told whether the batch made a step of this node's.
 func (r *Run) afterBatch(stepped bool) error {
+	defer r.endLoan()
 	for _, h := range r.hooks {
 		var err error
 		if h.afterBatch != nil {
@@ -98,6 +101,7 @@ func (r *Run) afterBatch(stepped bool) error {
 }
 
 func (r *Run) end(result *Result) error {
+	defer r.endLoan()
 	for _, h := range r.hooks {
 		if h.End != nil {
 			if err := h.End(r, result); err != nil {

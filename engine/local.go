@@ -9,6 +9,7 @@ import (
 	"github.com/trainer/trainer/engine/internal/executor"
 	"github.com/trainer/trainer/internal/plan"
 	"github.com/trainer/trainer/internal/training"
+	"github.com/trainer/trainer/internal/training/sparse"
 	"github.com/trainer/trainer/internal/training/store"
 )
 
@@ -26,6 +27,9 @@ type local struct {
 	gradient *store.Vector // It has been pushed but not committed.
 	borrowed store.Vector  // Its values belong to the executor.
 	frozen   []float32
+
+	tables       *store.Tables
+	rowGradients []sparse.Rows // They have been pushed but not committed.
 
 	run     string
 	step    int64
@@ -47,16 +51,31 @@ func (l *local) Join(context.Context) (training.Spec, int64, error) {
 	l.batch = state.Step * int64(state.Spec.Replicas)
 	l.stop = math.MaxInt64
 	l.frozen = state.Frozen
+	if err := l.loadTables(state); err != nil {
+		return training.Spec{}, 0, err
+	}
 	if l.fused != nil {
 		return state.Spec, state.Step, l.fused.SetValues(state.Values)
 	}
 	var vectors []*store.Vector
-	for values := range slices.Chunk(state.Values, state.Spec.Weights) {
+	for _, values := range state.Vectors() {
 		vectors = append(vectors, l.pool.Copy(values))
 	}
 	config := store.Config{Spec: state.Spec, Share: state.Spec.Share(0, 1), Pool: &l.pool, Threads: l.threads}
 	l.store = store.New(config, state.Step, vectors)
 	return state.Spec, state.Step, nil
+}
+
+func (l *local) loadTables(state *training.State) error {
+	tables := store.NewMemories(state.Spec, sparse.Whole)
+	for i, table := range state.Spec.Tables {
+		if err := sparse.EachPage(state.Tables[i], state.Spec.RecordVectors(table), tables[i].Append); err != nil {
+			return err
+		}
+	}
+	config := store.TablesConfig{Spec: state.Spec, Threads: l.threads}
+	l.tables = store.NewTables(config, state.Step, tables)
+	return nil
 }
 
 func (l *local) Next(ctx context.Context) (training.Work, bool, error) {
@@ -81,6 +100,17 @@ func (l *local) betweenSteps() bool { return l.batch%int64(l.task.Spec.Replicas)
 
 func (l *local) Pull(into []float32) { l.store.CopyWeights(into) }
 
+func (l *local) PullRows(_ context.Context, rows []sparse.Rows) (bool, error) {
+	l.tables.Lookup(rows)
+	return true, nil
+}
+
+func (l *local) PushRows(gradients []sparse.Rows) { l.rowGradients = gradients }
+
+func (l *local) LookUpRows(_ context.Context, table int, rows sparse.Rows) error {
+	return l.tables.Readers()[table].Lookup(rows)
+}
+
 // Push gets a gradient as one bucket, since a lone process has nothing to overlap.
 //
 // It copies only a step's first gradient, which becomes the sum, or one that must be
@@ -100,6 +130,9 @@ func (l *local) Commit(context.Context) (step, staleness int64, err error) {
 		if _, err := l.store.Commit(l.batch, l.gradient); err != nil {
 			return 0, 0, err
 		}
+	}
+	if err := l.tables.Commit(l.batch, l.rowGradients); err != nil {
+		return 0, 0, err
 	}
 	l.batch++
 	if !l.betweenSteps() {
@@ -135,7 +168,7 @@ func (l *local) Checkpoint() error {
 func (l *local) Traffic() training.Traffic { return training.Traffic{} }
 
 func (l *local) Final() (*training.State, error) {
-	state := &training.State{Run: l.run, Spec: l.task.Spec, Step: l.step, Frozen: l.frozen}
+	state := &training.State{Run: l.run, Spec: l.task.Spec, Step: l.step, Frozen: l.frozen, Tables: l.tables.Readers()}
 	if l.fused != nil {
 		var err error
 		state.Values, err = l.fused.Values()

@@ -9,9 +9,11 @@ import (
 	"slices"
 
 	"github.com/trainer/trainer/engine/internal/feed"
+	"github.com/trainer/trainer/engine/internal/lookup"
 	"github.com/trainer/trainer/internal/compiler/compile"
 	"github.com/trainer/trainer/internal/compiler/graph"
 	"github.com/trainer/trainer/internal/plan"
+	"github.com/trainer/trainer/internal/training/sparse"
 )
 
 // A predictor is the evaluation graph loaded at one batch size.
@@ -22,7 +24,10 @@ type predictor struct {
 	inputs  []plan.Buffer
 	limits  []compile.IndexLimits
 	output  plan.Buffer
-	failed  bool // The program cannot be used again.
+	tables  []sparse.Reader
+	lookups *lookup.Tables
+	host    [][]float32 // This has the host's memory for each input.
+	failed  bool        // The program cannot be used again.
 }
 
 // maxPredictBatch is large enough for full speed, and keeps activations small.
@@ -87,6 +92,7 @@ func (p *predictor) run(first int, inputs [][]float32) ([]float32, error) {
 		if err != nil {
 			return nil, err
 		}
+		p.host[i] = host
 		copied := copy(host, inputs[i])
 		clear(host[copied:])
 		example := func(place int) int { return first + place }
@@ -98,11 +104,32 @@ func (p *predictor) run(first int, inputs [][]float32) ([]float32, error) {
 			return nil, err
 		}
 	}
+	if err := p.supplyRows(); err != nil {
+		p.failed = true
+		return nil, err
+	}
 	if err := p.program.Run(0, &plan.Args{}); err != nil {
 		p.failed = true
 		return nil, err
 	}
 	return p.program.Download(p.output)
+}
+
+// supplyRows gives the device the rows of the model's tables that the batch uses.
+func (p *predictor) supplyRows() error {
+	if err := p.lookups.Find(p.program, p.host); err != nil {
+		return err
+	}
+	wanted, err := p.lookups.Wanted(p.program)
+	if err != nil {
+		return err
+	}
+	for i, table := range p.tables {
+		if err := table.Lookup(wanted[i]); err != nil {
+			return err
+		}
+	}
+	return p.lookups.Upload(p.program)
 }
 
 // take returns a predictor of that batch size, for a call with that many examples.
@@ -115,8 +142,10 @@ func (t *Trained) take(batch, examples int) (*predictor, error) {
 		return nil, err
 	}
 	unit := compile.New(t.model.Weights)
-	p := &predictor{batch: batch, fields: forward.Fields()}
+	p := &predictor{batch: batch, fields: forward.Fields(), tables: t.tables, host: make([][]float32, len(forward.Inputs))}
+	var inputs []graph.Op
 	for _, input := range forward.Inputs {
+		inputs = append(inputs, input.Op)
 		p.inputs = append(p.inputs, unit.Field(input.Op))
 	}
 	p.output = unit.Reserve(forward.Output.Len())
@@ -125,6 +154,10 @@ func (t *Trained) take(batch, examples int) (*predictor, error) {
 		return nil, err
 	}
 	unit.Stage(ops...)
+	p.lookups, err = lookup.New(unit, t.model.Tables, inputs)
+	if err != nil {
+		return nil, err
+	}
 	if batch-examples > maxPaddingRows && 4*unit.Plan().Size > maxPaddingBytes {
 		const format = "the model works only on batches of %d examples, and padding %d to that is past the limit of %d rows"
 		return nil, fmt.Errorf(format, batch, examples, maxPaddingRows)
@@ -139,6 +172,9 @@ func (t *Trained) take(batch, examples int) (*predictor, error) {
 	p.program, err = unit.Load(t.device.Load)
 	if err != nil {
 		return nil, err
+	}
+	if len(t.weights) == 0 {
+		return p, nil
 	}
 	if err := plan.Write(p.program, unit.Weights, t.weights); err != nil {
 		return nil, errors.Join(err, p.program.Close())

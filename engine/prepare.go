@@ -15,6 +15,7 @@ import (
 	"github.com/trainer/trainer/internal/support/atomicfile"
 	"github.com/trainer/trainer/internal/support/memory"
 	"github.com/trainer/trainer/internal/training"
+	"github.com/trainer/trainer/internal/training/sparse"
 	"github.com/trainer/trainer/kernels/cpu"
 )
 
@@ -22,14 +23,16 @@ import (
 // be found before training.
 type setup struct {
 	Job
-	role     training.Role
-	data     *feed.Data // This is the training data.
-	traced   *trace.Traced
-	forward  *forwardPass
-	initial  []float32          // These variables were read from Init.
-	folder   *checkpoint.Folder // It is nil without checkpoints.
-	executor *executor.Executor // It is nil for an evaluator.
-	task     training.Task
+	role    training.Role
+	data    *feed.Data // This is the training data.
+	traced  *trace.Traced
+	forward *forwardPass
+	initial []float32 // These variables were read from Init.
+	// initialTables has the tables that were read from Init, by name.
+	initialTables map[string]sparse.Reader
+	folder        *checkpoint.Folder // It is nil without checkpoints.
+	executor      *executor.Executor // It is nil for an evaluator.
+	task          training.Task
 }
 
 func (s *setup) prepare() error {
@@ -48,8 +51,8 @@ func (s *setup) prepare() error {
 		Spec:            spec,
 		Log:             s.Logger,
 		DataDescription: s.forward.schema,
+		SpoolDir:        s.spoolDir(),
 		Start:           s.start,
-		Score:           s.scoreLive,
 	}
 	// This counts the device's variables and gradient, and three copies of the state on
 	// the way to and from it. The device checks its own needs when it loads.
@@ -57,10 +60,16 @@ func (s *setup) prepare() error {
 	if err := memory.Check("the model", 4*values); err != nil {
 		return err
 	}
+	if err := s.checkTablesFit(); err != nil {
+		return err
+	}
 	if s.role == training.Chief {
 		if err := s.openFiles(); err != nil {
 			return err
 		}
+	}
+	if err := s.checkSpoolDir(); err != nil {
+		return err
 	}
 	return s.loadExecutor()
 }
@@ -138,6 +147,7 @@ func (s *setup) openFiles() error {
 		// The values are read again if they are needed. Live shards may hold newer ones.
 		resume.Values = nil
 		resume.Frozen = nil
+		resume.Tables = nil
 		s.task.Spec = resume.Spec
 		return nil
 	}
@@ -155,12 +165,15 @@ func (s *setup) openFiles() error {
 // readInit reads the starting weights, and warns if they were trained on data that
 // meant something else than the job's does.
 func (s *setup) readInit() error {
-	file, err := checkpoint.Read(s.Init, s.Logger)
+	file, err := checkpoint.Read(s.Init, s.Logger, s.tableNames()...)
 	if err != nil {
 		return err
 	}
 	saved, err := schema.Stored(file.Metadata)
 	if err != nil {
+		return err
+	}
+	if err := s.readInitialTables(file); err != nil {
 		return err
 	}
 	s.initial, err = s.readVariables(file)
@@ -217,17 +230,18 @@ func (s *setup) loadExecutor() error {
 	if s.Cluster == nil {
 		s.task.Spec = s.task.Spec.Resolve(1)
 	}
-	needsStore := s.Cluster != nil || s.task.Spec.Replicas > 1 || s.task.Spec.Compression != ""
+	needsStore := s.Cluster != nil || s.task.Spec.Replicas > 1 || s.task.Spec.Compression != "" || s.task.Spec.Weights == 0
 	var err error
 	s.executor, err = executor.Load(executor.Config{
-		Model:    s.traced,
-		Data:     s.data,
-		Batch:    s.BatchSize,
-		Seed:     s.Seed,
-		Device:   s.Device,
-		Spec:     s.task.Spec,
-		Fused:    s.LocalSteps > 0 || !needsStore,
-		Overlaps: s.Cluster != nil,
+		Model:  s.traced,
+		Data:   s.data,
+		Batch:  s.BatchSize,
+		Seed:   s.Seed,
+		Device: s.Device,
+		Spec:   s.task.Spec,
+		Fused:  s.LocalSteps > 0 || !needsStore,
+		// The gradient by a table's rows must reach a shard before any of the rest.
+		Overlaps: s.Cluster != nil && len(s.traced.Tables) == 0,
 	})
 	if err != nil {
 		return err
@@ -261,7 +275,7 @@ func (s *setup) start(spec training.Spec, run string, lost bool) (*training.Stat
 	if variables == nil {
 		variables = s.traced.Initial(s.Seed)
 	}
-	state := &training.State{Run: run, Spec: spec}
+	state := &training.State{Run: run, Spec: spec, Tables: s.startingTables()}
 	state.SetVariables(variables)
 	if s.folder != nil {
 		return state, s.folder.Save(state)

@@ -239,7 +239,9 @@ func (s *setup) score(ctx context.Context, model *Trained, step int64) (test *Fu
 }
 
 // scoreLive is training.Task.Score.
-func (s *setup) scoreLive(step int64, variables []float32) error {
-	_, err := s.score(context.Background(), newTrained(s.forward, variables, s.Device), step)
+func (r *Run) scoreLive(step int64, variables []float32) error {
+	defer r.endLoan()
+	s := r.setup
+	_, err := s.score(context.Background(), newTrained(s.forward, variables, r.lendTables(), s.Device), step)
 	return err
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/trainer/trainer/internal/training"
+	"github.com/trainer/trainer/internal/training/sparse"
 )
 
 // A Result is how a job ended, as one node saw it.
@@ -55,6 +56,8 @@ func Train(ctx context.Context, j Job) (result *Result, err error) {
 		return nil, err
 	}
 	run := &Run{setup: s}
+	run.lookUpRows = func(table int, rows sparse.Rows) error { return run.updater.LookUpRows(ctx, table, rows) }
+	s.task.Score = run.scoreLive
 	if j.Cluster != nil {
 		run.updater = j.Cluster.Connect(&s.task)
 		run.variables = s.executor.Variables
@@ -76,13 +79,16 @@ type Run struct {
 	updater training.Updater
 	// variables returns a copy of the model's variables as this node has them.
 	variables func() ([]float32, error)
-	spec      training.Spec
-	hooks     []Hook
-	first     int64 // This node joined at this global step.
-	last      Step
-	final     *training.State
-	started   time.Time // The loop began then.
-	// updating is the time spent in Push and Commit.
+	// lookUpRows reads a table as it is now. loan is set while a hook may do that.
+	lookUpRows func(table int, rows sparse.Rows) error
+	loan       *loan
+	spec       training.Spec
+	hooks      []Hook
+	first      int64 // This node joined at this global step.
+	last       Step
+	final      *training.State
+	started    time.Time // The loop began then.
+	// updating is the time spent in PullRows, PushRows, Push and Commit.
 	updating time.Duration
 }
 
@@ -153,6 +159,10 @@ func (r *Run) step(ctx context.Context, work training.Work) error {
 	if err := r.pull(work); err != nil {
 		return training.OfNode(err)
 	}
+	ok, err := r.pullRows(ctx, work.Batch)
+	if !ok {
+		return err
+	}
 	gaveUp, err := r.compute(ctx, work.Batch)
 	if err != nil || gaveUp {
 		return training.OfNode(err)
@@ -219,6 +229,9 @@ func (r *Run) pushBucket(first int, bucket []float32) {
 
 // push sends the rest of the gradient, unless the device has applied it already.
 func (r *Run) push() error {
+	if err := r.pushRows(); err != nil {
+		return err
+	}
 	executor := r.setup.executor
 	if executor.OwnsWeights() {
 		return nil
@@ -255,7 +268,7 @@ func (r *Run) result() (*Result, error) {
 		result.ExamplesPerSecond = result.StepsPerSecond * float64(r.spec.StepBatches()) * float64(r.setup.BatchSize)
 	}
 	if r.final.Values != nil {
-		result.Model = newTrained(r.setup.forward, r.final.Variables(), r.setup.Device)
+		result.Model = newTrained(r.setup.forward, r.final.Variables(), r.final.Tables, r.setup.Device)
 	}
 	return result, nil
 }
@@ -268,7 +281,7 @@ func (r *Run) spent(total time.Duration) Spent {
 	}
 	if r.setup.Cluster != nil {
 		spent.Network = r.updater.Traffic().Waited
-	} else if !r.setup.executor.OwnsWeights() {
+	} else if !r.setup.executor.OwnsWeights() || len(r.spec.Tables) > 0 {
 		spent.Compute += r.updating
 	}
 	spent.Waiting = total - spent.Data - spent.Compute - spent.Network

@@ -16,6 +16,7 @@ import (
 	"github.com/trainer/trainer/internal/formats/schema"
 	"github.com/trainer/trainer/internal/formats/weights"
 	"github.com/trainer/trainer/internal/support/atomicfile"
+	"github.com/trainer/trainer/internal/training/sparse"
 	"github.com/trainer/trainer/kernels"
 	"github.com/trainer/trainer/kernels/cpu"
 )
@@ -25,6 +26,7 @@ import (
 type Trained struct {
 	*forwardPass
 	weights []float32
+	tables  []sparse.Reader
 	device  kernels.Device
 
 	slots chan struct{} // It bounds the predictors in use, since each holds the weights.
@@ -32,13 +34,14 @@ type Trained struct {
 	idle  []*predictor
 }
 
-func newTrained(forward *forwardPass, flat []float32, device kernels.Device) *Trained {
+func newTrained(forward *forwardPass, flat []float32, tables []sparse.Reader, device kernels.Device) *Trained {
 	slots := make(chan struct{}, runtime.GOMAXPROCS(0))
-	return &Trained{forwardPass: forward, weights: flat, device: device, slots: slots}
+	return &Trained{forwardPass: forward, weights: flat, tables: tables, device: device, slots: slots}
 }
 
 // Load reads a file that Save wrote, a checkpoint, or the newest whole checkpoint
 // in a folder, which a job may be using. A nil device is the CPU.
+// A table stays in the file, and its rows are read as predictions need them.
 func Load(path string, device kernels.Device) (t *Trained, err error) {
 	defer func() {
 		if err != nil {
@@ -60,6 +63,10 @@ func Load(path string, device kernels.Device) (t *Trained, err error) {
 	if err != nil {
 		return nil, err
 	}
+	tables, err := file.Tables(model.Tables)
+	if err != nil {
+		return nil, err
+	}
 	if device == nil {
 		device = cpu.Open(0)
 	}
@@ -67,7 +74,7 @@ func Load(path string, device kernels.Device) (t *Trained, err error) {
 	if err != nil {
 		return nil, err
 	}
-	return newTrained(forward, flat, device), nil
+	return newTrained(forward, flat, tables, device), nil
 }
 
 // Metadata returns what Save writes beside the weights. Under "trainer.data", a
@@ -77,14 +84,18 @@ func (t *Trained) Metadata() map[string]string { return weights.Metadata(t.model
 
 // Save writes the weights as safetensors, with a description of the model.
 func (t *Trained) Save(path string) error {
-	return weights.Describe(t.model, t.schema, t.weights).Write(path)
+	contents := weights.Describe(t.model, t.schema, t.weights)
+	for _, table := range t.tables {
+		contents.AddWhole(table)
+	}
+	return contents.Write(path)
 }
 
 // ExportONNX writes the model for other runtimes, at opset 17. Its inputs have the names
 // that Inputs gives, and its output is called "output". Their first dimension is dynamic,
 // unless the Model worked at only one batch size.
 func (t *Trained) ExportONNX(path string) error {
-	encoded, err := onnx.Encode(t.model, t.weights, t.schema)
+	encoded, err := onnx.Encode(t.model, t.weights, t.schema, t.tables...)
 	if err != nil {
 		return fmt.Errorf("cannot export %s: %w", path, err)
 	}
@@ -95,7 +106,7 @@ func (t *Trained) ExportONNX(path string) error {
 }
 
 // Weights returns a copy of each variable, by name, shaped as in a saved file. That
-// includes frozen ones and running averages.
+// includes frozen ones and running averages, but not tables, which Rows reads.
 func (t *Trained) Weights() map[string]*tensor.Dense {
 	all := map[string]*tensor.Dense{}
 	for i, values := range t.model.Weights.Split(t.weights) {

@@ -21,6 +21,9 @@ func (r *Run) Variable(name string) (*tensor.Dense, error) {
 	if r.last.Local == 0 {
 		return nil, errNoStep
 	}
+	if slices.Contains(r.setup.tableNames(), name) {
+		return nil, fmt.Errorf("%s is a table, which is too large to copy: read its rows with Model and then Rows", name)
+	}
 	variables, err := r.variables()
 	if err != nil {
 		return nil, err

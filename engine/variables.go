@@ -45,6 +45,7 @@ func (s *setup) checkPatterns() error {
 	for _, v := range s.traced.Variables {
 		names = append(names, v.Name)
 	}
+	names = append(names, s.tableNames()...)
 	check := func(what string, list []string) error {
 		if pattern, found := patterns.Unused(list, names); found {
 			const format = "%s %q, but the model has no such variable; it has %.300s"
@@ -64,7 +65,8 @@ func (s *setup) checkPatterns() error {
 			return err
 		}
 		governs := func(v *trace.Variable) bool { return v.Role == graph.Trained && v.Group == i+1 }
-		if !slices.ContainsFunc(s.traced.Variables, governs) {
+		governsTable := func(table *trace.Table) bool { return !table.Frozen && table.Group == i+1 }
+		if !slices.ContainsFunc(s.traced.Variables, governs) && !slices.ContainsFunc(s.traced.Tables, governsTable) {
 			return fmt.Errorf("%s only variables that are frozen, are running averages or belong to an earlier group", what)
 		}
 	}
@@ -74,18 +76,21 @@ func (s *setup) checkPatterns() error {
 // segmentOf returns the segment that would hold just one variable, which is not Frozen.
 func (s *setup) segmentOf(v *trace.Variable) training.Segment {
 	segment := training.Segment{Role: v.Role, Len: v.Len()}
-	switch {
-	case v.Role == graph.State:
+	if v.Role == graph.State {
 		segment.Rate = v.Rate
-	case v.Group == 0:
-		segment.Rate = s.Optimizer.LearningRate
-		segment.WeightDecay = s.Optimizer.WeightDecay
-	default:
-		group := s.Groups[v.Group-1]
-		segment.Rate = cmp.Or(group.LearningRate, s.Optimizer.LearningRate)
-		segment.WeightDecay = group.WeightDecay
+	} else {
+		segment.Rate, segment.WeightDecay = s.groupSettings(v.Group)
 	}
 	return segment
+}
+
+// groupSettings takes the number of an optimizer group.
+func (s *setup) groupSettings(number int) (rate, weightDecay float64) {
+	if number == 0 {
+		return s.Optimizer.LearningRate, s.Optimizer.WeightDecay
+	}
+	group := s.Groups[number-1]
+	return cmp.Or(group.LearningRate, s.Optimizer.LearningRate), group.WeightDecay
 }
 
 // divideVariables fills in how many values the job updates and freezes, and how it updates them.
@@ -105,7 +110,7 @@ func (s *setup) divideVariables(spec *training.Spec) {
 		}
 	}
 	// The usual job lists no segments, so that the first version of the formats describes it.
-	if segments[0] != spec.WholeSegment() {
+	if len(segments) > 0 && segments[0] != spec.WholeSegment() {
 		spec.Segments = segments
 	}
 }

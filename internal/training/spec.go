@@ -54,6 +54,8 @@ type Spec struct {
 	Segments []Segment `json:"segments,omitempty"`
 	// Frozen is the number of values in the Frozen variables, which no update changes.
 	Frozen int `json:"frozen,omitempty"`
+	// Tables are the large embeddings, which are in neither of those vectors.
+	Tables []Table `json:"tables,omitempty"`
 
 	// LocalSteps, unless it is zero, is the number of batches in a unit. OuterMomentum is
 	// OpenMomentum until Resolve if the user left it open.
@@ -73,7 +75,7 @@ type Spec struct {
 // Version returns the first version of the protocol and of checkpoints that can
 // describe the job.
 func (s Spec) Version() int {
-	if len(s.Segments) > 0 || s.Frozen > 0 || s.LocalSteps > 0 || s.Compression != "" {
+	if len(s.Segments) > 0 || s.Frozen > 0 || len(s.Tables) > 0 || s.LocalSteps > 0 || s.Compression != "" {
 		return 2
 	}
 	if s.Rule == optim.Adagrad || s.Rule == optim.RMSprop {
@@ -134,7 +136,7 @@ func (s Spec) Check() error {
 		return fmt.Errorf("a job must have 1 to %d steps", MaxSteps)
 	case s.WarmupSteps > MaxSteps:
 		return fmt.Errorf("a warm-up may have up to %d steps", MaxSteps)
-	case s.Weights < 1 || s.Weights > MaxWeights:
+	case s.Weights < 0 || s.Weights+len(s.Tables) == 0 || s.Weights > MaxWeights:
 		return fmt.Errorf("a model must have 1 to %d weights, not %d", MaxWeights, s.Weights)
 	case s.Frozen < 0 || s.Frozen > MaxWeights:
 		return fmt.Errorf("a model may have up to %d frozen values, not %d", MaxWeights, s.Frozen)
@@ -150,6 +152,9 @@ func (s Spec) Check() error {
 		return err
 	}
 	if err := s.checkLocalSteps(); err != nil {
+		return err
+	}
+	if err := s.checkTables(); err != nil {
 		return err
 	}
 	return s.checkSegments()
@@ -173,6 +178,7 @@ func (s Spec) facts() []Setting {
 		{"momentum", fmt.Sprint(s.Momentum)},
 		{"weight decay", fmt.Sprint(s.WeightDecay)},
 		{"list of optimizer groups", fmt.Sprintf("%+v", s.Segments)},
+		{"list of tables", fmt.Sprintf("%+v", s.Tables)},
 		{"schedule", string(s.Schedule)},
 		{"number of warm-up steps", fmt.Sprint(s.WarmupSteps)},
 		{"minimum learning rate", fmt.Sprint(s.MinLearningRate)},

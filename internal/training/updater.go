@@ -6,6 +6,8 @@ import (
 	"log/slog"
 	"slices"
 	"time"
+
+	"github.com/trainer/trainer/internal/training/sparse"
 )
 
 // ErrDiverged is wrapped by errors about numbers that are not finite. It fails
@@ -49,6 +51,17 @@ type State struct {
 	Values []float32
 	// Frozen holds the Frozen variables. It is shared, and must not be changed.
 	Frozen []float32
+	// Tables has a reader for each of the job's tables.
+	Tables []sparse.Reader
+}
+
+// Vectors returns the parts of Values: the weights, and then each moment.
+func (s *State) Vectors() [][]float32 {
+	vectors := make([][]float32, 1+s.Spec.UpdateRule().Moments())
+	for i := range vectors {
+		vectors[i] = s.Values[i*s.Spec.Weights:][:s.Spec.Weights]
+	}
+	return vectors
 }
 
 // Weights returns the part of Values that is the model.
@@ -91,6 +104,8 @@ type Task struct {
 	Log        *slog.Logger
 	// DataDescription is the encoded schema of the training data, or empty.
 	DataDescription string
+	// SpoolDir is the folder for temporary copies of the tables.
+	SpoolDir string
 
 	// Resume is the chief's newest checkpoint when it started, without Values, or nil.
 	Resume *State
@@ -98,6 +113,7 @@ type Task struct {
 	// run of that id and Spec, or if progress was lost returns ErrLost.
 	Start func(spec Spec, run string, lost bool) (*State, error)
 	// Score reports on what an evaluator fetched: the weights, and then the frozen values.
+	// It may call the Updater's LookUpRows.
 	Score func(step int64, variables []float32) error
 }
 
@@ -124,7 +140,8 @@ type Traffic struct {
 
 // An Updater hands the training loop its batches and turns their gradients into
 // weights, in this process or on parameter servers. For each batch the loop calls
-// Next, Pull, Push and Commit, in that order. An Updater never calls the device.
+// Next, Pull, Push and Commit, in that order. In a job with tables it also calls PullRows
+// after Pull, and PushRows before Push. An Updater never calls the device.
 type Updater interface {
 	// Join waits until the run has weights, and returns its resolved Spec and step.
 	Join(ctx context.Context) (Spec, int64, error)
@@ -133,6 +150,11 @@ type Updater interface {
 	Next(ctx context.Context) (work Work, ok bool, err error)
 	// Pull copies the weights for that work, if it has NewWeights.
 	Pull(into []float32)
+	// PullRows fills in the values of the rows that the work uses, which are listed for each
+	// table. It returns false if the node has dropped the work. The loop then calls Next.
+	PullRows(ctx context.Context, rows []sparse.Rows) (ok bool, err error)
+	// PushRows gives the gradient by those rows, which must not change until Commit returns.
+	PushRows(gradients []sparse.Rows)
 	// Push starts a bucket of the batch's gradient on its way. first is the bucket's index in
 	// the gradient. Buckets come from the end to the start, and must not change until Commit returns.
 	Push(first int, bucket []float32)
@@ -141,6 +163,9 @@ type Updater interface {
 	// updates that were made between Pull and Commit.
 	Commit(ctx context.Context) (step, staleness int64, err error)
 
+	// LookUpRows fills in the values that some rows of a table have now. It is for
+	// scoring, between batches.
+	LookUpRows(ctx context.Context, table int, rows sparse.Rows) error
 	// StopAt ends the run at that step, or as soon after it as it can.
 	StopAt(step int64)
 	// SaveWith has the chief pass the state to save at every multiple of every,

@@ -69,5 +69,5 @@ func (e *Executor) upload(batch int64) error {
 			return err
 		}
 	}
-	return nil
+	return e.tables.Find(e.program, e.host)
 }

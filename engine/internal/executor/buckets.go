@@ -88,6 +88,9 @@ func (e *Executor) RunBucket(batch int64, i int) (first int, values []float32, e
 func (e *Executor) Gradient() ([]float32, error) { return e.download(e.memory.lastBucket) }
 
 func (e *Executor) download(b plan.Buffer) ([]float32, error) {
+	if b.Len == 0 {
+		return nil, nil // A model may have nothing but tables.
+	}
 	defer spend(&e.Computing, time.Now())
 	return e.program.Download(b)
 }

@@ -28,7 +28,7 @@ func (e *Executor) divergence(status []float32) error {
 	// A store would blame its own update for a bad first gradient. A Fused executor
 	// need not read the gradient unless the update overflowed.
 	gradientFinite := true
-	if !e.monitor.updated && (!e.Fused || overflowed) {
+	if !e.monitor.updated && e.memory.gradient.Len > 0 && (!e.Fused || overflowed) {
 		gradient, err := e.program.Download(e.memory.gradient)
 		if err != nil {
 			return err

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/trainer/trainer/engine/internal/feed"
+	"github.com/trainer/trainer/engine/internal/lookup"
 	"github.com/trainer/trainer/engine/internal/sampler"
 	"github.com/trainer/trainer/internal/compiler/compile"
 	"github.com/trainer/trainer/internal/compiler/trace"
@@ -54,7 +55,8 @@ type Executor struct {
 	reader *feed.Reader
 	limits []compile.IndexLimits // There is one for each field.
 	host   feed.Batch            // This is where the reader writes for the device.
-	loaded int64                 // This batch is on the device, or it is noBatch.
+	tables *lookup.Tables
+	loaded int64 // This batch is on the device, or it is noBatch.
 
 	gap    int64 // The numbers of the last two batches were this far apart.
 	steady bool  // So were the two before.

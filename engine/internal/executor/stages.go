@@ -3,6 +3,7 @@ package executor
 import (
 	"slices"
 
+	"github.com/trainer/trainer/engine/internal/lookup"
 	"github.com/trainer/trainer/internal/compiler/compile"
 	"github.com/trainer/trainer/internal/compiler/graph"
 	"github.com/trainer/trainer/internal/plan"
@@ -17,6 +18,8 @@ type buffers struct {
 	gradient plan.Buffer // It mirrors the weights. A State variable's part is the batch's statistic.
 	status   plan.Buffer
 	values   []plan.Buffer // There is one for each of the model's named values.
+	// rowGradients has the gradient by the rows of each table. It is absent for a frozen one.
+	rowGradients []plan.Buffer
 	// lastBucket is the start of the gradient, which only the compute stage finishes.
 	lastBucket plan.Buffer
 }
@@ -62,6 +65,9 @@ func (e *Executor) load() error {
 	// layers', so that the memory of activations is freed early.
 	roots := e.Model.Updates()
 	into := compile.Parts(layout[:len(roots)], e.memory.gradient)
+	rowRoots, rowsInto := e.reserveRowGradients(unit)
+	roots = append(rowRoots, roots...)
+	into = append(rowsInto, into...)
 	roots = append(roots, e.Model.Loss)
 	into = append(into, e.statusValue(statusLoss))
 	slices.Reverse(roots)
@@ -77,7 +83,12 @@ func (e *Executor) load() error {
 		return err
 	}
 	if e.Spec.ClipNorm > 0 {
-		ops = append(ops, clippingOps(unit, e.Spec.ClipNorm, e.trainedGradient())...)
+		gradients := append([]plan.Buffer{e.trainedGradient()}, e.memory.rowGradients...)
+		ops = append(ops, clippingOps(unit, e.Spec.ClipNorm, gradients...)...)
+	}
+	e.tables, err = lookup.New(unit, e.Model.TableList(), e.fieldOps())
+	if err != nil {
+		return err
 	}
 
 	e.stages = stages{}
@@ -105,15 +116,19 @@ func (e *Executor) load() error {
 	return err
 }
 
-// reserveFields finds the memory of each field, and the limits of its ids.
-func (e *Executor) reserveFields(unit *compile.Unit) error {
+// fieldOps returns the op that stands for a batch of each of the data's fields.
+func (e *Executor) fieldOps() []graph.Op {
 	var fields []graph.Op
 	for _, input := range e.Data.Inputs() {
 		fields = append(fields, input.InputOp(e.Batch))
 	}
-	fields = append(fields, e.Data.Target().TargetOp(e.Batch))
+	return append(fields, e.Data.Target().TargetOp(e.Batch))
+}
+
+// reserveFields finds the memory of each field, and the limits of its ids.
+func (e *Executor) reserveFields(unit *compile.Unit) error {
 	e.limits = nil
-	for _, field := range fields {
+	for _, field := range e.fieldOps() {
 		limits, err := compile.LimitsOf(field, e.Model.TrainingRoots()...)
 		if err != nil {
 			return err

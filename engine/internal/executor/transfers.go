@@ -8,12 +8,16 @@ import (
 
 // SetWeights sends the device the weights of that global step, which pull writes.
 func (e *Executor) SetWeights(step int64, pull func(into []float32)) error {
+	e.monitor.updated = step > 0
+	if e.memory.weights.Len == 0 {
+		pull(nil)
+		return nil
+	}
 	host, err := e.program.Host(e.memory.weights)
 	if err != nil {
 		return err
 	}
 	pull(host)
-	e.monitor.updated = step > 0
 	return e.program.Upload(e.memory.weights)
 }
 
@@ -44,7 +48,7 @@ func (e *Executor) checkedWeights() ([]float32, error) {
 	if e.monitor.err != nil {
 		return nil, e.monitor.err
 	}
-	return e.program.Download(e.memory.weights)
+	return e.download(e.memory.weights)
 }
 
 // SetValues gives a Fused executor the Values of a training.State.

@@ -18,6 +18,7 @@ type Unit struct {
 	target    plan.Buffer
 	constants map[plan.Buffer][]float32
 	stages    [][]plan.Op
+	lookups   []Lookup
 }
 
 // New starts a plan for a model with those weights.
@@ -96,7 +97,7 @@ func (u *Unit) Load(load func(*plan.Plan) (plan.Program, error)) (plan.Program, 
 
 // Ops returns the ops that leave each root in its reserved buffer.
 func (u *Unit) Ops(roots []*graph.Node, into []plan.Buffer) ([]plan.Op, error) {
-	roots, err := simplify(roots)
+	roots, err := simplify(graph.Rebuild(roots, u.asDeviceSees))
 	if err != nil {
 		return nil, err
 	}

@@ -8,7 +8,6 @@ package graph
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/trainer/trainer/internal/plan"
 	"github.com/trainer/trainer/internal/support/floats"
@@ -140,21 +139,33 @@ func Sorted(roots ...*Node) []*Node {
 	return order
 }
 
+// Rebuild copies what the roots need, and returns the roots' copies. It passes each node and
+// its copy to change, which may alter the copy or return another node of its type and shape.
+func Rebuild(roots []*Node, change func(original, copied *Node) *Node) []*Node {
+	copies := map[*Node]*Node{}
+	copiesOf := func(nodes []*Node) []*Node {
+		found := make([]*Node, len(nodes))
+		for i, n := range nodes {
+			found[i] = copies[n]
+		}
+		return found
+	}
+	for _, n := range Sorted(roots...) {
+		copied := *n
+		copied.In = copiesOf(n.In)
+		copies[n] = change(n, &copied)
+	}
+	return copiesOf(roots)
+}
+
 // Substitute returns a copy of root in which each node without inputs is replaced by
 // what leaf returns for it, which must have the same type and shape.
 func Substitute(root *Node, leaf func(*Node) *Node) *Node {
-	copies := map[*Node]*Node{}
-	for _, n := range Sorted(root) {
-		if len(n.In) == 0 {
-			copies[n] = leaf(n)
-			continue
+	change := func(original, copied *Node) *Node {
+		if len(original.In) == 0 {
+			return leaf(original)
 		}
-		copied := *n
-		copied.In = slices.Clone(n.In)
-		for i, in := range n.In {
-			copied.In[i] = copies[in]
-		}
-		copies[n] = &copied
+		return copied
 	}
-	return copies[root]
+	return Rebuild([]*Node{root}, change)[0]
 }

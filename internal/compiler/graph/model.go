@@ -16,6 +16,7 @@ type Step struct {
 // A Model is an evaluation graph with the list of its variables, as weights files hold it.
 type Model struct {
 	Weights Layout
+	Tables  []Table
 	// Steps ends with the output. If Batch is zero, a size of -n in Dims stands for
 	// n times the batch size. Otherwise only that batch size works.
 	Steps []Step
@@ -84,6 +85,9 @@ func (m *Model) Build(batch int) (Forward, error) {
 	if err != nil {
 		return Forward{}, err
 	}
+	if err := m.checkTables(variables); err != nil {
+		return Forward{}, err
+	}
 	var forward Forward
 	var nodes []*Node
 	for i, step := range sized(m.Steps, batch) {
@@ -99,6 +103,9 @@ func (m *Model) Build(batch int) (Forward, error) {
 			return Forward{}, err
 		}
 		if err := forward.add(n, variables); err != nil {
+			return Forward{}, err
+		}
+		if err := m.checkTableUse(n); err != nil {
 			return Forward{}, err
 		}
 		nodes = append(nodes, n)

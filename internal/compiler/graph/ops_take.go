@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
@@ -9,7 +10,8 @@ import (
 
 const (
 	// Take looks ids of any shape up in table[rows width]. The result has the shape of
-	// the ids, followed by the width.
+	// the ids, followed by the width. If it has a Name, it looks them up in that Table,
+	// which has End rows.
 	Take Kind = "take"
 	// TakeGrad takes (gradient, ids), and gives the gradient by the table, of shape Dims.
 	TakeGrad Kind = "take_grad"
@@ -19,11 +21,12 @@ func init() {
 	define(Row{
 		Kind:       Take,
 		Inputs:     2,
+		Attributes: []string{"name", "end"},
 		Shape:      takeShape,
-		IndexLimit: func(n *Node) int { return n.In[0].Shape[0] },
+		IndexLimit: func(n *Node) int { return cmp.Or(n.End, n.In[0].Shape[0]) },
 		Gradient: func(b *Builder, n, g *Node) []*Node {
 			table, ids := n.In[0], n.In[1]
-			return []*Node{b.Node(Op{Kind: TakeGrad, Dims: table.Shape}, g, ids), nil}
+			return []*Node{b.Node(Op{Kind: TakeGrad, Name: n.Name, Dims: table.Shape}, g, ids), nil}
 		},
 		Export:    func(e Exporter, _ Op, in []string) string { return e.Op("Gather", in) },
 		AxisAfter: takeAxis,
@@ -39,7 +42,7 @@ func init() {
 	define(Row{
 		Kind:       TakeGrad,
 		Inputs:     2,
-		Attributes: []string{"dims"},
+		Attributes: []string{"name", "dims"},
 		Shape:      takeGradShape,
 		IndexLimit: func(n *Node) int { return n.Shape[0] },
 		Backward:   true,
@@ -52,8 +55,11 @@ func init() {
 	})
 }
 
-func takeShape(_ Op, in [][]int) ([]int, error) {
+func takeShape(op Op, in [][]int) ([]int, error) {
 	table, ids := in[0], in[1]
+	if op.End != 0 && op.Name == "" {
+		return nil, errors.New("only a lookup in a named table can give the number of rows")
+	}
 	if len(table) != 2 {
 		return nil, errors.New("the table must be a matrix")
 	}

@@ -21,6 +21,8 @@ type storedModel struct {
 	Weights []storedWeight `json:"weights"`
 	Steps   []storedStep   `json:"steps"`
 	Batch   int            `json:"batch,omitempty"`
+	// Version 2 added this. The keys of a Table are part of the format too.
+	Tables []Table `json:"tables,omitempty"`
 }
 
 type storedWeight struct {
@@ -77,6 +79,9 @@ var (
 
 // Version returns the first version of the format that can hold the model.
 func (m *Model) Version() int {
+	if len(m.Tables) > 0 {
+		return 2
+	}
 	for _, step := range m.Steps {
 		newKind := !slices.Contains(version1Kinds, step.Kind)
 		newFunc := step.Func != "" && !slices.Contains(version1Funcs, step.Func)
@@ -160,7 +165,7 @@ func EncodeSteps(steps []Step) []byte { return encode(storeSteps(steps)) }
 
 // Encode returns the stored form of the model.
 func (m *Model) Encode() string {
-	stored := storedModel{Steps: storeSteps(m.Steps), Batch: m.Batch}
+	stored := storedModel{Steps: storeSteps(m.Steps), Batch: m.Batch, Tables: m.Tables}
 	for _, w := range m.Weights {
 		stored.Weights = append(stored.Weights, storedWeight(w))
 	}
@@ -176,7 +181,7 @@ func DecodeModel(text string) (*Model, error) {
 	if stored.Batch < 0 {
 		return nil, fmt.Errorf("its batch size is %d", stored.Batch)
 	}
-	model := &Model{Batch: stored.Batch}
+	model := &Model{Batch: stored.Batch, Tables: stored.Tables}
 	for _, w := range stored.Weights {
 		model.Weights = append(model.Weights, Weight(w))
 	}

@@ -24,6 +24,7 @@ type Builder struct {
 	target field
 
 	own    map[*gorgonia.Node]ownWeight
+	tables map[*gorgonia.Node]*ownTable
 	frozen map[*gorgonia.Node]bool // Freeze has marked these nodes.
 	chosen []*gorgonia.Node        // If Use has chosen some variables, the others are constants.
 	named  []namedNode

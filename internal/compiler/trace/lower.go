@@ -124,6 +124,9 @@ func (l *lowering) checkType(n *gorgonia.Node) error {
 }
 
 func (l *lowering) own(n *gorgonia.Node, op *ownOp) *graph.Node {
+	if op.IsLookup() && l.table != nil {
+		return l.lookup(n, op)
+	}
 	var in []*graph.Node
 	for i, child := range inputsOf(n) {
 		in = append(in, l.Reshape(l.lower(child), op.In[i].Shape...))

@@ -37,6 +37,8 @@ type Traced struct {
 	// Variables is the table of variables, in the order of the flat vector that holds them:
 	// the Trained ones by their groups, then the State ones, and then the Frozen ones.
 	Variables []*Variable
+	// Tables are the variables that are not in that vector.
+	Tables []*Table
 	// Output and Loss belong to the training graph.
 	Output, Loss *graph.Node
 	// Evaluation is the output for predictions and scores, once its dropouts are left out.
@@ -62,7 +64,11 @@ func Build(f func(*Builder) error) (err error) {
 		gorgonia.UseNonStable()
 		defer gorgonia.UseStabilization()
 	}
-	b := &Builder{own: map[*gorgonia.Node]ownWeight{}, frozen: map[*gorgonia.Node]bool{}}
+	b := &Builder{
+		own:    map[*gorgonia.Node]ownWeight{},
+		tables: map[*gorgonia.Node]*ownTable{},
+		frozen: map[*gorgonia.Node]bool{},
+	}
 	defer func() {
 		// Gorgonia panics on many mistakes, and on the nil that follows a layer's error.
 		if p := recover(); p != nil {
@@ -110,6 +116,7 @@ func (b *Builder) lowerModel(config Config, output, loss *gorgonia.Node) (*Trace
 	training := b.newLowering(table)
 	t := &Traced{Loss: training.lower(loss)}
 	usedByLoss := len(table.variables)
+	tablesUsedByLoss := len(table.tables)
 	t.Output = training.lower(output)
 	t.Values = b.lowerValues(training)
 	if training.Err != nil {
@@ -135,21 +142,33 @@ func (b *Builder) lowerModel(config Config, output, loss *gorgonia.Node) (*Trace
 		return nil, err
 	}
 	var err error
+	t.Tables, err = table.finishTables(tablesUsedByLoss)
+	if err != nil {
+		return nil, err
+	}
 	t.Variables, err = table.finish(usedByLoss)
 	return t, err
 }
 
-// differentiate gives each Trained variable its gradient.
+// differentiate gives each Trained variable its gradient, and each table that is not frozen.
 func (t *Traced) differentiate() error {
 	var leaves []*graph.Node
+	var updates []**graph.Node // These say where the gradient by each leaf goes.
 	for _, v := range t.Variables {
 		if v.Role == graph.Trained {
 			leaves = append(leaves, v.node)
+			updates = append(updates, &v.Update)
+		}
+	}
+	for _, table := range t.Tables {
+		if !table.Frozen {
+			leaves = append(leaves, table.Rows)
+			updates = append(updates, &table.Gradient)
 		}
 	}
 	gradients, err := Gradients(t.Loss, leaves, nil)
 	for i, gradient := range gradients {
-		t.Variables[i].Update = gradient // The Trained variables come first.
+		*updates[i] = gradient
 	}
 	return err
 }

@@ -41,6 +41,7 @@ type table struct {
 	config    Config
 	variables []*Variable // These are in the order in which they were met.
 	byNode    map[*gorgonia.Node]*Variable
+	tables    []*Table
 
 	// These belong to batch norm.
 	averages   map[string]runningAverages
@@ -130,10 +131,10 @@ var roleOrder = []graph.Role{graph.Trained, graph.State, graph.Frozen}
 // finish checks the variables and sorts them. The first usedByLoss were met in the loss.
 func (t *table) finish(usedByLoss int) ([]*Variable, error) {
 	isTrained := func(v *Variable) bool { return v.Role == graph.Trained }
-	if usedByLoss == 0 {
+	if usedByLoss == 0 && len(t.tables) == 0 {
 		return nil, errors.New("the loss depends on no weight")
 	}
-	if !slices.ContainsFunc(t.variables[:usedByLoss], isTrained) {
+	if !slices.ContainsFunc(t.variables[:usedByLoss], isTrained) && !slices.ContainsFunc(t.tables, isTrainedTable) {
 		return nil, errors.New("the loss depends on no weight that is not frozen")
 	}
 	for _, v := range t.variables[usedByLoss:] {

@@ -3,11 +3,13 @@ package commands
 import (
 	"context"
 	"log/slog"
+	"os"
 
 	"github.com/trainer/trainer/engine"
 	"github.com/trainer/trainer/internal/data/corpus"
 	"github.com/trainer/trainer/internal/formats/checkpoint"
 	"github.com/trainer/trainer/internal/formats/schema"
+	"github.com/trainer/trainer/internal/formats/weights"
 )
 
 // savedDescription returns the description of the data in the weights that a job
@@ -29,7 +31,9 @@ func savedDescription(ctx context.Context, job *engine.Job) *corpus.Saved {
 			return saved
 		}
 	}
-	if job.Init == "" {
+	// Another program's file has no description, and may hold a table that is too large to read.
+	info, err := os.Stat(job.Init)
+	if err != nil || !info.IsDir() && !weights.IsOurs(job.Init) {
 		return nil
 	}
 	saved, _ := readDescription(job.Init, false, job.InitSkip)

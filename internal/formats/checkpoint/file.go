@@ -3,12 +3,9 @@
 package checkpoint
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 
@@ -24,7 +21,7 @@ const (
 	runKey      = "trainer.run"
 	stepKey     = "trainer.step"
 	jobKey      = "trainer.job"
-	checksumKey = "trainer.sha256"
+	checksumKey = weights.ChecksumKey
 )
 
 // momentPrefixes returns what starts the names of the tensors of each of a rule's moments.
@@ -64,38 +61,18 @@ func encode(model *graph.Model, data string, state *training.State) weights.Cont
 	c.Metadata[runKey] = state.Run
 	c.Metadata[jobKey] = string(job)
 	c.Metadata[stepKey] = strconv.FormatInt(state.Step, 10)
-	tensor := func(name string) ([]uint64, []byte) { return c.Tensors[name].Shape(), c.Tensors[name].Data() }
-	c.Metadata[checksumKey] = checksum(c.Metadata, slices.Collect(maps.Keys(c.Tensors)), tensor)
+	for i, table := range spec.Tables {
+		c.AddMade(state.Tables[i], spec.RecordVectors(table))
+	}
+	c.AddChecksum()
 	return c
-}
-
-// checksum covers the other metadata and every tensor, each in order of name.
-func checksum(metadata map[string]string, names []string, tensor func(string) ([]uint64, []byte)) string {
-	h := sha256.New()
-	for _, key := range slices.Sorted(maps.Keys(metadata)) {
-		if key != checksumKey {
-			_, _ = fmt.Fprintf(h, "%s\x00%s\x00", key, metadata[key])
-		}
-	}
-	slices.Sort(names)
-	for _, name := range names {
-		shape, data := tensor(name)
-		_, _ = fmt.Fprintf(h, "%s\x00%v\x00", name, shape)
-		h.Write(data)
-	}
-	return hex.EncodeToString(h.Sum(nil))
 }
 
 // verify returns an error that wraps weights.ErrDamaged if the file has a checksum
 // and does not match it. It also refuses a whole file whose metadata we do not know.
 func verify(f *weights.File) error {
-	tensor := func(name string) ([]uint64, []byte) {
-		view, _ := f.Tensor(name)
-		return view.Shape(), view.Data()
-	}
-	want, summed := f.Metadata[checksumKey]
-	if summed && want != checksum(f.Metadata, f.Names(), tensor) {
-		return fmt.Errorf("%w (its checksum is wrong)", weights.ErrDamaged)
+	if err := f.Verify(); err != nil {
+		return err
 	}
 	return f.CheckMetadata(runKey, stepKey, jobKey, checksumKey)
 }
@@ -127,7 +104,7 @@ func decode(f *weights.File, layout graph.Layout, spec training.Spec) (*training
 	return state, nil
 }
 
-// readValues fills in a state's variables and moments. It refuses a file that holds more.
+// readValues fills in a state's variables, moments and tables. It refuses a file that holds more.
 func readValues(f *weights.File, layout graph.Layout, state *training.State) error {
 	spec := state.Spec
 	read := map[string]bool{}
@@ -149,7 +126,15 @@ func readValues(f *weights.File, layout graph.Layout, state *training.State) err
 			return err
 		}
 	}
-	for _, name := range f.Names() {
+	for _, table := range spec.Tables {
+		reader, err := f.Table(table.Table)
+		if err != nil {
+			return err
+		}
+		state.Tables = append(state.Tables, reader)
+		read[table.Name] = true
+	}
+	for _, name := range slices.Concat(f.Names(), f.TableNames()) {
 		if !read[name] {
 			return fmt.Errorf("this version of trainer does not know its tensor %.80q", name)
 		}

@@ -115,32 +115,32 @@ func (f *Folder) Newest(spec training.Spec) (*training.State, error) {
 }
 
 // Read reads a weights file, a checkpoint, or the newest whole checkpoint in a
-// folder, without its lock. Its errors do not name the path.
-func Read(path string, log *slog.Logger) (*weights.File, error) {
+// folder, without its lock. Its errors do not name the path. tables is as for weights.Read.
+func Read(path string, log *slog.Logger, tables ...string) (*weights.File, error) {
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		return readLatest(path, log)
+		return readLatest(path, log, tables)
 	}
-	return readFile(path)
+	return readFile(path, tables)
 }
 
-func readFile(path string) (*weights.File, error) {
-	file, err := weights.Read(path)
+func readFile(path string, tables []string) (*weights.File, error) {
+	file, err := weights.Read(path, tables...)
 	if err != nil {
 		return nil, err
 	}
 	return file, verify(file)
 }
 
-func readLatest(dir string, log *slog.Logger) (*weights.File, error) {
+func readLatest(dir string, log *slog.Logger, tables []string) (*weights.File, error) {
 	paths, err := list(dir)
 	if err != nil || len(paths) == 0 {
 		return nil, cmp.Or(err, errors.New("the folder holds no checkpoint"))
 	}
 	for _, path := range paths {
-		file, err := readFile(path)
+		file, err := readFile(path, tables)
 		if errors.Is(err, fs.ErrNotExist) {
 			if now, _ := list(dir); !slices.Contains(now, path) {
-				return readLatest(dir, log) // a job has replaced it meanwhile
+				return readLatest(dir, log, tables) // a job has replaced it meanwhile
 			}
 		}
 		if !errors.Is(err, weights.ErrDamaged) {

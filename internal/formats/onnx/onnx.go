@@ -11,6 +11,8 @@ import (
 
 	"github.com/trainer/trainer/internal/compiler/graph"
 	"github.com/trainer/trainer/internal/formats/schema"
+	"github.com/trainer/trainer/internal/support/memory"
+	"github.com/trainer/trainer/internal/training/sparse"
 )
 
 // maxBytes leaves room under protobuf's limit of 2 GiB for a message.
@@ -24,11 +26,14 @@ const (
 )
 
 // Encode returns the file for a model that has been checked. flat holds its variables.
-// data is the encoded schema of its training data, or is empty.
-func Encode(m *graph.Model, flat []float32, data string) ([]byte, error) {
+// data is the encoded schema of its training data, or is empty. The file holds every row of each table.
+func Encode(m *graph.Model, flat []float32, data string, tables ...sparse.Reader) ([]byte, error) {
 	bytes := 4*len(flat) + len(data)
 	for _, step := range m.Steps {
 		bytes += 4 * len(step.Values)
+	}
+	for _, table := range m.Tables {
+		bytes += 4 * table.Rows * table.Width
 	}
 	if bytes > maxBytes {
 		return nil, errors.New("an ONNX file cannot hold 2 GiB of weights")
@@ -39,6 +44,9 @@ func Encode(m *graph.Model, flat []float32, data string) ([]byte, error) {
 	}
 	e := &exporter{firstInput: forward.Inputs[0].InputName()}
 	e.addVariables(m, flat)
+	if err := e.addTables(m, tables); err != nil {
+		return nil, err
+	}
 	e.addSteps(m.Steps)
 
 	anyBatch := m.Batch == 0
@@ -73,6 +81,29 @@ func (e *exporter) addVariables(m *graph.Model, flat []float32) {
 			e.graph = e.graph.bytes(graphInitializer, wordTensor(e.Variable(w.Name), graph.Float32, w.Shape, values))
 		}
 	}
+}
+
+func (e *exporter) addTables(m *graph.Model, tables []sparse.Reader) error {
+	for i, table := range m.Tables {
+		if !slices.ContainsFunc(m.Steps, func(s graph.Step) bool { return s.Kind == graph.TableRows && s.Name == table.Name }) {
+			continue
+		}
+		// The values are copied a few times on their way into the message.
+		if err := memory.Check("the export of "+table.Name, 4*4*table.Rows*table.Width); err != nil {
+			return err
+		}
+		values := make([]float32, 0, table.Rows*table.Width)
+		err := sparse.EachPart(tables[i], func(part []float32) error {
+			values = append(values, part...)
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+		shape := []int{table.Rows, table.Width}
+		e.graph = e.graph.bytes(graphInitializer, wordTensor(e.Variable(table.Name), graph.Float32, shape, values))
+	}
+	return nil
 }
 
 func (e *exporter) addSteps(steps []graph.Step) {

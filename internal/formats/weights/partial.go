@@ -30,7 +30,9 @@ type entry struct {
 //
 // A layer may have one name in the file and another in the model, and it is enough to skip
 // one of them. Its counterpart is then known by having no partner of its own shape.
-func (f *File) MatchExcept(layout graph.Layout, skip []string) (Partial, error) {
+//
+// tables names the model's tables. The patterns may choose those too, but the caller pairs them.
+func (f *File) MatchExcept(layout graph.Layout, skip []string, tables ...string) (Partial, error) {
 	var inFile, inModel []entry
 	for _, name := range f.weightNames(layout) {
 		view, _ := f.Tensor(name)
@@ -40,7 +42,7 @@ func (f *File) MatchExcept(layout graph.Layout, skip []string) (Partial, error) 
 	for _, w := range layout {
 		inModel = append(inModel, entry{w.Name, Tensor{Weight: w}.Shape()})
 	}
-	if pattern, found := patterns.Unused(skip, slices.Concat(f.Names(), namesOf(inModel))); found {
+	if pattern, found := patterns.Unused(skip, slices.Concat(f.Names(), namesOf(inModel), f.TableNames(), tables)); found {
 		const format = "the job skips %q, but there is no such tensor; the file's last is %q, and the model's last is %q"
 		return Partial{}, fmt.Errorf(format, pattern, lastName(inFile), lastName(inModel))
 	}
@@ -48,7 +50,8 @@ func (f *File) MatchExcept(layout graph.Layout, skip []string) (Partial, error) 
 	skips := patterns.Matcher(skip...)
 	offered := withoutSkipped(inFile, inModel, skips)
 	wanted := withoutSkipped(inModel, inFile, skips)
-	if len(wanted) == 0 || len(offered) == 0 {
+	loadsTable := slices.ContainsFunc(tables, func(name string) bool { return !skips(name) })
+	if !loadsTable && (len(wanted) == 0 || len(offered) == 0) {
 		return Partial{}, errors.New("the job skips so much that nothing is left to load")
 	}
 	if err := checkPartners(wanted, offered); err != nil {

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"math"
 	"os"
@@ -31,25 +32,52 @@ type File struct {
 	safetensors.SafeTensors
 	// Metadata has the descriptions of the model and the data, wherever the file keeps them.
 	Metadata map[string]string
+	// OnDisk has the tensors of tables, by name. The embedded SafeTensors lacks them.
+	OnDisk map[string]OnDisk
 }
 
-// Read parses the file at path. Its errors do not name it.
-func Read(path string) (*File, error) {
-	info, err := os.Stat(path)
+// Read parses the file at path. Its errors do not name it. It leaves the file's own tables
+// on the disk, and also any tensors that have the given names.
+func Read(path string, tables ...string) (*File, error) {
+	file, size, err := open(path)
 	if err != nil {
-		return nil, errors.Unwrap(err)
-	}
-	if !info.Mode().IsRegular() {
-		return nil, errors.New("it is not a regular file")
-	}
-	if err := memory.Check("the file", 2*int(info.Size())); err != nil {
 		return nil, err
 	}
-	raw, err := os.ReadFile(path)
-	if err != nil {
-		return nil, errors.Unwrap(err)
+	if h, data := readHeader(file, size); h != nil {
+		if left := tensorsToLeave(h, tables); len(left) > 0 {
+			return readLeaving(h, data, left) // The file stays open until it is garbage.
+		}
+	}
+	defer closeUnchanged(file)
+	if err := memory.Check("the file", 2*int(size)); err != nil {
+		return nil, err
+	}
+	raw := make([]byte, size)
+	if _, err := io.ReadFull(file, raw); err != nil {
+		return nil, err
 	}
 	return Parse(raw)
+}
+
+func open(path string) (file *os.File, size int64, err error) {
+	// To open a pipe could wait for ever.
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, 0, errors.Unwrap(err)
+	}
+	if !info.Mode().IsRegular() {
+		return nil, 0, errors.New("it is not a regular file")
+	}
+	file, err = os.Open(path)
+	if err != nil {
+		return nil, 0, errors.Unwrap(err)
+	}
+	// A job may have replaced the file since the first look.
+	size, err = file.Seek(0, io.SeekEnd)
+	if err == nil {
+		_, err = file.Seek(0, io.SeekStart)
+	}
+	return file, size, err
 }
 
 // Parse is Read for a file's bytes.
@@ -122,7 +150,7 @@ func (f *File) describes(name string) bool {
 	return f.Metadata[versionKey] == strconv.Itoa(newestVersion) && slices.Contains(descriptionKeys, name)
 }
 
-// Names lists the tensors of numbers.
+// Names lists the tensors of numbers that have been read.
 func (f *File) Names() []string { return slices.DeleteFunc(f.SafeTensors.Names(), f.describes) }
 
 // CheckMetadata refuses a version, or a key of ours, that this code does not know.
@@ -132,7 +160,7 @@ func (f *File) CheckMetadata(others ...string) error {
 	if stated && version != strconv.Itoa(firstVersion) && version != strconv.Itoa(newestVersion) {
 		return fmt.Errorf("this version of trainer does not know the format %.40q", version)
 	}
-	known := slices.Concat([]string{versionKey}, descriptionKeys, others)
+	known := slices.Concat([]string{versionKey, tablesKey}, descriptionKeys, others)
 	for _, key := range slices.Sorted(maps.Keys(f.Metadata)) {
 		if strings.HasPrefix(key, keyPrefix) && !slices.Contains(known, key) {
 			return fmt.Errorf("this version of trainer does not know its metadata %.80q", key)

@@ -24,6 +24,8 @@ const (
 	keyPrefix  = "trainer."
 	versionKey = "trainer.version"
 	modelKey   = schema.ModelKey
+	// tablesKey lists the tensors that hold tables, which a reader leaves on the disk.
+	tablesKey = "trainer.tables"
 )
 
 // descriptionKeys name the entries that become tensors of the same names if they are too long.

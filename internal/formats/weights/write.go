@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"os"
 	"strconv"
 
 	"github.com/nlpodyssey/safetensors"
@@ -21,6 +22,7 @@ type Contents struct {
 	Tensors  map[string]Tensor
 	Metadata map[string]string
 
+	tables           []streamedTable
 	longDescriptions bool
 }
 
@@ -76,6 +78,9 @@ func headerBytes(metadata map[string]string, layout graph.Layout) int {
 // FileBytes is about the size of a model's weights file.
 func FileBytes(model *graph.Model, data string) int {
 	bytes := 4 * model.Weights.Len()
+	for _, table := range model.Tables {
+		bytes += 4 * table.Rows * table.Width
+	}
 	for _, value := range Metadata(model, data) {
 		bytes += len(value)
 	}
@@ -108,6 +113,12 @@ func (c Contents) Write(path string) error {
 			delete(header, key)
 		}
 	}
+	if len(c.tables) > 0 {
+		return atomicfile.WriteFile(path, func(file *os.File) error { return c.writeWithTables(file, views, header) })
+	}
+	if err := c.seal(header, nil); err != nil {
+		return err
+	}
 	return atomicfile.Write(path, func(w io.Writer) error {
 		return safetensors.SerializeToWriter(views, header, &headerGuard{Writer: w})
 	})
@@ -131,7 +142,7 @@ type headerGuard struct {
 func (g *headerGuard) Write(p []byte) (int, error) {
 	if !g.passed {
 		if bytes := binary.LittleEndian.Uint64(p); bytes > maxHeaderBytes {
-			return 0, fmt.Errorf("the list of its tensors takes %d bytes, and safetensors allows %d", bytes, maxHeaderBytes)
+			return 0, errLongHeader(bytes)
 		}
 		g.passed = true
 	}

@@ -3,6 +3,7 @@
 package atomicfile
 
 import (
+	"bufio"
 	"cmp"
 	"errors"
 	"fmt"
@@ -17,6 +18,17 @@ import (
 // Write replaces the file at path with what fill writes. The contents go to a temporary
 // file, which is synced and then renamed.
 func Write(path string, fill func(io.Writer) error) error {
+	return WriteFile(path, func(file *os.File) error {
+		buffered := bufio.NewWriter(file)
+		if err := fill(buffered); err != nil {
+			return err
+		}
+		return buffered.Flush()
+	})
+}
+
+// WriteFile is Write for contents that are not written in order, or that are read back.
+func WriteFile(path string, fill func(*os.File) error) error {
 	temp, err := createTemporary(path)
 	if err != nil {
 		return writeError(path, err)

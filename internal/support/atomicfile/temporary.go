@@ -1,10 +1,8 @@
 package atomicfile
 
 import (
-	"bufio"
 	"crypto/rand"
 	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -38,7 +36,7 @@ func createTemporary(path string) (*temporary, error) {
 	RemoveAbandoned(filepath.Dir(target), func(name string) bool { return name == filepath.Base(target) })
 	for {
 		name := target + "." + rand.Text()[:8] + ".partial"
-		file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+		file, err := os.OpenFile(name, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o666)
 		if err != nil {
 			return nil, err
 		}
@@ -52,12 +50,8 @@ func createTemporary(path string) (*temporary, error) {
 }
 
 // fillAndClose writes the contents, and waits until they are on the disk.
-func (t *temporary) fillAndClose(fill func(io.Writer) error) error {
-	buffered := bufio.NewWriter(t)
-	if err := fill(buffered); err != nil {
-		return err
-	}
-	if err := buffered.Flush(); err != nil {
+func (t *temporary) fillAndClose(fill func(*os.File) error) error {
+	if err := fill(t.File); err != nil {
 		return err
 	}
 	if err := syncIfSupported(t.File); err != nil {

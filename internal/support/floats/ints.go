@@ -6,3 +6,8 @@ import "unsafe"
 func Ints(words []float32) []int32 {
 	return unsafe.Slice((*int32)(unsafe.Pointer(unsafe.SliceData(words))), len(words))
 }
+
+// Words is the opposite of Ints.
+func Words(ints []int32) []float32 {
+	return unsafe.Slice((*float32)(unsafe.Pointer(unsafe.SliceData(ints))), len(ints))
+}

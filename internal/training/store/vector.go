@@ -1,6 +1,7 @@
 package store
 
 import (
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -14,6 +15,7 @@ type Vector struct {
 	Values  []float32
 	holders atomic.Int32
 	pool    *Pool
+	varying bool // It came from GetVarying.
 	filling filling
 }
 
@@ -31,6 +33,10 @@ func (v *Vector) Release() {
 	p := v.pool
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if v.varying {
+		p.varying = append(p.varying, v)
+		return
+	}
 	for i := range p.lists {
 		if list := &p.lists[i]; list.length == len(v.Values) {
 			list.free = append(list.free, v)
@@ -49,8 +55,9 @@ func Release(vectors []*Vector) {
 // A Pool reuses vectors of the last two lengths that it was asked for. In a job those are
 // a share of the weights and its packed form. Any goroutine may use it.
 type Pool struct {
-	mu    sync.Mutex
-	lists [2]freeList // The one that was used last comes first.
+	mu      sync.Mutex
+	lists   [2]freeList // The one that was used last comes first.
+	varying []*Vector   // These are free for GetVarying.
 }
 
 type freeList struct {
@@ -77,6 +84,25 @@ func (p *Pool) Get(length int) *Vector {
 	} else {
 		v = &Vector{Values: memory.Aligned(length), pool: p}
 	}
+	v.filling.reset(false)
+	return v.Retain()
+}
+
+// GetVarying is Get for a length that is seldom the same twice, such as that of a batch's rows.
+func (p *Pool) GetVarying(length int) *Vector {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	v := &Vector{pool: p, varying: true}
+	if len(p.varying) > 0 {
+		// If none is large enough, one is replaced, so that the pool does not grow.
+		i := max(0, slices.IndexFunc(p.varying, func(free *Vector) bool { return cap(free.Values) >= length }))
+		v = p.varying[i]
+		p.varying = slices.Delete(p.varying, i, i+1)
+	}
+	if cap(v.Values) < length {
+		v.Values = make([]float32, length+length/8)
+	}
+	v.Values = v.Values[:length]
 	v.filling.reset(false)
 	return v.Retain()
 }

@@ -123,6 +123,82 @@ func (Phase) EnumDescriptor() ([]byte, []int) {
 	return file_trainer_proto_rawDescGZIP(), []int{1}
 }
 
+type Rows_Kind int32
+
+const (
+	Rows_KIND_UNSPECIFIED Rows_Kind = 0
+	// From a node, with only ids: send these rows as they were at that step, or the newest for -1.
+	Rows_KIND_PULL Rows_Kind = 1
+	// The answer, with only values.
+	Rows_KIND_PULLED Rows_Kind = 2
+	// From a node: the gradient by these rows is part of my next push.
+	Rows_KIND_GRADIENT Rows_Kind = 3
+	// From the chief: these rows are part of my next init. Each has its values, and then its moments.
+	Rows_KIND_LOAD Rows_Kind = 4
+	// The answer, with no vector.
+	Rows_KIND_LOADED Rows_Kind = 5
+	// From a node, with no vector: send the made rows of that table, from first up to end, as
+	// they were at my last fetch.
+	Rows_KIND_FETCH Rows_Kind = 6
+	// The answer, in the form of KIND_LOAD.
+	Rows_KIND_FETCHED Rows_Kind = 7
+	// From a node, with no vector: I need no more rows of my last fetch.
+	Rows_KIND_DROP Rows_Kind = 8
+)
+
+// Enum value maps for Rows_Kind.
+var (
+	Rows_Kind_name = map[int32]string{
+		0: "KIND_UNSPECIFIED",
+		1: "KIND_PULL",
+		2: "KIND_PULLED",
+		3: "KIND_GRADIENT",
+		4: "KIND_LOAD",
+		5: "KIND_LOADED",
+		6: "KIND_FETCH",
+		7: "KIND_FETCHED",
+		8: "KIND_DROP",
+	}
+	Rows_Kind_value = map[string]int32{
+		"KIND_UNSPECIFIED": 0,
+		"KIND_PULL":        1,
+		"KIND_PULLED":      2,
+		"KIND_GRADIENT":    3,
+		"KIND_LOAD":        4,
+		"KIND_LOADED":      5,
+		"KIND_FETCH":       6,
+		"KIND_FETCHED":     7,
+		"KIND_DROP":        8,
+	}
+)
+
+func (x Rows_Kind) Enum() *Rows_Kind {
+	p := new(Rows_Kind)
+	*p = x
+	return p
+}
+
+func (x Rows_Kind) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Rows_Kind) Descriptor() protoreflect.EnumDescriptor {
+	return file_trainer_proto_enumTypes[2].Descriptor()
+}
+
+func (Rows_Kind) Type() protoreflect.EnumType {
+	return &file_trainer_proto_enumTypes[2]
+}
+
+func (x Rows_Kind) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Rows_Kind.Descriptor instead.
+func (Rows_Kind) EnumDescriptor() ([]byte, []int) {
+	return file_trainer_proto_rawDescGZIP(), []int{1, 0}
+}
+
 // A Frame may carry several parts. An empty one is a heartbeat.
 type Frame struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -141,6 +217,8 @@ type Frame struct {
 	// Version 2. One vector follows, which is the shard's share of the frozen values and
 	// may be empty. A chief sends it just before init, and a server in answer to fetch_frozen.
 	Frozen bool `protobuf:"varint,29,opt,name=frozen,proto3" json:"frozen,omitempty"`
+	// Version 2. The frame is about the job's tables, and has no other part but generation.
+	Rows *Rows `protobuf:"bytes,41,opt,name=rows,proto3" json:"rows,omitempty"`
 	// Parts that concern weights or batches are dropped unless this is the shard's generation.
 	Generation uint64 `protobuf:"varint,4,opt,name=generation,proto3" json:"generation,omitempty"`
 	Hello      *Hello `protobuf:"bytes,5,opt,name=hello,proto3" json:"hello,omitempty"`
@@ -274,6 +352,13 @@ func (x *Frame) GetFrozen() bool {
 		return x.Frozen
 	}
 	return false
+}
+
+func (x *Frame) GetRows() *Rows {
+	if x != nil {
+		return x.Rows
+	}
+	return nil
 }
 
 func (x *Frame) GetGeneration() uint64 {
@@ -479,6 +564,93 @@ func (x *Frame) GetNewestVersion() uint32 {
 	return 0
 }
 
+// Rows go to the servers in turn: row r is on server r % shards. Unless its kind says that it
+// has none, one vector follows a Rows. For each table in turn that holds the ids of its rows, as
+// int32 and in increasing order, and then their values.
+type Rows struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Kind          Rows_Kind              `protobuf:"varint,1,opt,name=kind,proto3,enum=trainer.v1.Rows_Kind" json:"kind,omitempty"`
+	Counts        []int32                `protobuf:"varint,2,rep,packed,name=counts,proto3" json:"counts,omitempty"` // The number of rows of each table.
+	Step          int64                  `protobuf:"varint,3,opt,name=step,proto3" json:"step,omitempty"`
+	Table         int32                  `protobuf:"varint,4,opt,name=table,proto3" json:"table,omitempty"`
+	First         int64                  `protobuf:"varint,5,opt,name=first,proto3" json:"first,omitempty"`
+	End           int64                  `protobuf:"varint,6,opt,name=end,proto3" json:"end,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Rows) Reset() {
+	*x = Rows{}
+	mi := &file_trainer_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Rows) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Rows) ProtoMessage() {}
+
+func (x *Rows) ProtoReflect() protoreflect.Message {
+	mi := &file_trainer_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Rows.ProtoReflect.Descriptor instead.
+func (*Rows) Descriptor() ([]byte, []int) {
+	return file_trainer_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Rows) GetKind() Rows_Kind {
+	if x != nil {
+		return x.Kind
+	}
+	return Rows_KIND_UNSPECIFIED
+}
+
+func (x *Rows) GetCounts() []int32 {
+	if x != nil {
+		return x.Counts
+	}
+	return nil
+}
+
+func (x *Rows) GetStep() int64 {
+	if x != nil {
+		return x.Step
+	}
+	return 0
+}
+
+func (x *Rows) GetTable() int32 {
+	if x != nil {
+		return x.Table
+	}
+	return 0
+}
+
+func (x *Rows) GetFirst() int64 {
+	if x != nil {
+		return x.First
+	}
+	return 0
+}
+
+func (x *Rows) GetEnd() int64 {
+	if x != nil {
+		return x.End
+	}
+	return 0
+}
+
 // An At names a step, which is a number of updates.
 type At struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -489,7 +661,7 @@ type At struct {
 
 func (x *At) Reset() {
 	*x = At{}
-	mi := &file_trainer_proto_msgTypes[1]
+	mi := &file_trainer_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -501,7 +673,7 @@ func (x *At) String() string {
 func (*At) ProtoMessage() {}
 
 func (x *At) ProtoReflect() protoreflect.Message {
-	mi := &file_trainer_proto_msgTypes[1]
+	mi := &file_trainer_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -514,7 +686,7 @@ func (x *At) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use At.ProtoReflect.Descriptor instead.
 func (*At) Descriptor() ([]byte, []int) {
-	return file_trainer_proto_rawDescGZIP(), []int{1}
+	return file_trainer_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *At) GetStep() int64 {
@@ -541,7 +713,7 @@ type Hello struct {
 
 func (x *Hello) Reset() {
 	*x = Hello{}
-	mi := &file_trainer_proto_msgTypes[2]
+	mi := &file_trainer_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -553,7 +725,7 @@ func (x *Hello) String() string {
 func (*Hello) ProtoMessage() {}
 
 func (x *Hello) ProtoReflect() protoreflect.Message {
-	mi := &file_trainer_proto_msgTypes[2]
+	mi := &file_trainer_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -566,7 +738,7 @@ func (x *Hello) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hello.ProtoReflect.Descriptor instead.
 func (*Hello) Descriptor() ([]byte, []int) {
-	return file_trainer_proto_rawDescGZIP(), []int{2}
+	return file_trainer_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Hello) GetVersion() uint32 {
@@ -649,6 +821,7 @@ type Job struct {
 	// A job with any of the rest needs version 2.
 	Segments []*Job_Segment `protobuf:"bytes,12,rep,name=segments,proto3" json:"segments,omitempty"` // In order. There are none if all weights are trained alike.
 	Frozen   int64          `protobuf:"varint,13,opt,name=frozen,proto3" json:"frozen,omitempty"`    // The number of frozen values.
+	Tables   []*Job_Table   `protobuf:"bytes,30,rep,name=tables,proto3" json:"tables,omitempty"`
 	// With local steps, what this protocol calls a batch is a unit of that many batches.
 	LocalSteps      int32   `protobuf:"varint,14,opt,name=local_steps,json=localSteps,proto3" json:"local_steps,omitempty"`
 	OuterRate       float64 `protobuf:"fixed64,15,opt,name=outer_rate,json=outerRate,proto3" json:"outer_rate,omitempty"`
@@ -665,7 +838,7 @@ type Job struct {
 
 func (x *Job) Reset() {
 	*x = Job{}
-	mi := &file_trainer_proto_msgTypes[3]
+	mi := &file_trainer_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -677,7 +850,7 @@ func (x *Job) String() string {
 func (*Job) ProtoMessage() {}
 
 func (x *Job) ProtoReflect() protoreflect.Message {
-	mi := &file_trainer_proto_msgTypes[3]
+	mi := &file_trainer_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -690,7 +863,7 @@ func (x *Job) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Job.ProtoReflect.Descriptor instead.
 func (*Job) Descriptor() ([]byte, []int) {
-	return file_trainer_proto_rawDescGZIP(), []int{3}
+	return file_trainer_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Job) GetSettings() []*Job_Setting {
@@ -784,6 +957,13 @@ func (x *Job) GetFrozen() int64 {
 	return 0
 }
 
+func (x *Job) GetTables() []*Job_Table {
+	if x != nil {
+		return x.Tables
+	}
+	return nil
+}
+
 func (x *Job) GetLocalSteps() int32 {
 	if x != nil {
 		return x.LocalSteps
@@ -861,7 +1041,7 @@ type Init struct {
 
 func (x *Init) Reset() {
 	*x = Init{}
-	mi := &file_trainer_proto_msgTypes[4]
+	mi := &file_trainer_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -873,7 +1053,7 @@ func (x *Init) String() string {
 func (*Init) ProtoMessage() {}
 
 func (x *Init) ProtoReflect() protoreflect.Message {
-	mi := &file_trainer_proto_msgTypes[4]
+	mi := &file_trainer_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -886,7 +1066,7 @@ func (x *Init) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Init.ProtoReflect.Descriptor instead.
 func (*Init) Descriptor() ([]byte, []int) {
-	return file_trainer_proto_rawDescGZIP(), []int{4}
+	return file_trainer_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Init) GetRun() string {
@@ -935,7 +1115,7 @@ type Push struct {
 
 func (x *Push) Reset() {
 	*x = Push{}
-	mi := &file_trainer_proto_msgTypes[5]
+	mi := &file_trainer_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -947,7 +1127,7 @@ func (x *Push) String() string {
 func (*Push) ProtoMessage() {}
 
 func (x *Push) ProtoReflect() protoreflect.Message {
-	mi := &file_trainer_proto_msgTypes[5]
+	mi := &file_trainer_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -960,7 +1140,7 @@ func (x *Push) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Push.ProtoReflect.Descriptor instead.
 func (*Push) Descriptor() ([]byte, []int) {
-	return file_trainer_proto_rawDescGZIP(), []int{5}
+	return file_trainer_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Push) GetBatch() int64 {
@@ -986,7 +1166,7 @@ type Pull struct {
 
 func (x *Pull) Reset() {
 	*x = Pull{}
-	mi := &file_trainer_proto_msgTypes[6]
+	mi := &file_trainer_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -998,7 +1178,7 @@ func (x *Pull) String() string {
 func (*Pull) ProtoMessage() {}
 
 func (x *Pull) ProtoReflect() protoreflect.Message {
-	mi := &file_trainer_proto_msgTypes[6]
+	mi := &file_trainer_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1011,7 +1191,7 @@ func (x *Pull) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pull.ProtoReflect.Descriptor instead.
 func (*Pull) Descriptor() ([]byte, []int) {
-	return file_trainer_proto_rawDescGZIP(), []int{6}
+	return file_trainer_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Pull) GetStep() int64 {
@@ -1031,7 +1211,7 @@ type Ack struct {
 
 func (x *Ack) Reset() {
 	*x = Ack{}
-	mi := &file_trainer_proto_msgTypes[7]
+	mi := &file_trainer_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1043,7 +1223,7 @@ func (x *Ack) String() string {
 func (*Ack) ProtoMessage() {}
 
 func (x *Ack) ProtoReflect() protoreflect.Message {
-	mi := &file_trainer_proto_msgTypes[7]
+	mi := &file_trainer_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1056,7 +1236,7 @@ func (x *Ack) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ack.ProtoReflect.Descriptor instead.
 func (*Ack) Descriptor() ([]byte, []int) {
-	return file_trainer_proto_rawDescGZIP(), []int{7}
+	return file_trainer_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Ack) GetBatch() int64 {
@@ -1094,7 +1274,7 @@ type Status struct {
 
 func (x *Status) Reset() {
 	*x = Status{}
-	mi := &file_trainer_proto_msgTypes[8]
+	mi := &file_trainer_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1106,7 +1286,7 @@ func (x *Status) String() string {
 func (*Status) ProtoMessage() {}
 
 func (x *Status) ProtoReflect() protoreflect.Message {
-	mi := &file_trainer_proto_msgTypes[8]
+	mi := &file_trainer_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1119,7 +1299,7 @@ func (x *Status) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Status.ProtoReflect.Descriptor instead.
 func (*Status) Descriptor() ([]byte, []int) {
-	return file_trainer_proto_rawDescGZIP(), []int{8}
+	return file_trainer_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Status) GetPhase() Phase {
@@ -1221,7 +1401,7 @@ type DescribeRequest struct {
 
 func (x *DescribeRequest) Reset() {
 	*x = DescribeRequest{}
-	mi := &file_trainer_proto_msgTypes[9]
+	mi := &file_trainer_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1233,7 +1413,7 @@ func (x *DescribeRequest) String() string {
 func (*DescribeRequest) ProtoMessage() {}
 
 func (x *DescribeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_trainer_proto_msgTypes[9]
+	mi := &file_trainer_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1246,7 +1426,7 @@ func (x *DescribeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DescribeRequest.ProtoReflect.Descriptor instead.
 func (*DescribeRequest) Descriptor() ([]byte, []int) {
-	return file_trainer_proto_rawDescGZIP(), []int{9}
+	return file_trainer_proto_rawDescGZIP(), []int{10}
 }
 
 type Description struct {
@@ -1268,7 +1448,7 @@ type Description struct {
 
 func (x *Description) Reset() {
 	*x = Description{}
-	mi := &file_trainer_proto_msgTypes[10]
+	mi := &file_trainer_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1280,7 +1460,7 @@ func (x *Description) String() string {
 func (*Description) ProtoMessage() {}
 
 func (x *Description) ProtoReflect() protoreflect.Message {
-	mi := &file_trainer_proto_msgTypes[10]
+	mi := &file_trainer_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1293,7 +1473,7 @@ func (x *Description) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Description.ProtoReflect.Descriptor instead.
 func (*Description) Descriptor() ([]byte, []int) {
-	return file_trainer_proto_rawDescGZIP(), []int{10}
+	return file_trainer_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Description) GetBuild() string {
@@ -1390,7 +1570,7 @@ type Member struct {
 
 func (x *Member) Reset() {
 	*x = Member{}
-	mi := &file_trainer_proto_msgTypes[11]
+	mi := &file_trainer_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1402,7 +1582,7 @@ func (x *Member) String() string {
 func (*Member) ProtoMessage() {}
 
 func (x *Member) ProtoReflect() protoreflect.Message {
-	mi := &file_trainer_proto_msgTypes[11]
+	mi := &file_trainer_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1415,7 +1595,7 @@ func (x *Member) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Member.ProtoReflect.Descriptor instead.
 func (*Member) Descriptor() ([]byte, []int) {
-	return file_trainer_proto_rawDescGZIP(), []int{11}
+	return file_trainer_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Member) GetRole() Role {
@@ -1485,7 +1665,7 @@ type GiveUpRequest struct {
 
 func (x *GiveUpRequest) Reset() {
 	*x = GiveUpRequest{}
-	mi := &file_trainer_proto_msgTypes[12]
+	mi := &file_trainer_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1497,7 +1677,7 @@ func (x *GiveUpRequest) String() string {
 func (*GiveUpRequest) ProtoMessage() {}
 
 func (x *GiveUpRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_trainer_proto_msgTypes[12]
+	mi := &file_trainer_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1510,7 +1690,7 @@ func (x *GiveUpRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GiveUpRequest.ProtoReflect.Descriptor instead.
 func (*GiveUpRequest) Descriptor() ([]byte, []int) {
-	return file_trainer_proto_rawDescGZIP(), []int{12}
+	return file_trainer_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *GiveUpRequest) GetReason() string {
@@ -1536,7 +1716,7 @@ type GiveUpResponse struct {
 
 func (x *GiveUpResponse) Reset() {
 	*x = GiveUpResponse{}
-	mi := &file_trainer_proto_msgTypes[13]
+	mi := &file_trainer_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1548,7 +1728,7 @@ func (x *GiveUpResponse) String() string {
 func (*GiveUpResponse) ProtoMessage() {}
 
 func (x *GiveUpResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_trainer_proto_msgTypes[13]
+	mi := &file_trainer_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1561,7 +1741,7 @@ func (x *GiveUpResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GiveUpResponse.ProtoReflect.Descriptor instead.
 func (*GiveUpResponse) Descriptor() ([]byte, []int) {
-	return file_trainer_proto_rawDescGZIP(), []int{13}
+	return file_trainer_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *GiveUpResponse) GetAccepted() bool {
@@ -1582,7 +1762,7 @@ type Job_Setting struct {
 
 func (x *Job_Setting) Reset() {
 	*x = Job_Setting{}
-	mi := &file_trainer_proto_msgTypes[14]
+	mi := &file_trainer_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1594,7 +1774,7 @@ func (x *Job_Setting) String() string {
 func (*Job_Setting) ProtoMessage() {}
 
 func (x *Job_Setting) ProtoReflect() protoreflect.Message {
-	mi := &file_trainer_proto_msgTypes[14]
+	mi := &file_trainer_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1607,7 +1787,7 @@ func (x *Job_Setting) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Job_Setting.ProtoReflect.Descriptor instead.
 func (*Job_Setting) Descriptor() ([]byte, []int) {
-	return file_trainer_proto_rawDescGZIP(), []int{3, 0}
+	return file_trainer_proto_rawDescGZIP(), []int{4, 0}
 }
 
 func (x *Job_Setting) GetName() string {
@@ -1637,7 +1817,7 @@ type Job_Segment struct {
 
 func (x *Job_Segment) Reset() {
 	*x = Job_Segment{}
-	mi := &file_trainer_proto_msgTypes[15]
+	mi := &file_trainer_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1649,7 +1829,7 @@ func (x *Job_Segment) String() string {
 func (*Job_Segment) ProtoMessage() {}
 
 func (x *Job_Segment) ProtoReflect() protoreflect.Message {
-	mi := &file_trainer_proto_msgTypes[15]
+	mi := &file_trainer_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1662,7 +1842,7 @@ func (x *Job_Segment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Job_Segment.ProtoReflect.Descriptor instead.
 func (*Job_Segment) Descriptor() ([]byte, []int) {
-	return file_trainer_proto_rawDescGZIP(), []int{3, 1}
+	return file_trainer_proto_rawDescGZIP(), []int{4, 1}
 }
 
 func (x *Job_Segment) GetRole() string {
@@ -1693,19 +1873,121 @@ func (x *Job_Segment) GetWeightDecay() float64 {
 	return 0
 }
 
+// A Table is a large embedding, of which only the rows in use travel.
+type Job_Table struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Rows          int64                  `protobuf:"varint,2,opt,name=rows,proto3" json:"rows,omitempty"`
+	Width         int64                  `protobuf:"varint,3,opt,name=width,proto3" json:"width,omitempty"`
+	Sigma         float32                `protobuf:"fixed32,4,opt,name=sigma,proto3" json:"sigma,omitempty"` // With the name and the seed, it gives each row its starting values.
+	Seed          uint64                 `protobuf:"varint,5,opt,name=seed,proto3" json:"seed,omitempty"`
+	Frozen        bool                   `protobuf:"varint,6,opt,name=frozen,proto3" json:"frozen,omitempty"`
+	Rate          float64                `protobuf:"fixed64,7,opt,name=rate,proto3" json:"rate,omitempty"`
+	WeightDecay   float64                `protobuf:"fixed64,8,opt,name=weight_decay,json=weightDecay,proto3" json:"weight_decay,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Job_Table) Reset() {
+	*x = Job_Table{}
+	mi := &file_trainer_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Job_Table) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Job_Table) ProtoMessage() {}
+
+func (x *Job_Table) ProtoReflect() protoreflect.Message {
+	mi := &file_trainer_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Job_Table.ProtoReflect.Descriptor instead.
+func (*Job_Table) Descriptor() ([]byte, []int) {
+	return file_trainer_proto_rawDescGZIP(), []int{4, 2}
+}
+
+func (x *Job_Table) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Job_Table) GetRows() int64 {
+	if x != nil {
+		return x.Rows
+	}
+	return 0
+}
+
+func (x *Job_Table) GetWidth() int64 {
+	if x != nil {
+		return x.Width
+	}
+	return 0
+}
+
+func (x *Job_Table) GetSigma() float32 {
+	if x != nil {
+		return x.Sigma
+	}
+	return 0
+}
+
+func (x *Job_Table) GetSeed() uint64 {
+	if x != nil {
+		return x.Seed
+	}
+	return 0
+}
+
+func (x *Job_Table) GetFrozen() bool {
+	if x != nil {
+		return x.Frozen
+	}
+	return false
+}
+
+func (x *Job_Table) GetRate() float64 {
+	if x != nil {
+		return x.Rate
+	}
+	return 0
+}
+
+func (x *Job_Table) GetWeightDecay() float64 {
+	if x != nil {
+		return x.WeightDecay
+	}
+	return 0
+}
+
 var File_trainer_proto protoreflect.FileDescriptor
 
 const file_trainer_proto_rawDesc = "" +
 	"\n" +
 	"\rtrainer.proto\x12\n" +
-	"trainer.v1\"\x87\t\n" +
+	"trainer.v1\"\xad\t\n" +
 	"\x05Frame\x12\x18\n" +
 	"\avectors\x18\x01 \x01(\rR\avectors\x12#\n" +
 	"\rvector_length\x18\x02 \x01(\x03R\fvectorLength\x12\x14\n" +
 	"\x05chunk\x18\x03 \x01(\fR\x05chunk\x12\x1c\n" +
 	"\tbackwards\x18! \x01(\bR\tbackwards\x12\x1c\n" +
 	"\tabandoned\x18\" \x01(\bR\tabandoned\x12\x16\n" +
-	"\x06frozen\x18\x1d \x01(\bR\x06frozen\x12\x1e\n" +
+	"\x06frozen\x18\x1d \x01(\bR\x06frozen\x12$\n" +
+	"\x04rows\x18) \x01(\v2\x10.trainer.v1.RowsR\x04rows\x12\x1e\n" +
 	"\n" +
 	"generation\x18\x04 \x01(\x04R\n" +
 	"generation\x12'\n" +
@@ -1737,7 +2019,25 @@ const file_trainer_proto_rawDesc = "" +
 	"\x06copied\x18\x1a \x01(\v2\x0e.trainer.v1.AtR\x06copied\x12*\n" +
 	"\bsnapshot\x18\x1b \x01(\v2\x0e.trainer.v1.AtR\bsnapshot\x12)\n" +
 	"\x10data_description\x18\x1c \x01(\tR\x0fdataDescription\x12%\n" +
-	"\x0enewest_version\x18\x1f \x01(\rR\rnewestVersion\"\x18\n" +
+	"\x0enewest_version\x18\x1f \x01(\rR\rnewestVersion\"\xbe\x02\n" +
+	"\x04Rows\x12)\n" +
+	"\x04kind\x18\x01 \x01(\x0e2\x15.trainer.v1.Rows.KindR\x04kind\x12\x16\n" +
+	"\x06counts\x18\x02 \x03(\x05R\x06counts\x12\x12\n" +
+	"\x04step\x18\x03 \x01(\x03R\x04step\x12\x14\n" +
+	"\x05table\x18\x04 \x01(\x05R\x05table\x12\x14\n" +
+	"\x05first\x18\x05 \x01(\x03R\x05first\x12\x10\n" +
+	"\x03end\x18\x06 \x01(\x03R\x03end\"\xa0\x01\n" +
+	"\x04Kind\x12\x14\n" +
+	"\x10KIND_UNSPECIFIED\x10\x00\x12\r\n" +
+	"\tKIND_PULL\x10\x01\x12\x0f\n" +
+	"\vKIND_PULLED\x10\x02\x12\x11\n" +
+	"\rKIND_GRADIENT\x10\x03\x12\r\n" +
+	"\tKIND_LOAD\x10\x04\x12\x0f\n" +
+	"\vKIND_LOADED\x10\x05\x12\x0e\n" +
+	"\n" +
+	"KIND_FETCH\x10\x06\x12\x10\n" +
+	"\fKIND_FETCHED\x10\a\x12\r\n" +
+	"\tKIND_DROP\x10\b\"\x18\n" +
 	"\x02At\x12\x12\n" +
 	"\x04step\x18\x01 \x01(\x03R\x04step\"\xf8\x01\n" +
 	"\x05Hello\x12\x18\n" +
@@ -1749,7 +2049,7 @@ const file_trainer_proto_rawDesc = "" +
 	"\x03job\x18\x06 \x01(\v2\x0f.trainer.v1.JobR\x03job\x12\x10\n" +
 	"\x03run\x18\a \x01(\tR\x03run\x12\x1a\n" +
 	"\bprogress\x18\b \x01(\bR\bprogress\x12\x18\n" +
-	"\astarted\x18\t \x01(\x03R\astarted\"\xe3\x06\n" +
+	"\astarted\x18\t \x01(\x03R\astarted\"\xd3\b\n" +
 	"\x03Job\x123\n" +
 	"\bsettings\x18\x01 \x03(\v2\x17.trainer.v1.Job.SettingR\bsettings\x12\x18\n" +
 	"\aweights\x18\x02 \x01(\x03R\aweights\x12\x1c\n" +
@@ -1764,7 +2064,8 @@ const file_trainer_proto_rawDesc = "" +
 	" \x01(\x03R\x05steps\x12\x18\n" +
 	"\abatches\x18\v \x01(\x03R\abatches\x123\n" +
 	"\bsegments\x18\f \x03(\v2\x17.trainer.v1.Job.SegmentR\bsegments\x12\x16\n" +
-	"\x06frozen\x18\r \x01(\x03R\x06frozen\x12\x1f\n" +
+	"\x06frozen\x18\r \x01(\x03R\x06frozen\x12-\n" +
+	"\x06tables\x18\x1e \x03(\v2\x15.trainer.v1.Job.TableR\x06tables\x12\x1f\n" +
 	"\vlocal_steps\x18\x0e \x01(\x05R\n" +
 	"localSteps\x12\x1d\n" +
 	"\n" +
@@ -1783,7 +2084,16 @@ const file_trainer_proto_rawDesc = "" +
 	"\x04role\x18\x01 \x01(\tR\x04role\x12\x16\n" +
 	"\x06length\x18\x02 \x01(\x03R\x06length\x12\x12\n" +
 	"\x04rate\x18\x03 \x01(\x01R\x04rate\x12!\n" +
-	"\fweight_decay\x18\x04 \x01(\x01R\vweightDecay\"\x9a\x01\n" +
+	"\fweight_decay\x18\x04 \x01(\x01R\vweightDecay\x1a\xbe\x01\n" +
+	"\x05Table\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
+	"\x04rows\x18\x02 \x01(\x03R\x04rows\x12\x14\n" +
+	"\x05width\x18\x03 \x01(\x03R\x05width\x12\x14\n" +
+	"\x05sigma\x18\x04 \x01(\x02R\x05sigma\x12\x12\n" +
+	"\x04seed\x18\x05 \x01(\x04R\x04seed\x12\x16\n" +
+	"\x06frozen\x18\x06 \x01(\bR\x06frozen\x12\x12\n" +
+	"\x04rate\x18\a \x01(\x01R\x04rate\x12!\n" +
+	"\fweight_decay\x18\b \x01(\x01R\vweightDecay\"\x9a\x01\n" +
 	"\x04Init\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\tR\x03run\x12\x12\n" +
 	"\x04step\x18\x02 \x01(\x03R\x04step\x12!\n" +
@@ -1878,67 +2188,73 @@ func file_trainer_proto_rawDescGZIP() []byte {
 	return file_trainer_proto_rawDescData
 }
 
-var file_trainer_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_trainer_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_trainer_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
+var file_trainer_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_trainer_proto_goTypes = []any{
 	(Role)(0),               // 0: trainer.v1.Role
 	(Phase)(0),              // 1: trainer.v1.Phase
-	(*Frame)(nil),           // 2: trainer.v1.Frame
-	(*At)(nil),              // 3: trainer.v1.At
-	(*Hello)(nil),           // 4: trainer.v1.Hello
-	(*Job)(nil),             // 5: trainer.v1.Job
-	(*Init)(nil),            // 6: trainer.v1.Init
-	(*Push)(nil),            // 7: trainer.v1.Push
-	(*Pull)(nil),            // 8: trainer.v1.Pull
-	(*Ack)(nil),             // 9: trainer.v1.Ack
-	(*Status)(nil),          // 10: trainer.v1.Status
-	(*DescribeRequest)(nil), // 11: trainer.v1.DescribeRequest
-	(*Description)(nil),     // 12: trainer.v1.Description
-	(*Member)(nil),          // 13: trainer.v1.Member
-	(*GiveUpRequest)(nil),   // 14: trainer.v1.GiveUpRequest
-	(*GiveUpResponse)(nil),  // 15: trainer.v1.GiveUpResponse
-	(*Job_Setting)(nil),     // 16: trainer.v1.Job.Setting
-	(*Job_Segment)(nil),     // 17: trainer.v1.Job.Segment
+	(Rows_Kind)(0),          // 2: trainer.v1.Rows.Kind
+	(*Frame)(nil),           // 3: trainer.v1.Frame
+	(*Rows)(nil),            // 4: trainer.v1.Rows
+	(*At)(nil),              // 5: trainer.v1.At
+	(*Hello)(nil),           // 6: trainer.v1.Hello
+	(*Job)(nil),             // 7: trainer.v1.Job
+	(*Init)(nil),            // 8: trainer.v1.Init
+	(*Push)(nil),            // 9: trainer.v1.Push
+	(*Pull)(nil),            // 10: trainer.v1.Pull
+	(*Ack)(nil),             // 11: trainer.v1.Ack
+	(*Status)(nil),          // 12: trainer.v1.Status
+	(*DescribeRequest)(nil), // 13: trainer.v1.DescribeRequest
+	(*Description)(nil),     // 14: trainer.v1.Description
+	(*Member)(nil),          // 15: trainer.v1.Member
+	(*GiveUpRequest)(nil),   // 16: trainer.v1.GiveUpRequest
+	(*GiveUpResponse)(nil),  // 17: trainer.v1.GiveUpResponse
+	(*Job_Setting)(nil),     // 18: trainer.v1.Job.Setting
+	(*Job_Segment)(nil),     // 19: trainer.v1.Job.Segment
+	(*Job_Table)(nil),       // 20: trainer.v1.Job.Table
 }
 var file_trainer_proto_depIdxs = []int32{
-	4,  // 0: trainer.v1.Frame.hello:type_name -> trainer.v1.Hello
-	6,  // 1: trainer.v1.Frame.init:type_name -> trainer.v1.Init
-	7,  // 2: trainer.v1.Frame.push:type_name -> trainer.v1.Push
-	8,  // 3: trainer.v1.Frame.pull:type_name -> trainer.v1.Pull
-	3,  // 4: trainer.v1.Frame.stop:type_name -> trainer.v1.At
-	3,  // 5: trainer.v1.Frame.cut:type_name -> trainer.v1.At
-	3,  // 6: trainer.v1.Frame.fetch:type_name -> trainer.v1.At
-	3,  // 7: trainer.v1.Frame.release:type_name -> trainer.v1.At
-	3,  // 8: trainer.v1.Frame.saved:type_name -> trainer.v1.At
-	3,  // 9: trainer.v1.Frame.barrier:type_name -> trainer.v1.At
-	10, // 10: trainer.v1.Frame.status:type_name -> trainer.v1.Status
-	9,  // 11: trainer.v1.Frame.ack:type_name -> trainer.v1.Ack
-	3,  // 12: trainer.v1.Frame.weights:type_name -> trainer.v1.At
-	3,  // 13: trainer.v1.Frame.held:type_name -> trainer.v1.At
-	3,  // 14: trainer.v1.Frame.copied:type_name -> trainer.v1.At
-	3,  // 15: trainer.v1.Frame.snapshot:type_name -> trainer.v1.At
-	0,  // 16: trainer.v1.Hello.role:type_name -> trainer.v1.Role
-	5,  // 17: trainer.v1.Hello.job:type_name -> trainer.v1.Job
-	16, // 18: trainer.v1.Job.settings:type_name -> trainer.v1.Job.Setting
-	17, // 19: trainer.v1.Job.segments:type_name -> trainer.v1.Job.Segment
-	5,  // 20: trainer.v1.Init.job:type_name -> trainer.v1.Job
-	1,  // 21: trainer.v1.Status.phase:type_name -> trainer.v1.Phase
-	5,  // 22: trainer.v1.Status.job:type_name -> trainer.v1.Job
-	10, // 23: trainer.v1.Description.status:type_name -> trainer.v1.Status
-	3,  // 24: trainer.v1.Description.checkpoint:type_name -> trainer.v1.At
-	13, // 25: trainer.v1.Description.members:type_name -> trainer.v1.Member
-	0,  // 26: trainer.v1.Member.role:type_name -> trainer.v1.Role
-	2,  // 27: trainer.v1.ParameterServer.Session:input_type -> trainer.v1.Frame
-	11, // 28: trainer.v1.ParameterServer.Describe:input_type -> trainer.v1.DescribeRequest
-	14, // 29: trainer.v1.ParameterServer.GiveUp:input_type -> trainer.v1.GiveUpRequest
-	2,  // 30: trainer.v1.ParameterServer.Session:output_type -> trainer.v1.Frame
-	12, // 31: trainer.v1.ParameterServer.Describe:output_type -> trainer.v1.Description
-	15, // 32: trainer.v1.ParameterServer.GiveUp:output_type -> trainer.v1.GiveUpResponse
-	30, // [30:33] is the sub-list for method output_type
-	27, // [27:30] is the sub-list for method input_type
-	27, // [27:27] is the sub-list for extension type_name
-	27, // [27:27] is the sub-list for extension extendee
-	0,  // [0:27] is the sub-list for field type_name
+	4,  // 0: trainer.v1.Frame.rows:type_name -> trainer.v1.Rows
+	6,  // 1: trainer.v1.Frame.hello:type_name -> trainer.v1.Hello
+	8,  // 2: trainer.v1.Frame.init:type_name -> trainer.v1.Init
+	9,  // 3: trainer.v1.Frame.push:type_name -> trainer.v1.Push
+	10, // 4: trainer.v1.Frame.pull:type_name -> trainer.v1.Pull
+	5,  // 5: trainer.v1.Frame.stop:type_name -> trainer.v1.At
+	5,  // 6: trainer.v1.Frame.cut:type_name -> trainer.v1.At
+	5,  // 7: trainer.v1.Frame.fetch:type_name -> trainer.v1.At
+	5,  // 8: trainer.v1.Frame.release:type_name -> trainer.v1.At
+	5,  // 9: trainer.v1.Frame.saved:type_name -> trainer.v1.At
+	5,  // 10: trainer.v1.Frame.barrier:type_name -> trainer.v1.At
+	12, // 11: trainer.v1.Frame.status:type_name -> trainer.v1.Status
+	11, // 12: trainer.v1.Frame.ack:type_name -> trainer.v1.Ack
+	5,  // 13: trainer.v1.Frame.weights:type_name -> trainer.v1.At
+	5,  // 14: trainer.v1.Frame.held:type_name -> trainer.v1.At
+	5,  // 15: trainer.v1.Frame.copied:type_name -> trainer.v1.At
+	5,  // 16: trainer.v1.Frame.snapshot:type_name -> trainer.v1.At
+	2,  // 17: trainer.v1.Rows.kind:type_name -> trainer.v1.Rows.Kind
+	0,  // 18: trainer.v1.Hello.role:type_name -> trainer.v1.Role
+	7,  // 19: trainer.v1.Hello.job:type_name -> trainer.v1.Job
+	18, // 20: trainer.v1.Job.settings:type_name -> trainer.v1.Job.Setting
+	19, // 21: trainer.v1.Job.segments:type_name -> trainer.v1.Job.Segment
+	20, // 22: trainer.v1.Job.tables:type_name -> trainer.v1.Job.Table
+	7,  // 23: trainer.v1.Init.job:type_name -> trainer.v1.Job
+	1,  // 24: trainer.v1.Status.phase:type_name -> trainer.v1.Phase
+	7,  // 25: trainer.v1.Status.job:type_name -> trainer.v1.Job
+	12, // 26: trainer.v1.Description.status:type_name -> trainer.v1.Status
+	5,  // 27: trainer.v1.Description.checkpoint:type_name -> trainer.v1.At
+	15, // 28: trainer.v1.Description.members:type_name -> trainer.v1.Member
+	0,  // 29: trainer.v1.Member.role:type_name -> trainer.v1.Role
+	3,  // 30: trainer.v1.ParameterServer.Session:input_type -> trainer.v1.Frame
+	13, // 31: trainer.v1.ParameterServer.Describe:input_type -> trainer.v1.DescribeRequest
+	16, // 32: trainer.v1.ParameterServer.GiveUp:input_type -> trainer.v1.GiveUpRequest
+	3,  // 33: trainer.v1.ParameterServer.Session:output_type -> trainer.v1.Frame
+	14, // 34: trainer.v1.ParameterServer.Describe:output_type -> trainer.v1.Description
+	17, // 35: trainer.v1.ParameterServer.GiveUp:output_type -> trainer.v1.GiveUpResponse
+	33, // [33:36] is the sub-list for method output_type
+	30, // [30:33] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_trainer_proto_init() }
@@ -1951,8 +2267,8 @@ func file_trainer_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_trainer_proto_rawDesc), len(file_trainer_proto_rawDesc)),
-			NumEnums:      2,
-			NumMessages:   16,
+			NumEnums:      3,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

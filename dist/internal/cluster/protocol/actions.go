@@ -45,6 +45,9 @@ type Compute struct {
 	Frozen []float32
 }
 
+// Pulled answers PullRows and LookUpRows. Unless it is OK, the node has dropped the request.
+type Pulled struct{ OK bool }
+
 // Applied answers a gradient's last Push.
 type Applied struct {
 	// Step is the global step that the batch counts for, or zero if this node is not to report it.
@@ -54,7 +57,8 @@ type Applied struct {
 	Staleness int64
 }
 
-// Save asks for a checkpoint to be written, and then for a call of Saved.
+// Save asks for a checkpoint to be written, and then for a call of Saved. The state's tables
+// are released then.
 type Save struct{ State *training.State }
 
 // Missed says that training went on before the state at Step could be copied.

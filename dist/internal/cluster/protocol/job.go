@@ -45,6 +45,18 @@ func encodeSpec(spec training.Spec) *pb.Job {
 			WeightDecay: segment.WeightDecay,
 		})
 	}
+	for _, table := range spec.Tables {
+		job.Tables = append(job.Tables, &pb.Job_Table{
+			Name:        table.Name,
+			Rows:        int64(table.Rows),
+			Width:       int64(table.Width),
+			Sigma:       table.Sigma,
+			Seed:        table.Seed,
+			Frozen:      table.Frozen,
+			Rate:        table.Rate,
+			WeightDecay: table.WeightDecay,
+		})
+	}
 	return job
 }
 
@@ -94,5 +106,26 @@ func decodeSpec(job *pb.Job) (training.Spec, error) {
 			WeightDecay: segment.GetWeightDecay(),
 		})
 	}
+	for _, table := range job.GetTables() {
+		if err := strictproto.Check(table); err != nil {
+			return training.Spec{}, err
+		}
+		spec.Tables = append(spec.Tables, decodeTable(table))
+	}
 	return spec, nil
+}
+
+func decodeTable(table *pb.Job_Table) training.Table {
+	return training.Table{
+		Table: graph.Table{
+			Name:  table.GetName(),
+			Rows:  int(table.GetRows()),
+			Width: int(table.GetWidth()),
+			Sigma: table.GetSigma(),
+			Seed:  table.GetSeed(),
+		},
+		Frozen:      table.GetFrozen(),
+		Rate:        table.GetRate(),
+		WeightDecay: table.GetWeightDecay(),
+	}
 }

@@ -4,7 +4,9 @@ import (
 	"time"
 
 	"github.com/trainer/trainer/dist/internal/cluster/pb"
+	"github.com/trainer/trainer/internal/compiler/graph"
 	"github.com/trainer/trainer/internal/training"
+	"github.com/trainer/trainer/internal/training/sparse"
 	"github.com/trainer/trainer/internal/training/store"
 )
 
@@ -21,6 +23,8 @@ type NodeConfig struct {
 	Arithmetic      string
 	DataDescription string
 	Resume          *training.State
+	// NewSpool returns a place for a snapshot of a table, whose records have that many vectors.
+	NewSpool func(table graph.Table, vectors int) (sparse.Appender, error)
 
 	Timeout    time.Duration // How long to wait for an absent peer. Zero is for ever.
 	StopGrace  time.Duration // How long an interrupted chief waits for its last checkpoint.
@@ -38,6 +42,7 @@ type Node struct {
 	sessions []session        // One for each shard.
 	pools    []store.Pool     // One for each shard.
 	shares   []training.Share // One for each shard.
+	split    rowSplit         // It is of the rows that were sent last.
 	actions  []Action         // What the driver has yet to be told.
 
 	// These outlive a generation.
@@ -45,6 +50,7 @@ type Node struct {
 	frozen      frozenCopy
 	checkpoints checkpoints
 	absence     absence
+	pull        *rowPull // It is nil unless the driver is waiting for rows.
 	scoreDue    time.Duration
 	interrupt   interrupt
 	departure   departure
@@ -53,6 +59,7 @@ type Node struct {
 	generation    uint64 // It is 0 until the node has joined one.
 	generationRun string // The run that the generation belongs to.
 	proposed      uint64 // The generation that an initializing chief has sent to the shards.
+	loading       loading
 	work          work
 	snapshot      *snapshot       // It is nil unless one is being fetched.
 	final         *training.State // An evaluator keeps this until the chief releases the shards.
@@ -82,6 +89,7 @@ func NewNode(config NodeConfig) *Node {
 		config:   config,
 		sessions: make([]session, config.Shards),
 		pools:    make([]store.Pool, config.Shards),
+		split:    newRowSplit(config.Shards, len(config.Spec.Tables)),
 		job:      knownJob{spec: config.Spec, stopStep: never},
 	}
 	for shard := range config.Shards {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/trainer/trainer/dist/internal/cluster/pb"
 	"github.com/trainer/trainer/internal/training"
+	"github.com/trainer/trainer/internal/training/sparse"
 )
 
 // checkpoints is the chief's side of a checkpoint, which takes these steps:
@@ -32,8 +33,9 @@ type checkpoints struct {
 	requestedAt time.Duration // When the cut became cutRequested.
 	heldStep    int64         // Where ps 0 waits, while the cut is cutHeld.
 
-	saving     bool // The node has emitted Save, and waits for Saved.
-	savingStep int64
+	saving       bool // The node has emitted Save, and waits for Saved.
+	savingStep   int64
+	savingTables []sparse.Reader
 }
 
 // A cutState is what the chief expects of ps 0.
@@ -62,6 +64,7 @@ func (n *Node) Checkpoint() { n.checkpoints.wanted = n.checkpoints.enabled }
 func (n *Node) save(state *training.State) {
 	n.checkpoints.saving = true
 	n.checkpoints.savingStep = state.Step
+	n.checkpoints.savingTables = state.Tables
 	n.emit(Save{State: state})
 }
 
@@ -69,6 +72,8 @@ func (n *Node) save(state *training.State) {
 func (n *Node) Saved() {
 	c := &n.checkpoints
 	c.saving = false
+	sparse.Release(c.savingTables)
+	c.savingTables = nil
 	c.newest = &pb.At{Step: c.savingStep}
 	if n.state == nodeTraining {
 		n.send(0, &pb.Frame{Saved: c.newest, Barrier: n.barrier()})

@@ -107,6 +107,9 @@ func (n *Node) Admit(shard int, frame *pb.Frame) bool {
 	}
 	// A frame may have only one part that brings vectors.
 	switch {
+	case frame.Rows != nil:
+		vectors, length := rowPayload(spec, frame.Rows)
+		return announces(vectors, length)
 	case frame.Frozen:
 		return frame.Weights == nil && frame.Snapshot == nil && announces(1, frozenShareLen(*spec, shard, n.config.Shards))
 	case frame.Weights != nil && frame.Changes:
@@ -130,6 +133,12 @@ func (n *Node) Receive(shard int, m Message) {
 	n.Heard(shard)
 	if m.Refusal != "" {
 		n.handleRefusal(n.refusalIn(shard, m.Frame))
+		return
+	}
+	if m.Rows != nil {
+		if err := n.receiveRows(shard, m); err != nil {
+			n.becomeLeaving(err, "")
+		}
 		return
 	}
 	if m.Status != nil {
@@ -158,6 +167,8 @@ func (n *Node) refusalIn(shard int, frame *pb.Frame) RefusedError {
 // newerFeature names what keeps a job from version 1 of the protocol.
 func newerFeature(spec training.Spec) string {
 	switch {
+	case len(spec.Tables) > 0:
+		return "a table"
 	case spec.LocalSteps > 0:
 		return "local steps"
 	case spec.Compression != "":

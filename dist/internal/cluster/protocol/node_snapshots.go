@@ -5,6 +5,7 @@ import (
 
 	"github.com/trainer/trainer/dist/internal/cluster/pb"
 	"github.com/trainer/trainer/internal/training"
+	"github.com/trainer/trainer/internal/training/sparse"
 )
 
 // This file is how a chief or an evaluator reads the shards: for a checkpoint, for the
@@ -13,11 +14,12 @@ import (
 // A snapshot gathers every shard's state at one step.
 type snapshot struct {
 	state     *training.State
-	final     bool // The job has ended at this step.
-	requested bool // It answers a call of Checkpoint, so another is due if this one is dropped.
-	copying   int  // The number of shards that have yet to answer Copied.
-	sending   int  // The number of shards whose copy is on its way.
-	missed    bool // A shard was at another step, so the state will not be whole.
+	final     bool        // The job has ended at this step.
+	requested bool        // It answers a call of Checkpoint, so another is due if this one is dropped.
+	copying   int         // The number of shards that have yet to answer Copied.
+	sending   int         // The number of shards whose copy is on its way.
+	missed    bool        // A shard was at another step, so the state will not be whole.
+	tables    *tableFetch // It is nil unless the tables are on their way.
 }
 
 // awaitsCopies reports whether some shard has yet to copy its state. s may be nil.
@@ -45,7 +47,7 @@ func (n *Node) readShardsIfDue() {
 
 // scoreLiveWeights needs no cut, so the shards' shares may be of different steps.
 func (n *Node) scoreLiveWeights() {
-	if !n.pull(newest) {
+	if !n.pullWeights(newest) {
 		return
 	}
 	step := n.work.shards[0].step
@@ -102,15 +104,21 @@ func (n *Node) receiveCopied(step int64) {
 		s.missed = true // ps 0 gave up waiting, and training has moved on.
 	}
 	s.copying--
-	if s.copying == 0 && !s.final {
+	if s.copying > 0 {
+		return
+	}
+	if !s.final {
 		n.resumeTraining()
+	}
+	if err := n.fetchTables(); err != nil {
+		n.becomeLeaving(err, "")
 	}
 }
 
 // advanceSnapshot uses the snapshot once nothing more is to come.
 func (n *Node) advanceSnapshot() {
 	s := n.snapshot
-	if s == nil || s.copying > 0 || s.sending > 0 {
+	if s == nil || s.copying > 0 || s.sending > 0 || s.tables != nil {
 		return
 	}
 	n.snapshot = nil
@@ -135,6 +143,12 @@ func (n *Node) advanceSnapshot() {
 func (n *Node) dropSnapshot() {
 	if n.snapshot != nil && n.snapshot.requested {
 		n.checkpoints.wanted = true
+	}
+	if n.snapshot != nil {
+		sparse.Release(n.snapshot.state.Tables)
+	}
+	if n.final != nil {
+		sparse.Release(n.final.Tables)
 	}
 	n.checkpoints.cut = cutScheduled
 	n.snapshot = nil

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/trainer/trainer/dist/internal/cluster/pb"
 	"github.com/trainer/trainer/internal/training"
@@ -84,7 +83,7 @@ func (n *Node) Started(state *training.State, generation uint64) {
 	if n.resumesFinishedRun() {
 		n.becomeFinished(state)
 	} else {
-		n.becomeInitializing(state, generation)
+		n.becomeLoading(state, generation)
 	}
 }
 
@@ -99,7 +98,7 @@ func (n *Node) sendInit(shard int, state *training.State, generation uint64) {
 
 	share := n.shares[shard]
 	var payload []*store.Vector
-	for flat := range slices.Chunk(state.Values, spec.Weights) {
+	for _, flat := range state.Vectors() {
 		vector := pool.Get(share.Len)
 		share.Gather(vector.Values, flat)
 		payload = append(payload, vector)

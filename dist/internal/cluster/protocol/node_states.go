@@ -13,7 +13,9 @@ const (
 	nodeJoining nodeState = iota
 	// nodeStarting is a chief that has asked its driver for a state to give the shards.
 	nodeStarting
-	// nodeInitializing is a chief that has sent that state, and waits until every shard has it.
+	// nodeLoading is a chief that is sending the rows of that state's tables.
+	nodeLoading
+	// nodeInitializing is a chief that has sent the rest of the state, and waits until every shard has it.
 	nodeInitializing
 	// nodeFetchingFrozen has joined a generation, and waits for its frozen values.
 	nodeFetchingFrozen
@@ -45,6 +47,8 @@ func (n *Node) advance() {
 		switch n.state {
 		case nodeJoining:
 			n.stepJoining()
+		case nodeLoading:
+			n.stepLoading()
 		case nodeInitializing:
 			n.stepInitializing()
 		case nodeStarting, nodeFetchingFrozen, nodeJoined:
@@ -159,6 +163,7 @@ func (n *Node) stepTraining() {
 	if n.state == nodeTraining {
 		n.readShardsIfDue()
 		n.letStoppingShardsExit()
+		n.advancePull()
 		n.advanceWork()
 	}
 }

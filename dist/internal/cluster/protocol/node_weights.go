@@ -9,9 +9,9 @@ import (
 
 // This file is how a node gets weights from the shards.
 
-// pull reports whether every shard's weights for the step are here, and asks for
+// pullWeights reports whether every shard's weights for the step are here, and asks for
 // those that are not.
-func (n *Node) pull(step int64) bool {
+func (n *Node) pullWeights(step int64) bool {
 	allHere := true
 	for shard := range n.work.shards {
 		s := &n.work.shards[shard]

@@ -56,6 +56,7 @@ func (n *Node) dropWork() {
 	if n.work.state == batchPushed {
 		n.emitApplied()
 	}
+	n.dropPull()
 	n.dropGradient()
 	n.dropWeights()
 	for _, shard := range n.work.shards {
@@ -149,7 +150,7 @@ func (n *Node) advanceWork() {
 	}
 	step := n.stepNeededBy(w.leases[0])
 	alreadyLoaded := n.job.spec.Sync && w.loadedFor == step
-	if !alreadyLoaded && !n.pull(step) {
+	if !alreadyLoaded && !n.pullWeights(step) {
 		return
 	}
 	if !w.wanted {

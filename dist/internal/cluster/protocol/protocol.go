@@ -14,7 +14,7 @@ import (
 const (
 	// Version changes only if older nodes can no longer take part.
 	Version = 1
-	// NewestVersion added segments, frozen values, local steps and compression.
+	// NewestVersion added segments, frozen values, tables, local steps and compression.
 	NewestVersion = 2
 )
 

@@ -58,8 +58,11 @@ type shardGeneration struct {
 	arithmetic      string
 	dataDescription string
 
-	store  *store.Store
-	frozen *store.Vector // It is nil if the job has no frozen values.
+	store *store.Store
+	// tables is nil once a chief has begun to load those of another generation.
+	tables          *store.Tables
+	roomCheckedUpTo int           // The tables may take this many bytes before memory is checked again.
+	frozen          *store.Vector // It is nil if the job has no frozen values.
 
 	applied    int64 // The number of gradients that counted.
 	duplicates int64 // The number that were dropped, because another node's came first.

@@ -115,7 +115,7 @@ func (s *Shard) acceptChief(p *peer, hello *pb.Hello) error {
 		return errors.New("it has finished its job: start a new ps for a new job")
 	}
 	if s.generation == nil {
-		if err := s.config.Fits(s.bytesNeeded(p)); err != nil {
+		if err := s.checkFits(p.spec); err != nil {
 			return err
 		}
 	}
@@ -133,15 +133,4 @@ func (s *Shard) acceptChief(p *peer, hello *pb.Hello) error {
 	}
 	s.chief = chiefRecord{peer: p, everSeen: true, activeAt: s.now}
 	return nil
-}
-
-// bytesNeeded counts the shard's state, a copy of that for a checkpoint, one gradient,
-// and the frozen values. With compression it also keeps a sum and its last changes.
-func (s *Shard) bytesNeeded(chief *peer) int {
-	vectors := 2*stateVectors(chief.spec) + 1
-	if chief.spec.Compression != "" {
-		vectors += 2
-	}
-	values := vectors*chief.share.Len + s.frozenLen(chief.spec)
-	return 4 * values
 }

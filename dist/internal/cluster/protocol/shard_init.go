@@ -33,6 +33,7 @@ func (s *Shard) handleInit(chief *peer, m *Message) error {
 		old.store.Close()
 		old.frozen.Release()
 	}
+	s.closeTables()
 	init := m.Init
 	config := store.Config{
 		Spec:       spec,
@@ -41,12 +42,14 @@ func (s *Shard) handleInit(chief *peer, m *Message) error {
 		Threads:    s.config.Threads,
 		Background: s.config.Threads != nil,
 	}
+	tables := store.TablesConfig{Spec: spec, Threads: s.config.Threads, KeepsPrevious: spec.Sync}
 	s.generation = &shardGeneration{
 		id:              m.Generation,
 		run:             init.Run,
 		arithmetic:      init.Arithmetic,
 		dataDescription: init.DataDescription,
 		store:           store.New(config, init.Step, m.Payload),
+		tables:          store.NewTables(tables, init.Step, s.takeLoadedTables(chief)),
 		frozen:          chief.frozen,
 	}
 	m.Payload = nil
@@ -119,6 +122,7 @@ func (s *Shard) resetPeers() {
 		p.awaitedStep = 0
 		p.sentStep = noStep
 		p.hasFinalState = false
+		p.tables.release()
 		if !p.accepted() {
 			continue
 		}

@@ -31,6 +31,8 @@ func (s *Shard) expectedPayload(p *peer, frame *pb.Frame) (vectors, length int) 
 	switch {
 	case !p.accepted():
 		return 0, 0
+	case frame.Rows != nil && (s.generation != nil || p == s.chief.peer):
+		return rowPayload(&p.spec, frame.Rows)
 	case frame.Init != nil && p == s.chief.peer:
 		return stateVectors(p.spec), p.share.Len
 	case frame.Frozen && p == s.chief.peer:
@@ -68,6 +70,8 @@ func (s *Shard) handle(p *peer, m *Message) error {
 
 	// The rest are dropped once the job has failed.
 	case s.state == shardFailed:
+	case m.Rows != nil:
+		return s.handleRows(p, m)
 	case m.Init != nil:
 		return s.handleInit(p, m)
 	case m.Frozen:
@@ -76,7 +80,7 @@ func (s *Shard) handle(p *peer, m *Message) error {
 		return s.handleRelease(m.Release.Step)
 
 	// A request for another generation is dropped too. Its sender is about to see a new Status.
-	case s.holdsGeneration(m.Generation):
+	case s.servesGeneration(m.Generation):
 		return s.handleInGeneration(p, m)
 	}
 	return nil
@@ -84,7 +88,8 @@ func (s *Shard) handle(p *peer, m *Message) error {
 
 func isOnlyForChief(frame *pb.Frame) bool {
 	schedules := frame.Cut != nil || frame.Barrier != nil
-	return frame.Init != nil || frame.Frozen || schedules || frame.Release != nil || frame.Excused
+	starts := frame.Init != nil || frame.Frozen || frame.Rows.GetKind() == pb.Rows_KIND_LOAD
+	return starts || schedules || frame.Release != nil || frame.Excused
 }
 
 // shorten cuts a text from the network to maxText characters.
@@ -165,6 +170,10 @@ func (s *Shard) handlePush(p *peer, m *Message) error {
 	if !s.mayPush(p, batch) || len(m.Payload) != 1 {
 		return fmt.Errorf("batch %d was not leased", batch)
 	}
+	if len(p.spec.Tables) > 0 && p.tables.gradient.Frame == nil {
+		return fmt.Errorf("batch %d came without the gradient by its rows", batch)
+	}
+	defer p.tables.dropGradient()
 	s.chief.activeAt = s.now
 	if g.leases != nil {
 		g.leases.notePush(&p.holder, batch, s.now)
@@ -177,6 +186,9 @@ func (s *Shard) handlePush(p *peer, m *Message) error {
 		gradient := m.Payload[0]
 		m.Payload = nil
 		step, err := g.store.Commit(batch, gradient)
+		if err == nil {
+			err = s.commitRows(p, batch)
+		}
 		if err != nil {
 			s.becomeFailed(err.Error())
 			return nil
@@ -282,6 +294,7 @@ func (s *Shard) handleFetch(p *peer, at *pb.At) {
 	if at.Step != held.Step() {
 		return
 	}
+	s.snapshotTables(p)
 	// There is no state if the last update has failed, and the job is then about to fail too.
 	if state := held.Snapshot(); state != nil {
 		s.nextFrameWith(p, state...).Snapshot = at

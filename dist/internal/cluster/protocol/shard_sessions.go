@@ -38,6 +38,7 @@ type peer struct {
 	awaitedStep   int64 // In sync mode, the step whose weights the node waits for, or 0.
 	sentStep      int64 // The step of the last weights that the node was sent, or noStep.
 	hasFinalState bool  // An evaluator has said that it has fetched that.
+	tables        peerTables
 
 	// These are only for a chief.
 	missedHold time.Duration // How long ps 0 last held a cut for it in vain.
@@ -147,6 +148,7 @@ func (s *Shard) endSession(p *peer, last *pb.Frame) {
 func (s *Shard) removePeer(p *peer) {
 	p.next.Free()
 	p.frozen.Release()
+	p.tables.release()
 	s.peers = slices.DeleteFunc(s.peers, func(other *peer) bool { return other == p })
 	leases := s.leases()
 	if leases != nil {

@@ -88,11 +88,13 @@ func TestBadFrozenValuesAreRefused(t *testing.T) {
 
 func TestTheMemoryCheckCountsFrozenValues(t *testing.T) {
 	b := newEmptyBench(tableSpec())
+	var asked []int
 	b.config.Fits = func(bytes int) error {
-		require.Equal(t, 4*(3*3+2), bytes)
+		asked = append(asked, bytes)
 		return errors.New("too big")
 	}
 	require.Equal(t, "too big", b.say(stranger, b.hello(pb.Role_ROLE_CHIEF)).Refusal)
+	require.Equal(t, 4*(3*3+2), asked[0])
 }
 
 func TestAnImpossibleTableOfVariablesIsRefused(t *testing.T) {

@@ -85,9 +85,13 @@ func receiveMessage(stream Stream, pool *store.Pool, admit func(*pb.Frame) bool)
 	if !admit(m.Frame) {
 		return m, ErrNotAdmitted
 	}
+	get := pool.Get
+	if m.Rows != nil {
+		get = pool.GetVarying
+	}
 	for range m.Vectors {
 		busyPoll()
-		vector := pool.Get(int(m.VectorLength))
+		vector := get(int(m.VectorLength))
 		m.Payload = append(m.Payload, vector)
 		if err := receiveVector(stream, vector, m.Backwards); err != nil {
 			m.Free()

@@ -135,15 +135,15 @@ func (u *updater) perform(action protocol.Action) {
 	case protocol.Unsaved:
 		log.Warn("stopping without a new checkpoint, as the parameter servers did not send their state")
 	case protocol.Score:
-		if err := u.task.Score(a.Step, a.Variables); err != nil {
-			u.node.Leave(err)
-		}
+		u.score = &a
 	case protocol.Waiting:
 		log.Info("waiting for " + u.describeAbsent(a.Shard))
 	case protocol.Joined:
 		u.joined = &a
 	case protocol.Compute:
 		u.compute = &a
+	case protocol.Pulled:
+		u.pulled = &a
 	case protocol.Applied:
 		u.applied = &a
 	case protocol.Finished:

@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"errors"
 	"runtime"
 	"time"
 
@@ -33,6 +34,7 @@ func (c Config) Connect(task *training.Task) training.Updater {
 	c.Node.Arithmetic = task.Arithmetic
 	c.Node.DataDescription = task.DataDescription
 	c.Node.Resume = task.Resume
+	c.Node.NewSpool = spoolIn(task.SpoolDir)
 	return &updater{
 		config:     c,
 		task:       task,
@@ -69,7 +71,9 @@ type updater struct {
 	// These hold the node's answers, for the training loop to collect.
 	joined  *protocol.Joined
 	compute *protocol.Compute
+	pulled  *protocol.Pulled
 	applied *protocol.Applied
+	score   *protocol.Score
 	final   *training.State
 	exit    *protocol.Exit
 
@@ -99,7 +103,7 @@ func (u *updater) Next(ctx context.Context) (training.Work, bool, error) {
 	u.compute = nil
 	u.node.Want()
 	asked := time.Now()
-	err := u.runUntil(ctx, func() bool { return u.compute != nil || u.final != nil })
+	err := u.awaitWork(ctx)
 	if err != nil || u.final != nil {
 		return training.Work{}, false, err
 	}
@@ -111,6 +115,23 @@ func (u *updater) Next(ctx context.Context) (training.Work, bool, error) {
 		Frozen:     u.compute.Frozen,
 	}
 	return work, true, nil
+}
+
+// awaitWork waits for a batch or for the job's end. An evaluator scores meanwhile. It does so
+// here, and not as an action is performed, because a score may have to wait for rows.
+func (u *updater) awaitWork(ctx context.Context) error {
+	for {
+		err := u.runUntil(ctx, func() bool { return u.compute != nil || u.final != nil || u.score != nil })
+		if err != nil || u.compute != nil || u.final != nil {
+			return err
+		}
+		score := u.score
+		u.score = nil
+		err = u.task.Score(score.Step, score.Variables)
+		if err != nil && !errors.Is(err, errTablesGone) {
+			u.node.Leave(err)
+		}
+	}
 }
 
 func (u *updater) Pull(into []float32) { u.node.Assemble(into, u.compute.Weights) }

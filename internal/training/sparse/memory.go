@@ -1,0 +1,171 @@
+package sparse
+
+import (
+	"runtime"
+	"slices"
+
+	"github.com/trainer/trainer/internal/compiler/graph"
+	"github.com/trainer/trainer/internal/support/floats"
+	"github.com/trainer/trainer/internal/support/memory"
+)
+
+// A Share is the rows of a table that one of several shards holds. Rows go to the shards in turn.
+type Share struct{ Shard, Shards int }
+
+// Whole is the share of a lone process.
+var Whole = Share{Shard: 0, Shards: 1}
+
+// ShardOf returns which of that many shards holds a row.
+func ShardOf(id int32, shards int) int { return int(uint32(id) % uint32(shards)) }
+
+// Before returns how many of the share's rows have ids below that one.
+func (s Share) Before(id int) int { return (id + s.Shards - 1 - s.Shard) / s.Shards }
+
+// Bytes returns the memory that a share of a table takes when all its rows are made, with
+// that many vectors in a record. A Snapshot can take as much again.
+func (s Share) Bytes(table graph.Table, vectors int) int {
+	return 4 * s.Before(table.Rows) * (1 + vectors*table.Width)
+}
+
+// A Memory holds a share of a table. It reserves addresses for every row, but its records
+// lie end to end in the order in which they were made, so it uses memory only for those.
+//
+// It must be given only the ids of its own share.
+type Memory struct {
+	table     graph.Table
+	share     Share
+	start     initializer
+	recordLen int
+
+	// slots has an entry for each row of the share. It is the number of the row's record,
+	// counted from 1, or else zero.
+	slots    []int32
+	records  []float32
+	made     int
+	reserved *memory.Reservation // It holds the slots and the records.
+
+	snapshots []*Snapshot
+	update    update
+}
+
+// NewMemory returns a share with no rows made, whose records have that many vectors.
+func NewMemory(table graph.Table, share Share, vectors int) *Memory {
+	rows := share.Before(table.Rows)
+	m := &Memory{table: table, share: share, start: newInitializer(table), recordLen: vectors * table.Width}
+	// The records come first, so that they start on a cache line.
+	m.reserved = memory.Reserve(rows*m.recordLen + rows)
+	m.records = m.reserved.Values[:rows*m.recordLen]
+	m.slots = floats.Ints(m.reserved.Values[rows*m.recordLen:])
+	return m
+}
+
+func (m *Memory) Table() graph.Table { return m.table }
+
+func (m *Memory) Len() int { return m.made }
+
+// Bytes returns the memory that the made rows take.
+func (m *Memory) Bytes() int { return 4 * m.made * m.recordLen }
+
+func (m *Memory) Lookup(rows Rows) error {
+	m.lookUp(rows, m.record)
+	return nil
+}
+
+func (m *Memory) Page(page *Rows, first, end, vectors int) error {
+	m.page(page, first, end, vectors, m.record)
+	return nil
+}
+
+func (m *Memory) Append(page Rows) error {
+	defer runtime.KeepAlive(m)
+	for i, id := range page.IDs {
+		m.made++
+		*m.slotOf(id) = int32(m.made)
+		copy(m.record(int32(m.made)), page.Row(i, m.recordLen))
+	}
+	return nil
+}
+
+// Release also releases the snapshots.
+func (m *Memory) Release() {
+	for _, snapshot := range slices.Clone(m.snapshots) {
+		snapshot.Release()
+	}
+	m.slots = nil
+	m.records = nil
+	m.reserved.Free()
+}
+
+func (m *Memory) slotOf(id int32) *int32 { return &m.slots[uint32(id)/uint32(m.share.Shards)] }
+
+// record returns nil for the slot of a row that has not been made.
+func (m *Memory) record(slot int32) []float32 {
+	if slot == 0 {
+		return nil
+	}
+	return m.records[int(slot-1)*m.recordLen:][:m.recordLen]
+}
+
+// blockLen is the number of rows that are brought into the cache together. Nearly every row
+// of a large table misses it, and a processor can wait for many misses at once.
+const blockLen = 32
+
+const valuesInCacheLine = 16
+
+// prefetch reads the start of some records. Go has no instruction for that, so it returns
+// a sum, which keeps the compiler from dropping the reads.
+//
+//go:noinline
+func (m *Memory) prefetch(slots []int32, values int) (sum int32) {
+	words := floats.Ints(m.records)
+	for _, slot := range slots {
+		start := int(max(slot, 1)-1) * m.recordLen
+		for i := 0; i < min(values, 4*valuesInCacheLine); i += valuesInCacheLine {
+			sum += words[start+i]
+		}
+	}
+	return sum
+}
+
+// lookUp reads each row through record, which a Snapshot has its own version of.
+func (m *Memory) lookUp(rows Rows, record func(slot int32) []float32) {
+	defer runtime.KeepAlive(m)
+	width := m.table.Width
+	var room [blockLen]int32
+	for first := 0; first < len(rows.IDs); first += blockLen {
+		ids := rows.IDs[first:min(first+blockLen, len(rows.IDs))]
+		slots := room[:len(ids)]
+		for i, id := range ids {
+			slots[i] = *m.slotOf(id)
+		}
+		m.prefetch(slots, width)
+		for i, slot := range slots {
+			row := rows.Row(first+i, width)
+			if made := record(slot); made != nil {
+				copy(row, made)
+			} else {
+				m.start.fill(row, ids[i])
+			}
+		}
+	}
+}
+
+func (m *Memory) page(page *Rows, first, end, vectors int, record func(slot int32) []float32) {
+	defer runtime.KeepAlive(m)
+	from, to := m.share.Before(first), m.share.Before(end)
+	length := vectors * m.table.Width
+	page.Resize(to-from, length)
+	count := 0
+	for i, slot := range m.slots[from:to] {
+		made := record(slot)
+		if made == nil {
+			continue
+		}
+		page.IDs[count] = int32((from+i)*m.share.Shards + m.share.Shard)
+		row := page.Row(count, length)
+		clear(row[copy(row, made):])
+		count++
+	}
+	page.IDs = page.IDs[:count]
+	page.Values = page.Values[:count*length]
+}

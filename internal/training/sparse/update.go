@@ -1,0 +1,104 @@
+package sparse
+
+import (
+	"runtime"
+	"slices"
+	"sync/atomic"
+
+	"github.com/trainer/trainer/internal/device/simd"
+	"github.com/trainer/trainer/internal/plan"
+)
+
+// An Update is one step of the optimizer on some rows of a table.
+type Update struct {
+	Gradient     Rows
+	Rule         plan.Rule
+	Coefficients plan.Coefficients
+	// Undo, unless it is nil, is set to the rows' values from before the update.
+	Undo *Rows
+	// Threads share the work. If it is nil, one thread does it all.
+	Threads plan.Threaded
+}
+
+// update is the Update that a Memory is running. Running one allocates nothing.
+type update struct {
+	Update
+	slots      []int32            // There is one for each row of the gradient.
+	part       func(from, to int) // This is updatePart, made into a function once.
+	overflowed atomic.Bool
+}
+
+// Update changes rows in place, and makes those that it must. It reports whether the results are finite.
+func (m *Memory) Update(given Update) bool {
+	defer runtime.KeepAlive(m)
+	u := &m.update
+	u.Update = given
+	u.overflowed.Store(false)
+	m.makeRows()
+	for _, snapshot := range m.snapshots {
+		snapshot.preserve(u.slots)
+	}
+	if u.Undo != nil {
+		u.Undo.Resize(len(u.slots), m.table.Width)
+		copy(u.Undo.IDs, u.Gradient.IDs)
+	}
+
+	if u.part == nil {
+		u.part = m.updatePart
+	}
+	if u.Threads == nil {
+		u.part(0, len(u.Gradient.Values))
+	} else {
+		u.Threads.Share(len(u.Gradient.Values), u.part)
+	}
+	return !u.overflowed.Load()
+}
+
+// makeRows finds the slots of the gradient's rows, and gives new rows their starting values.
+func (m *Memory) makeRows() {
+	u := &m.update
+	ids := u.Gradient.IDs
+	u.slots = slices.Grow(u.slots[:0], len(ids))[:len(ids)]
+	// This loop has no branch, so that its cache misses overlap.
+	for i, id := range ids {
+		u.slots[i] = *m.slotOf(id)
+	}
+	for i, id := range ids {
+		if u.slots[i] != 0 {
+			continue
+		}
+		m.made++
+		u.slots[i] = int32(m.made)
+		*m.slotOf(id) = u.slots[i]
+		m.start.fill(m.record(u.slots[i])[:m.table.Width], id) // The moments are zero already.
+	}
+}
+
+// updatePart updates the rows that start within a range of the gradient's values.
+func (m *Memory) updatePart(from, to int) {
+	width := m.table.Width
+	first := (from + width - 1) / width
+	end := (to + width - 1) / width
+	for ; first < end; first += blockLen {
+		m.updateBlock(first, min(first+blockLen, end))
+	}
+}
+
+func (m *Memory) updateBlock(first, end int) {
+	u := &m.update
+	width := m.table.Width
+	m.prefetch(u.slots[first:end], m.recordLen)
+	for i := first; i < end; i++ {
+		record := m.record(u.slots[i])
+		values := record[:width]
+		if u.Undo != nil {
+			copy(u.Undo.Row(i, width), values)
+		}
+		// A moment that the rule does not have is empty.
+		firstMoment := record[width:]
+		secondMoment := record[min(2*width, len(record)):]
+		if !simd.Best.Update(u.Rule, values, values, u.Gradient.Row(i, width), firstMoment, secondMoment, &u.Coefficients) {
+			u.overflowed.Store(true)
+		}
+	}
+}

@@ -28,7 +28,8 @@ var (
 // gradient depends on the weights, and a state must have the bits of a lone process.
 type toyModel struct {
 	spec    training.Spec
-	history [][]float32 // the state after each step of a lone process
+	history [][]float32  // the state after each step of a lone process
+	tables  [][]toyTable // the tables after each step
 }
 
 func newToyModel(r *rand.Rand, shards int) *toyModel {
@@ -72,6 +73,7 @@ func newToyModel(r *rand.Rand, shards int) *toyModel {
 		m.roundUpdate(state[:n], m.history[step][:n])
 		m.history = append(m.history, state)
 	}
+	m.addTables(r)
 	return m
 }
 
@@ -192,7 +194,7 @@ func (m *toyModel) rightWeightsFor(batch int64, weights []float32) bool {
 }
 
 func (m *toyModel) rightState(s *training.State) bool {
-	return slices.Equal(s.Values, m.history[s.Step])
+	return slices.Equal(s.Values, m.history[s.Step]) && m.rightTables(s)
 }
 
 func newWorld(seed uint64) *world {
@@ -240,6 +242,7 @@ func (w *world) processes() (all []*process) {
 // simulate runs one job under a limited number of faults, which it counts in harm.
 func simulate(seed uint64, harm map[string]int) error {
 	w := newWorld(seed)
+	w.seen = harm
 	faults, rarity := w.IntN(16), 5+w.IntN(60)
 	// Without checkpoints, killing a ps and every node that remembers progress would start a new run.
 	killServers := w.durable || w.IntN(3) == 0
@@ -281,8 +284,6 @@ func simulate(seed uint64, harm map[string]int) error {
 	if w.model.spec.LocalSteps > 0 && w.model.spec.Compression != "" {
 		harm["local steps with compression"]++
 	}
-	harm["several changes sent at once"] += w.severalChanges
-	harm["frozen values replaced"] += w.frozenReplaced
 	chief := w.trainers[0]
 	if !w.durable && lostServer && errors.Is(chief.exitErr, training.ErrLost) {
 		harm["progress lost"]++
@@ -327,6 +328,7 @@ func TestEveryBatchIsAppliedOnceWhateverFails(t *testing.T) {
 			"ps killed", "ROLE_CHIEF killed", "ROLE_WORKER killed", "interrupted", "node stalled", "ps stalled",
 			"stream cut", "progress lost", "sync with segments", "frozen values replaced", "local steps",
 			"local steps with compression", "several changes sent at once", "barriers",
+			"rows restored", "rows from the undo log", "a table of several pages", "rows changed during a checkpoint",
 		} {
 			require.Greater(t, harm[name], 10, name)
 		}

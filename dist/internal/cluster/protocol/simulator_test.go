@@ -36,8 +36,8 @@ type world struct {
 	generation   uint64
 	err          error
 
-	frozenReplaced int // how often a running trainer was given another generation's frozen values
-	severalChanges int // how often a trainer caught up by more than one packed change
+	furthestStep int64          // the highest step that any shard has reached
+	seen         map[string]int // counts the rare things that have happened, by name
 }
 
 // A process is the part of a server or trainer that faults act on.
@@ -64,8 +64,12 @@ type trainer struct {
 	frozen  []float32
 	// frozenOf is the last generation whose frozen values the node is known to have.
 	frozenOf uint64
-	pending  []func() // computing, saving and the like, which take time
+	pending  []func()      // computing, saving and the like, which take time
+	pulled   func(ok bool) // what the loop does once it has its rows
+	spools   int           // the number that the node has made and not released
 }
+
+func (t *trainer) later(f func()) { t.pending = append(t.pending, f) }
 
 type stream struct {
 	conn     Conn
@@ -95,6 +99,7 @@ func (w *world) startTrainer(t *trainer) {
 	} else if w.model.spec.Sync && w.IntN(2) == 0 {
 		t.config.Spec.Replicas = 0
 	}
+	t.config.NewSpool, t.spools = t.newSpool, 0
 	t.node, t.streams, t.pending = NewNode(t.config), make([]*stream, len(w.servers)), nil
 	t.weights = make([]float32, w.model.spec.Weights)
 	t.frozen, t.frozenOf = nil, 0
@@ -150,7 +155,7 @@ func (w *world) drive(t *trainer) {
 }
 
 func (w *world) perform(t *trainer, action Action) {
-	later := func(f func()) { t.pending = append(t.pending, f) }
+	later := t.later
 	switch a := action.(type) {
 	case Dial:
 		if s := t.streams[a.Shard]; s != nil {
@@ -184,20 +189,27 @@ func (w *world) perform(t *trainer, action Action) {
 		if a.Frozen != nil {
 			w.check(!slices.Equal(a.Frozen, t.frozen), "the frozen values were handed over twice")
 			if t.frozen != nil {
-				w.frozenReplaced++
+				w.seen["frozen values replaced"]++
 			}
 			t.frozen = slices.Clone(a.Frozen)
 		}
 		w.checkFrozen(t, t.frozen, "a batch")
-		later(func() { w.push(t, w.model.gradient(a.Batch, t.weights)) })
+		w.compute(t, a.Batch)
+	case Pulled:
+		t.pulled(a.OK)
 	case Applied:
 		if w.IntN(10) == 0 {
 			t.node.Checkpoint()
 		}
-		t.node.Want()
+		if w.model.tables != nil && w.IntN(10) == 0 {
+			w.score(t)
+		} else {
+			t.node.Want()
+		}
 	case Score:
 		w.checkFrozen(t, a.Variables[w.model.spec.Weights:], "a score")
 	case Save:
+		w.check(t.spools == len(a.State.Tables), "%d spools are open", t.spools)
 		w.checkFrozen(t, a.State.Frozen, "a checkpoint")
 		w.check(w.model.rightState(a.State), "the checkpoint at step %d is wrong", a.State.Step)
 		later(func() {
@@ -261,7 +273,7 @@ func (w *world) start(t *trainer, a Start) {
 		if a.Run == "" {
 			a.Run = fmt.Sprint("run ", w.generation)
 		}
-		if state = (&training.State{Run: a.Run, Spec: a.Spec, Values: w.model.history[0]}); w.durable {
+		if state = (&training.State{Run: a.Run, Spec: a.Spec, Values: w.model.history[0], Tables: w.model.emptyTables()}); w.durable {
 			w.disk = state
 		}
 	}
@@ -319,7 +331,9 @@ func (w *world) deliverUp(s *stream) {
 	}
 	m := carry(s.up[0], s.to.config.Pool)
 	if s.up = s.up[1:]; s.to.shard.Admit(s.conn, m.Frame) {
+		w.noteRows(s.to, m)
 		s.to.shard.Receive(s.conn, m)
+		w.furthestStep = max(w.furthestStep, s.to.shard.globalStep())
 	}
 }
 
@@ -335,7 +349,7 @@ func (w *world) deliverDown(s *stream) {
 	s.down = s.down[1:]
 	w.check(node.Admit(shard, m.Frame), "a shard sent a bad payload with %v", m.Frame)
 	if m.Changes && m.Vectors > 1 {
-		w.severalChanges++
+		w.seen["several changes sent at once"]++
 	}
 	node.Receive(shard, m)
 }

@@ -52,11 +52,16 @@ func readAndChoose(r *flags.Reader, job *engine.Job) error {
 	if err := c.readData(job); err != nil {
 		return err
 	}
-	plan := recipeFor(schema.Of(job.Data.Train), job.Data.Train.Len())
+	data := schema.Of(job.Data.Train)
+	if job.Init != "" {
+		c.keepModel(job.Init)
+	} else if suitsFM(data) && !asksForLayers(r) {
+		choose(c, modelFlag.Name, nil, fm)
+	}
+	plan := recipeFor(data, job.Data.Train.Len())
+	plan.suitIDs(data, modelFlag.Get(r), job.Data.Train.Len())
 	if job.Init == "" {
 		c.chooseModel(plan)
-	} else {
-		c.keepModel(job.Init)
 	}
 	steps := c.chooseLength(plan, job)
 	c.chooseOptimizer(plan, job, steps)
@@ -69,7 +74,9 @@ func readAndChoose(r *flags.Reader, job *engine.Job) error {
 }
 
 func (c *chooser) readData(job *engine.Job) (err error) {
-	options := commands.TrainingOptions(c.r)
+	options := dataOptions(c.r)
+	// Unless the flags ask for layers, a table of ratings gets --model fm.
+	options.IDsIfRatings = !modelFlag.Given(c.r) && !asksForLayers(c.r)
 	if options.Features == "" {
 		options.Features = corpus.PixelsOrBinned
 	}
@@ -98,6 +105,12 @@ func (c *chooser) chooseModel(plan recipe) {
 	if plan.model != mlp {
 		choose(c, modelFlag.Name, nil, plan.model)
 	}
+	if plan.embeddingSize > 0 {
+		choose(c, embeddingSizeFlag.Name, nil, plan.embeddingSize)
+	}
+	if modelFlag.Get(c.r) == fm {
+		return
+	}
 	if modelFlag.Get(c.r) == mlp {
 		choose(c, hiddenFlag.Name, nil, fmt.Sprintf("%d,%[1]d", plan.width))
 	}
@@ -116,6 +129,14 @@ func (c *chooser) keepModel(path string) {
 	}
 	stored, err := graph.DecodeModel(trained.Metadata()[schema.ModelKey])
 	if err != nil {
+		return
+	}
+	for _, table := range stored.Tables {
+		if table.Name == "layers.0.weight" { // A factorization machine's other table has the ids' weights.
+			choose(c, embeddingSizeFlag.Name, nil, table.Width)
+		}
+	}
+	if c.keepFM(stored.Weights) {
 		return
 	}
 	var widths []string
@@ -153,6 +174,10 @@ func (c *chooser) chooseLength(plan recipe, job *engine.Job) (steps float64) {
 func batchesInStep(job *engine.Job) int { return max(1, job.Replicas) * max(1, job.LocalSteps) }
 
 func (c *chooser) chooseOptimizer(plan recipe, job *engine.Job, steps float64) {
+	if plan.penalty > 0 {
+		c.choosePenalised(plan, job)
+		return
+	}
 	optimizer := &job.Optimizer
 	if optimizer.Momentum == 0 { // Only SGD has that setting.
 		choose(c, "optimizer", &optimizer.Rule, optim.AdamW)

@@ -27,7 +27,7 @@ var autoFlag = &flags.Flag[bool]{
 var modelFlag = &flags.Flag[string]{
 	Name:    "model",
 	Group:   modelGroup,
-	Type:    flags.OneOf(mlp, lenet5),
+	Type:    flags.OneOf(mlp, fm, lenet5),
 	Default: mlp,
 	Usage:   "`NAME`: {choices}",
 }
@@ -68,7 +68,7 @@ var embeddingSizeFlag = &flags.Flag[int]{
 	Group:   modelGroup,
 	Type:    flags.Int(1, 4096),
 	Default: "8",
-	Usage:   "`N` learned values for each category of a column that has many",
+	Usage:   "`N` learned values for each category of a column that has many, or factors for --model fm",
 }
 
 var activationFlag = &flags.Flag[string]{

@@ -10,6 +10,7 @@ import (
 	"github.com/trainer/trainer/datasets/mnist"
 	"github.com/trainer/trainer/dist"
 	"github.com/trainer/trainer/engine"
+	"github.com/trainer/trainer/internal/data/corpus"
 	"github.com/trainer/trainer/internal/flags"
 	"github.com/trainer/trainer/internal/flags/commands"
 	"github.com/trainer/trainer/internal/formats/schema"
@@ -36,7 +37,7 @@ func setUp(c *cli.Context, job *engine.Job) (err error) {
 	if auto {
 		err = readAndChoose(r, job)
 	} else {
-		job.Data, err = program.ReadData(r, job, commands.TrainingOptions(r))
+		job.Data, err = program.ReadData(r, job, dataOptions(r))
 	}
 	if err != nil {
 		return err
@@ -46,4 +47,11 @@ func setUp(c *cli.Context, job *engine.Job) (err error) {
 	model.fitTo(r, schema.Of(job.Data.Train))
 	job.Model = model.build
 	return r.Err
+}
+
+// dataOptions adds what the model needs to the data's own flags.
+func dataOptions(r *flags.Reader) corpus.Options {
+	options := commands.TrainingOptions(r)
+	options.IDs = modelFlag.Get(r) == fm
+	return options
 }

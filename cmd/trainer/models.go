@@ -5,11 +5,12 @@ import (
 	"slices"
 
 	"gorgonia.org/gorgonia"
-	"gorgonia.org/tensor"
 
 	"github.com/trainer/trainer/engine/nn"
+	"github.com/trainer/trainer/internal/compiler/trace"
 	"github.com/trainer/trainer/internal/flags"
 	"github.com/trainer/trainer/internal/formats/schema"
+	"github.com/trainer/trainer/internal/plan"
 )
 
 // The values of --model.
@@ -48,6 +49,7 @@ func activationNames() []string {
 
 // A network describes one of the built-in models.
 type network struct {
+	factorized    bool  // It is a factorization machine, and has no layers.
 	convolutions  bool  // LeNet-5's two convolutions come first
 	widths        []int // of the hidden dense layers
 	activation    activation
@@ -57,7 +59,9 @@ type network struct {
 	embeddingSize int
 
 	// These depend on the data.
-	regression    bool
+	target        *schema.Target // nil for classes
+	hasNumbers    bool           // The data has a float32 input.
+	hashed        bool
 	embeddingRows int // zero unless a table has embedded columns
 }
 
@@ -67,6 +71,10 @@ func readNetwork(r *flags.Reader) network {
 	n.convolutions = modelFlag.Get(r) == lenet5
 	if n.convolutions && !hiddenFlag.Given(r) {
 		n.widths = []int{120, 84}
+	}
+	n.factorized = modelFlag.Get(r) == fm
+	if n.factorized && asksForLayers(r) {
+		r.Fail("--model fm has no hidden layers, so leave --hidden and --activation out")
 	}
 	activationName := activationFlag.Get(r)
 	for _, a := range activations {
@@ -86,45 +94,61 @@ func readNetwork(r *flags.Reader) network {
 
 // fitTo completes the network, and refuses flags that do not suit the data.
 func (n *network) fitTo(r *flags.Reader, data *schema.Schema) {
-	n.regression = data.Target != nil
+	n.target = data.Target
+	n.hasNumbers = data.Input[0] > 0
+	n.hashed = data.Table.Buckets() > 0
 	_, n.embeddingRows = data.Table.Embedding()
 	if n.convolutions && len(data.Input) != 3 {
 		r.Fail("--model lenet5 is for images, but the data is rows of %d features", data.Input[0])
 	}
-	if n.regression && n.smoothing > 0 {
+	if n.target != nil && n.smoothing > 0 {
 		r.Fail("--label-smoothing is for classes, and this is a regression; see --task")
 	}
-	if n.regression && lossFlag.Given(r) {
+	if n.target != nil && lossFlag.Given(r) {
 		r.Fail("--loss is for classes, and a regression uses the mean squared error; see --task")
 	}
-	if n.embeddingRows == 0 && embeddingSizeFlag.Given(r) {
+	if n.factorized && len(data.Input) != 1 {
+		r.Fail("--model fm is for tables, but the data is images")
+	}
+	if !n.factorized && n.embeddingRows == 0 && embeddingSizeFlag.Given(r) {
 		slog.Warn("--embedding-size has no effect, since no column has enough categories to be embedded")
 	}
 }
 
-// embeddingScale makes embeddings start small. At full size they would be noise by which
-// the network could learn the rows by heart.
-const embeddingScale = 0.25
-
 // build is an engine.Model.
 func (n network) build(net *nn.Net, x, y *gorgonia.Node) (output, loss *gorgonia.Node, err error) {
+	if n.factorized {
+		output = n.factorize(net, x, y.Shape()[1])
+	} else {
+		output = n.layers(net, x, y.Shape()[1])
+	}
+	switch {
+	case n.target != nil && n.target.Range != nil:
+		output = keepInRange(net, output, n.target)
+		return output, net.MeanSquaredError(output, y), nil
+	case n.target != nil:
+		return output, net.MeanSquaredError(output, y), nil
+	case n.clippedLoss:
+		return output, net.ClippedCrossEntropy(output, y), nil
+	}
+	return output, net.SmoothedCrossEntropy(output, y, n.smoothing), nil
+}
+
+// layers returns that many outputs for each example.
+func (n network) layers(net *nn.Net, x *gorgonia.Node, outputs int) *gorgonia.Node {
 	activate := func(x *gorgonia.Node) *gorgonia.Node { return n.activation(net, x) }
 	if n.convolutions {
 		x = nn.Sequence(
 			net.Conv2D(6, 5, 1, 2), activate, net.MaxPool2D(2, 2),
 			net.Conv2D(16, 5, 1, 0), activate, net.MaxPool2D(2, 2))(x)
 	}
-	x = net.Flatten(x)
-	if n.embeddingRows > 0 {
-		embedded := net.Embedding(n.embeddingRows, n.embeddingSize)(net.Input(schema.CategoriesInput))
-		scaled, err := gorgonia.Mul(net.Flatten(embedded), gorgonia.NewConstant(float32(embeddingScale)))
-		if err != nil {
-			return nil, nil, err
-		}
-		if x.Dtype() == tensor.Float32 {
-			scaled = net.Concat(1, x, scaled)
-		}
-		x = scaled
+	switch {
+	case n.embeddingRows == 0:
+		x = net.Flatten(x)
+	case n.hasNumbers:
+		x = net.Concat(1, x, n.embed(net))
+	default:
+		x = n.embed(net)
 	}
 	for _, width := range n.widths {
 		x = activate(net.Dense(width)(x))
@@ -132,12 +156,22 @@ func (n network) build(net *nn.Net, x, y *gorgonia.Node) (output, loss *gorgonia
 			x = net.Dropout(n.dropout)(x)
 		}
 	}
-	output = net.Dense(y.Shape()[1])(x)
-	switch {
-	case n.regression:
-		return output, net.MeanSquaredError(output, y), nil
-	case n.clippedLoss:
-		return output, net.ClippedCrossEntropy(output, y), nil
+	return net.Dense(outputs)(x)
+}
+
+// Embeddings start small. At full size they would be noise by which the network could learn
+// the rows by heart.
+const (
+	embeddingScale = 0.25
+	hashedSigma    = 0.01
+)
+
+// embed returns the embeddings of an example's ids, end to end.
+func (n network) embed(net *nn.Net) *gorgonia.Node {
+	ids := net.Input(schema.CategoriesInput)
+	if n.hashed {
+		return net.Flatten(net.Table(n.embeddingRows, n.embeddingSize, hashedSigma)(ids))
 	}
-	return output, net.SmoothedCrossEntropy(output, y, n.smoothing), nil
+	embedded := net.Flatten(net.Embedding(n.embeddingRows, n.embeddingSize)(ids))
+	return (*trace.Builder)(net).Map(plan.Mul, embedded, trace.Constant(embeddingScale))
 }

@@ -26,6 +26,11 @@ type recipe struct {
 	// decayInRun is the weight decay times the rate, summed over all steps. Fixing that sum
 	// gives a short run on few examples the strong decay that it needs.
 	decayInRun float64
+
+	// These are set for a model of ids. penalty takes the place of decayInRun. It weighs the sum
+	// of the squares of the rows that an example uses against the example's loss.
+	embeddingSize int
+	penalty       float64
 }
 
 const (

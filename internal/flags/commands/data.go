@@ -118,6 +118,9 @@ func (p Program) ReadData(r *flags.Reader, job *engine.Job, options corpus.Optio
 
 	logData(loaded)
 	logScalingAdvice(loaded.Train)
+	if options.HashBuckets > 0 && loaded.Train.Schema().Table.Buckets() == 0 {
+		slog.Warn("--hash-buckets has no effect, since no column holds categories")
+	}
 	checkImageSize(r, loaded.Train.Schema().Input)
 	outputs := []string{"save", "report", "html"}
 	if job.Best.Save != "" {

@@ -81,10 +81,31 @@ func TestOnnxruntimeAndPyTorchReproduceOurOutputs(t *testing.T) {
 		c.export(t, dir)
 	}
 	exportTwoInputs(t, filepath.Join(dir, "two_inputs"))
+	exportTable(t, filepath.Join(dir, "table"))
 	output, err := exec.Command(*python, "-B", "../scripts/peers/check_export.py", dir).CombinedOutput()
 	require.NoError(t, err, "%s", output)
 	require.Regexp(t, `"onnxruntime": .*"PyTorch": `, string(output))
 	t.Logf("largest differences: %s", output)
+}
+
+func exportTable(t *testing.T, path string) {
+	j := tableJob(t)
+	j.Save = path + ".safetensors"
+	j.Checkpoints.Dir = t.TempDir()
+	train(t, j)
+	model, err := Load(j.Checkpoints.Dir, nil)
+	require.NoError(t, err)
+	require.NoError(t, model.ExportONNX(path+".onnx"))
+	ids, _ := idData(t, 50, 70_000, 3)
+	outputs, err := model.Predict(t.Context(), ids)
+	require.NoError(t, err)
+	description, err := json.Marshal(exported{
+		Inputs:  map[string]exportedInput{"ids": {Shape: ids.Shape(), Ints: ids.Int32s()}},
+		Outputs: outputs.Float32s(),
+		Batches: []int{1, 50},
+	})
+	require.NoError(t, err)
+	require.NoError(t, os.WriteFile(path+".json", description, 0o666))
 }
 
 func exportTwoInputs(t *testing.T, path string) {

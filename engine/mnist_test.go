@@ -54,7 +54,9 @@ var notTheProducts = regexp.MustCompile(`productAllocations|runtime\.(acquireSud
 func TestAStepAllocatesNothing(t *testing.T) {
 	compressed := smallJob(t)
 	compressed.Compression = optim.Int8
-	jobs := map[string]Job{"one input": referenceJob(t), "two inputs": readTwoInputs(t).job(t), "int8": compressed}
+	withTable := tableJob(t)
+	withTable.BatchSize = 1 // So the buffers for rows soon have their largest size.
+	jobs := map[string]Job{"one input": referenceJob(t), "two inputs": readTwoInputs(t).job(t), "int8": compressed, "table": withTable}
 	for name, j := range jobs {
 		for _, j.Replicas = range []int{1, 2} {
 			t.Run(fmt.Sprint(name, ", ", j.Replicas), func(t *testing.T) { requireNoAllocations(t, j) })

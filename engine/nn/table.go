@@ -14,7 +14,7 @@ import (
 // the rows that its batch uses, with PyTorch's sparse formulas.
 //
 // Rows start near zero, with a standard deviation of sigma. The ids must come from the
-// data, and may be sliced, joined or reshaped on the way. docs/recommenders.md says which
+// data, and may be sliced, joined or reshaped on the way. docs/sharded-tables.md says which
 // settings a job with a table can have.
 func (n *Net) Table(rows, size int, sigma float64) Layer {
 	b := n.builder()

@@ -23,6 +23,9 @@ def with_pytorch(name: str, weights: golden_layers.Tensors, inputs: golden_layer
         two_inputs = golden_two_inputs.Model()
         two_inputs.load_state_dict(weights)
         return two_inputs.eval()(inputs["ids"], inputs["numbers"]).detach()
+    if name == "table":
+        rows = torch.nn.Embedding.from_pretrained(weights["layers.0.weight"])(inputs["ids"])
+        return torch.nn.functional.linear(rows.flatten(1).tanh(), weights["layers.1.weight"], weights["layers.1.bias"])
     x = inputs["input"]
     if name in golden_layers.CASES:
         return golden_layers.CASES[name][0](weights, x)

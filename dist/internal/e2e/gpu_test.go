@@ -208,3 +208,7 @@ func TestGPUTrainsATableAsTheCPUDoesAndStopsAlikeInACluster(t *testing.T) {
 	start(t, "launch", job, "--cuda 0 --save", saved).exits(0)
 	requireSameFile(t, want, saved)
 }
+
+func TestGPUWorkersWithATableEndWithOneProcesssBits(t *testing.T) {
+	killEachNodeOfATable(t, "--cuda 0")
+}

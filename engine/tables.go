@@ -219,6 +219,15 @@ func (t lentTable) Page(page *sparse.Rows, first, end, vectors int) error {
 	return t.Lookup(*page)
 }
 
+// Tables returns the names of the model's tables.
+func (t *Trained) Tables() []string {
+	var names []string
+	for _, table := range t.model.Tables {
+		names = append(names, table.Name)
+	}
+	return names
+}
+
 // Rows returns the rows with those ids of the model's table of that name, in a tensor of
 // shape [ids, size]. Weights leaves tables out, since they may not fit in memory.
 func (t *Trained) Rows(table string, ids []int32) (*tensor.Dense, error) {

@@ -82,6 +82,10 @@ func adviceHook(job *engine.Job) engine.Hook {
 			nextLook += 1 + nextLook/8
 			return nil
 		}
+		model, err := run.Model()
+		if err != nil || len(model.Tables()) > 0 {
+			return err // A job with a table cannot have those flags.
+		}
 		logger := cmp.Or(job.Logger, slog.Default())
 		logger.Info("this job mostly waits for the network", "share", Percent(networkShare(spent)), "try", flags)
 		return nil

@@ -25,8 +25,8 @@ type File struct {
 	fences func() ([]int32, error)
 }
 
-// idsInBlock is the number of ids that are read together, which fill one page of memory.
-const idsInBlock = 1024
+// idsInBlock is the number of ids that are read together.
+const idsInBlock = 256
 
 // NewFile returns a table with that many rows made, whose records have that many vectors.
 func NewFile(table graph.Table, ids, records io.ReaderAt, made, vectors int) *File {

@@ -21,6 +21,16 @@ type Rows struct {
 // Row returns the values of the row at place i, given how many each row has.
 func (r Rows) Row(i, length int) []float32 { return r.Values[i*length:][:length] }
 
+// Part returns the rows from one place up to another, given how many values each has.
+func (r Rows) Part(first, end, length int) Rows {
+	return Rows{IDs: r.IDs[first:end], Values: r.Values[first*length : end*length]}
+}
+
+// Starting returns the places of the rows that start within a range of values.
+func Starting(from, to, length int) (first, end int) {
+	return (from + length - 1) / length, (to + length - 1) / length
+}
+
 // Resize makes room for count rows of that length, with undefined contents.
 func (r *Rows) Resize(count, length int) {
 	r.IDs = slices.Grow(r.IDs[:0], count)[:count]

@@ -24,6 +24,7 @@ type Update struct {
 type update struct {
 	Update
 	slots      []int32            // There is one for each row of the gradient.
+	madeBefore int                // Later slots are of new rows.
 	part       func(from, to int) // This is updatePart, made into a function once.
 	overflowed atomic.Bool
 }
@@ -54,11 +55,12 @@ func (m *Memory) Update(given Update) bool {
 	return !u.overflowed.Load()
 }
 
-// makeRows finds the slots of the gradient's rows, and gives new rows their starting values.
+// makeRows finds the slots of the gradient's rows, and gives new rows theirs.
 func (m *Memory) makeRows() {
 	u := &m.update
 	ids := u.Gradient.IDs
 	u.slots = slices.Grow(u.slots[:0], len(ids))[:len(ids)]
+	u.madeBefore = m.made
 	// This loop has no branch, so that its cache misses overlap.
 	for i, id := range ids {
 		u.slots[i] = *m.slotOf(id)
@@ -70,15 +72,12 @@ func (m *Memory) makeRows() {
 		m.made++
 		u.slots[i] = int32(m.made)
 		*m.slotOf(id) = u.slots[i]
-		m.start.fill(m.record(u.slots[i])[:m.table.Width], id) // The moments are zero already.
 	}
 }
 
 // updatePart updates the rows that start within a range of the gradient's values.
 func (m *Memory) updatePart(from, to int) {
-	width := m.table.Width
-	first := (from + width - 1) / width
-	end := (to + width - 1) / width
+	first, end := Starting(from, to, m.table.Width)
 	for ; first < end; first += blockLen {
 		m.updateBlock(first, min(first+blockLen, end))
 	}
@@ -91,6 +90,9 @@ func (m *Memory) updateBlock(first, end int) {
 	for i := first; i < end; i++ {
 		record := m.record(u.slots[i])
 		values := record[:width]
+		if int(u.slots[i]) > u.madeBefore {
+			m.start.fill(values, u.Gradient.IDs[i]) // The moments are zero already.
+		}
 		if u.Undo != nil {
 			copy(u.Undo.Row(i, width), values)
 		}

@@ -26,6 +26,12 @@ type Tables struct {
 	tables []*sparse.Memory
 	step   int64
 
+	// These belong to the running Lookup. lookUpPart is made into a function once, so that
+	// a lookup allocates nothing.
+	wanted     sparse.Rows
+	wantedFrom *sparse.Memory
+	lookUpPart func(from, to int)
+
 	// Tables change in place. undo has the values that the last update replaced.
 	undo []sparse.Rows
 
@@ -48,7 +54,7 @@ func NewMemories(spec training.Spec, share sparse.Share) []*sparse.Memory {
 
 // NewTables takes over the tables as they are at a step.
 func NewTables(config TablesConfig, step int64, tables []*sparse.Memory) *Tables {
-	return &Tables{
+	t := &Tables{
 		config: config,
 		tables: tables,
 		step:   step,
@@ -57,6 +63,12 @@ func NewTables(config TablesConfig, step int64, tables []*sparse.Memory) *Tables
 		sum:    make([]sparse.Rows, len(tables)),
 		ahead:  map[int64][]sparse.Rows{},
 	}
+	t.lookUpPart = func(from, to int) {
+		width := t.wantedFrom.Table().Width
+		first, end := sparse.Starting(from, to, width)
+		_ = t.wantedFrom.Lookup(t.wanted.Part(first, end, width)) // Reading memory cannot fail.
+	}
+	return t
 }
 
 // Readers returns the tables themselves, which the next Commit may change.
@@ -80,7 +92,13 @@ func (t *Tables) Bytes() int {
 // Lookup fills in the values that some rows have now.
 func (t *Tables) Lookup(rows []sparse.Rows) {
 	for i, table := range t.tables {
-		_ = table.Lookup(rows[i]) // Reading memory cannot fail.
+		t.wanted = rows[i]
+		t.wantedFrom = table
+		if t.config.Threads == nil {
+			t.lookUpPart(0, len(t.wanted.Values))
+		} else {
+			t.config.Threads.Share(len(t.wanted.Values), t.lookUpPart)
+		}
 	}
 }
 

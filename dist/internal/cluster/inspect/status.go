@@ -150,6 +150,9 @@ func (s *Status) describeNetwork(job *pb.Job) {
 		return
 	}
 	s.NetworkShare = new(sum / count)
+	if len(job.GetTables()) > 0 {
+		return // Such a job cannot have the flags that send less.
+	}
 	compression := optim.Compression(job.GetCompression())
 	s.SuggestedFlags = reports.SuggestFlags(*s.NetworkShare, int(job.GetLocalSteps()), compression)
 }

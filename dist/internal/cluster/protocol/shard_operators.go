@@ -24,13 +24,17 @@ func (s *Shard) Stats() Stats {
 	return stats
 }
 
-// Holds returns the number of the shard's weights, and whether their job is in sync mode.
+// Holds returns the number of the shard's weights, with those of its tables, and whether their job is in sync mode.
 func (s *Shard) Holds() (weights int, sync bool) {
 	if s.generation == nil {
 		return 0, false
 	}
 	held := s.generation.store
-	return len(held.Weights().Values), held.Spec().Sync
+	weights = len(held.Weights().Values)
+	for _, table := range held.Spec().Tables {
+		weights += s.tableShare().Before(table.Rows) * table.Width
+	}
+	return weights, held.Spec().Sync
 }
 
 // Serving is true until the job is over or the shard is interrupted.

@@ -90,7 +90,12 @@ func describeData(data *feed.Data) (string, error) {
 	} else if err := writeSample(sum, data); err != nil {
 		return "", err
 	}
-	return fmt.Sprintf("%d examples of %s #%08x", data.Len(), shortened(data.Describe()), sum.Sum32()), nil
+	description := fmt.Sprintf("%d examples of %s #%08x", data.Len(), shortened(data.Describe()), sum.Sum32())
+	// The order has no setting of its own, since a node that lacked the setting would ignore it.
+	if block := data.Order(0).Block; block > 0 {
+		description += fmt.Sprintf(", with --stream in blocks of %d", block)
+	}
+	return description, nil
 }
 
 // shortened keeps the description of data with very many inputs within a message.

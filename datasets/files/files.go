@@ -50,6 +50,12 @@ type Options struct {
 	ClassWeights   []float64
 	ImageSize      int
 	SkipUnreadable bool
+	// Stream keeps the examples on disk, for data that does not fit in memory. A table's path
+	// may then be a folder or a pattern. The sources are each a datasets.BatchSource.
+	Stream bool
+	// StreamCache is the folder for the binary copy that a stream reads. It defaults to one
+	// in os.UserCacheDir.
+	StreamCache string
 
 	// Like, if set, is the Metadata of an engine.Trained. The data is then prepared as
 	// that model's was, which a job that starts from its weights needs.
@@ -67,12 +73,12 @@ func Read(ctx context.Context, path string, o Options) (datasets.Data, error) {
 	if err != nil {
 		return datasets.Data{}, err
 	}
-	parts, err := datafile.Open(path)
+	parts, err := o.open(path)
 	if err != nil {
 		return datasets.Data{}, err
 	}
 	if o.Test != "" {
-		test, err := datafile.Open(o.Test)
+		test, err := o.open(o.Test)
 		if err != nil {
 			return datasets.Data{}, err
 		}
@@ -84,7 +90,8 @@ func Read(ctx context.Context, path string, o Options) (datasets.Data, error) {
 }
 
 // ReadTest reads labelled examples on which to Evaluate the model that o.Like describes. Of
-// the other options it uses LabelColumn, IgnoreColumns, Encoding, SkipUnreadable and Logger.
+// the other options it uses LabelColumn, IgnoreColumns, Encoding, SkipUnreadable, Stream,
+// StreamCache and Logger.
 func ReadTest(ctx context.Context, path string, o Options) (datasets.Source, error) {
 	if o.Like == nil {
 		return nil, fmt.Errorf("cannot read %s: Options.Like must be the model's Metadata", path)
@@ -93,12 +100,28 @@ func ReadTest(ctx context.Context, path string, o Options) (datasets.Source, err
 	if err != nil {
 		return nil, fmt.Errorf("cannot read data for the model: %w", err)
 	}
-	parts, err := datafile.Open(path)
+	parts, err := o.open(path)
 	if err != nil {
 		return nil, err
 	}
-	set, err := corpus.Read(ctx, parts.Scored(), described, o.forReaders())
+	options := o.forReaders()
+	options.Stream = o.streaming().InOrder()
+	set, err := corpus.Read(ctx, parts.Scored(), described, options)
 	return sources.Of(set), err
+}
+
+func (o Options) open(path string) (datafile.Parts, error) {
+	if o.Stream {
+		return datafile.OpenStream(path)
+	}
+	return datafile.Open(path)
+}
+
+func (o Options) streaming() *corpus.Streaming {
+	if !o.Stream {
+		return nil
+	}
+	return &corpus.Streaming{Cache: o.StreamCache}
 }
 
 func (o Options) forReaders() raw.Options {
@@ -137,6 +160,7 @@ func (o Options) forCorpus() (corpus.Options, error) {
 		Options:    o.forReaders(),
 		Features:   corpus.Features(o.Features),
 		Validation: func(int) corpus.HoldOut { return corpus.HoldOut{Share: o.ValidationShare} },
+		Streaming:  o.streaming(),
 	}
 	options.Task = raw.Task(o.Task)
 	options.Categorical = o.Categorical

@@ -68,7 +68,7 @@ const noBatch = -1
 func Load(config Config) (*Executor, error) {
 	e := &Executor{
 		Config: config,
-		order:  sampler.Sampler{Seed: config.Seed, Len: config.Data.Len()},
+		order:  config.Data.Order(config.Seed),
 		table:  config.Data.Table(),
 		host:   make(feed.Batch, len(config.Data.Fields)),
 		loaded: noBatch,

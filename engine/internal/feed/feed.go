@@ -10,9 +10,11 @@ import (
 	"unicode/utf8"
 
 	"github.com/trainer/trainer/datasets"
+	"github.com/trainer/trainer/engine/internal/sampler"
 	"github.com/trainer/trainer/internal/compiler/graph"
 	"github.com/trainer/trainer/internal/plan"
 	"github.com/trainer/trainer/internal/support/floats"
+	"github.com/trainer/trainer/internal/training"
 )
 
 // Data is a source that has been checked.
@@ -72,6 +74,15 @@ func (d *Data) readFields() error {
 
 // Len is the number of examples.
 func (d *Data) Len() int { return d.Source.Len() }
+
+// Order returns the order in which a job with that seed takes the examples.
+func (d *Data) Order(seed uint64) sampler.Sampler {
+	order := sampler.Sampler{Seed: seed, Len: d.Len()}
+	if blocked, ok := d.Source.(training.BlockedData); ok {
+		order.Block = blocked.BlockLen()
+	}
+	return order
+}
 
 // Inputs describes each input of an example.
 func (d *Data) Inputs() []graph.Field { return d.Fields[:len(d.Fields)-1] }

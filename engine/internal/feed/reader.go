@@ -42,7 +42,7 @@ type part struct {
 func NewReader(data *Data, seed uint64, batchSize int) *Reader {
 	r := &Reader{
 		data:     data,
-		order:    sampler.Sampler{Seed: seed, Len: data.Len()},
+		order:    data.Order(seed),
 		examples: make([]int32, batchSize),
 		started:  noBatch,
 	}

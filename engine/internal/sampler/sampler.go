@@ -9,6 +9,8 @@ import "math/bits"
 type Sampler struct {
 	Seed uint64
 	Len  int
+	// Block, if it is set, makes an epoch a permutation of blocks of that many examples in a row.
+	Block int
 }
 
 // Rows fills rows with the examples of a batch of that size.
@@ -19,8 +21,23 @@ func (s Sampler) Rows(batch int64, rows []int32) {
 		position := first + uint64(i)
 		epoch := position / count
 		key := mix(mix(s.Seed) + epoch)
-		rows[i] = int32(permute(position%count, count, key))
+		if s.Block == 0 {
+			rows[i] = int32(permute(position%count, count, key))
+		} else {
+			rows[i] = int32(permuteBlocks(position%count, count, uint64(s.Block), key))
+		}
 	}
+}
+
+// permuteBlocks moves whole blocks, and leaves the examples that fill no block for the end.
+// The key also chooses the example at which the first block starts, so that each epoch cuts
+// the examples at other places.
+func permuteBlocks(i, n, block, key uint64) uint64 {
+	blocks := n / block
+	if i/block < blocks {
+		i = permute(i/block, blocks, key)*block + i%block
+	}
+	return (i + mix(^key)%n) % n
 }
 
 // Noise is the key of a batch's random masks.

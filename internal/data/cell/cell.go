@@ -70,6 +70,9 @@ var plainPunctuation = strings.NewReplacer("‘", "'", "’", "'", "“", `"`, "
 // WordCategory returns the category that a word stands for, which is empty if it is missing.
 // It is folded, and neither curly punctuation nor a full stop at its end makes a difference.
 func WordCategory(text string) string {
+	if isCode(text) {
+		return text
+	}
 	folded := Fold(text)
 	if IsMissing(folded) {
 		return ""
@@ -80,7 +83,10 @@ func WordCategory(text string) string {
 	if err == nil && math.Abs(x) < MaxExact {
 		return NumberCategory(x)
 	}
-	return strings.TrimSuffix(plainPunctuation.Replace(folded), ".")
+	if !isOneASCIIWord(folded) {
+		folded = plainPunctuation.Replace(folded)
+	}
+	return strings.TrimSuffix(folded, ".")
 }
 
 // NumberCategory returns the category that a number stands for. So 7, 07 and 7.0 are one.

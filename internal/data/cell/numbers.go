@@ -3,6 +3,7 @@ package cell
 import (
 	"errors"
 	"fmt"
+	"math"
 	"regexp"
 	"strconv"
 	"strings"
@@ -67,9 +68,17 @@ func (n *Notation) Learn(cell string) {
 
 // Parse reads a cell, and learns the decimal mark from it if it can.
 func (n *Notation) Parse(cell string) (float64, error) {
-	// Most cells need no tidying, and take one of these two fast paths.
+	// Most cells need no tidying, and take one of these fast paths.
 	if x, ok := parseDigits(cell); ok {
 		return x, nil
+	}
+	if n.Mark == '.' {
+		if x, ok := parseShortDecimal(cell); ok {
+			return x, nil
+		}
+	}
+	if isCode(cell) {
+		return 0, errWord
 	}
 	if n.Mark != 0 {
 		if x, ok := parseWithMark(cell, n.Mark); ok {
@@ -116,6 +125,25 @@ func isPlainlyWord(cell string) bool {
 		lower := r | 0x20
 		return lower >= 'a' && lower <= 'z' && !strings.ContainsRune("truefals", lower)
 	})
+}
+
+// isCode quickly recognises an id such as 68fd1e64 or user_7, which is neither a number nor a
+// missing value, and needs no folding. It has a digit, and more than an exponent's one e.
+func isCode(cell string) bool {
+	var digits, exponents, others int
+	for i := range len(cell) {
+		switch c := cell[i]; {
+		case c >= '0' && c <= '9':
+			digits++
+		case c == 'e':
+			exponents++
+		case c >= 'a' && c <= 'z', c == '_':
+			others++
+		default:
+			return false
+		}
+	}
+	return digits > 0 && (others > 0 || exponents > 1)
 }
 
 // IsAmbiguous reports whether a number's value depends on the decimal mark, as that of 1,234 does.
@@ -196,4 +224,34 @@ func parseDigits(cell string) (float64, bool) {
 		x = 10*x + int(digit)
 	}
 	return float64(x), cell != ""
+}
+
+// parseShortDecimal quickly reads a number such as -12.5. Its digits and its power of ten are
+// both exact as floats, so their quotient is what strconv.ParseFloat gives.
+func parseShortDecimal(cell string) (float64, bool) {
+	const maxBytes = 15
+	text, negative := strings.CutPrefix(cell, "-")
+	if len(text) > maxBytes {
+		return 0, false
+	}
+	digits, count, point := int64(0), 0, -1
+	for i := range len(text) {
+		switch digit := text[i] - '0'; {
+		case digit <= 9:
+			digits = 10*digits + int64(digit)
+			count++
+		case text[i] == '.' && point < 0:
+			point = count
+		default:
+			return 0, false
+		}
+	}
+	x := float64(digits)
+	if point >= 0 {
+		x /= math.Pow10(count - point)
+	}
+	if negative {
+		x = -x
+	}
+	return x, count > 0
 }

@@ -37,10 +37,10 @@ func Fit(e *raw.Examples, all []raw.Column, binned bool) (table schema.Table, re
 		why := read.Why
 		switch read.Kind {
 		case schema.Number:
-			column, why = fitNumbers(valuesOf(e, read.At), bins)
+			column, why = fitNumbers(quantitiesOf(e, read), bins)
 			column.Unit = read.Unit
 		case schema.Date:
-			column, why = fitDates(valuesOf(e, read.At), bins, read)
+			column, why = fitDates(quantitiesOf(e, read), bins, read)
 		case schema.Category:
 			column, why = fitCategories(valuesOf(e, read.At), read)
 		}
@@ -188,12 +188,10 @@ func fitCategories(values []float64, read raw.Column) (column schema.Column, why
 		// It is kept even if it never changes here, since these rows may be a sample of many more.
 		return schema.Column{Kind: schema.Category, Embedded: true, IDOnly: true, Hash: read.Hash}, ""
 	}
-	counts := make([]int, len(read.Words))
-	for _, word := range values {
-		counts[int(word)]++
-	}
+	tally := tallyOf(values, read)
+	counts := tally.Counts
 	var words []int
-	present := 0
+	present := tally.OtherCells
 	for word, count := range counts {
 		if count > 0 {
 			words = append(words, word)
@@ -202,18 +200,18 @@ func fitCategories(values []float64, read raw.Column) (column schema.Column, why
 			present += count
 		}
 	}
+	distinct := len(words) + tally.OtherWords
 	switch {
 	case present == 0:
 		return skipped, "it is empty"
-	case len(words) == 1:
+	case distinct == 1:
 		return skipped, "it never changes"
-	case !read.Declared && present >= rowsToJudge && 2*len(words) > present+2:
+	case len(words) == 0, !read.Declared && present >= rowsToJudge && 2*distinct > present+2:
 		return skipped, "most of its cells differ, as ids and free text do; --categorical would keep it"
 	case read.IDOnly:
 		return fitIDs(words, read), ""
 	}
 
-	distinct := len(words)
 	if distinct > maxOneHot {
 		// One row is too few to learn a word from. Such words teach what an unseen one means.
 		common := slices.DeleteFunc(slices.Clone(words), func(word int) bool { return counts[word] < 2 })

@@ -72,6 +72,11 @@ func (w *ClassWeights) resolve(counts []int, names []string) ([]float32, error) 
 
 func (s *Set) classCounts() []int {
 	counts := make([]int, len(s.schema.Classes))
+	if s.stream != nil {
+		for class, count := range s.examples.LabelCounts() {
+			counts[s.stream.outputOf[class]] += count
+		}
+	}
 	for _, label := range s.table.Labels {
 		counts[label]++
 	}
@@ -100,9 +105,12 @@ func (c Corpus) warnOfImbalance(counts []int, o Options) {
 			absent = append(absent, names[class])
 		}
 	}
-	if absent != nil {
-		o.Log.Warn("no example of some classes is held out, so the validation score says nothing about them; "+
-			"a share, such as --validation-size 0.2, takes some of each class that has two",
-			"count", len(absent), "first", absent[0])
+	if absent == nil {
+		return
 	}
+	message := "no example of some classes is held out, so the validation score says nothing about them"
+	if !c.Train.Streamed() {
+		message += "; a share, such as --validation-size 0.2, takes some of each class that has two"
+	}
+	o.Log.Warn(message, "count", len(absent), "first", absent[0])
 }

@@ -68,10 +68,7 @@ func numberIn(key string) *big.Rat {
 // findClasses lists the classes in the schema, in an order that does not depend on the
 // order of the rows. test may be nil.
 func findClasses(s *schema.Schema, train, test *raw.Examples, log *slog.Logger) error {
-	uses := make([]int, len(train.Classes))
-	for _, label := range train.Labels {
-		uses[label]++
-	}
+	uses := train.LabelCounts()
 	spellings := commonestSpellings(train, uses, log)
 	warnOfDoubtfulClasses(train, uses, spellings, log)
 	if test != nil {

@@ -34,6 +34,8 @@ type Options struct {
 	ClassWeights *ClassWeights
 	// Saved, if set, describes the data of the weights that the job starts from.
 	Saved *Saved
+	// Streaming, if set, keeps the examples on disk. The parts must come from datafile.OpenStream.
+	Streaming *Streaming
 }
 
 // A Corpus is a job's data. Validation and Test may be nil.
@@ -45,6 +47,7 @@ func Load(ctx context.Context, parts raw.Parts, o Options) (Corpus, error) {
 		return Corpus{}, errors.New("there is test data, but no training data")
 	}
 	o.Log = o.Logger()
+	o.Stream = o.Streaming.shuffled()
 	o.CodesAreCategories = o.Features == Binned || o.Features == PixelsOrBinned
 	if parts.Test != nil && parts.Arrays {
 		parts.Test = readInBackground(ctx, parts.Test)
@@ -61,6 +64,7 @@ func Load(ctx context.Context, parts raw.Parts, o Options) (Corpus, error) {
 		return Corpus{}, err
 	}
 	if parts.Test != nil {
+		o.Stream = o.Streaming.InOrder()
 		if err := data.readTest(ctx, parts.Test, o.Options); err != nil {
 			return Corpus{}, err
 		}
@@ -125,7 +129,7 @@ func readTraining(ctx context.Context, part raw.Part, o Options) (data splits, e
 	if err != nil || o.Validation == nil {
 		return data, err
 	}
-	data.validation, err = holdOut(data.train, o.Validation(data.train.Len()), data.task)
+	data.validation, err = holdOut(data.train, o.Validation(data.train.Total()), data.task)
 	return data, err
 }
 
@@ -159,7 +163,7 @@ func (data *splits) corpus(o Options) (c Corpus, err error) {
 	if err != nil {
 		return Corpus{}, err
 	}
-	if wild := tameOutliers(c.Train.numbers); wild != nil {
+	if wild := c.Train.tameLabels(); wild != nil {
 		o.Log.Warn("some labels are far from all the others, so training takes them for the nearest ordinary label; "+
 			"scores use the labels as they are", "count", len(wild), "first", wild[0])
 	}

@@ -146,6 +146,9 @@ func findFrame(e *raw.Examples, s *schema.Schema) *schema.Frame {
 // meanAndDeviation returns each feature's mean and standard deviation, by Welford's
 // method. A constant feature gets a deviation of 1, so that it can be divided by it.
 func meanAndDeviation(e *raw.Examples) (mean, deviation []float64) {
+	if e.Whole != nil {
+		return wholeMeanAndDeviation(e.Whole)
+	}
 	n := e.Len()
 	width := graph.Size(e.Shape)
 	mean = make([]float64, width)

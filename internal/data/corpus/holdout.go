@@ -27,9 +27,12 @@ func holdOut(e *raw.Examples, amount HoldOut, task raw.Task) (*raw.Examples, err
 		return nil, nil
 	}
 	random := rand.NewPCG(1, 1)
-	count := cmp.Or(amount.Count, max(1, int(math.Round(amount.Share*float64(e.Len())))))
-	if count >= e.Len() {
-		return nil, fmt.Errorf("%s has %d examples, too few to hold out %d", e.Name, e.Len(), count)
+	count := cmp.Or(amount.Count, max(1, int(math.Round(amount.Share*float64(e.Total())))))
+	if count >= e.Total() {
+		return nil, fmt.Errorf("%s has %d examples, too few to hold out %d", e.Name, e.Total(), count)
+	}
+	if e.Whole != nil {
+		return holdOutLast(e, count, task)
 	}
 	var chosen []bool
 	if amount.Share > 0 && task == raw.Classify {

@@ -26,6 +26,8 @@ type Set struct {
 	// numbers has each label of a regression, in its own units.
 	numbers      []float64
 	classWeights []float32 // nil if they are all 1
+	// stream is set if the examples stay on disk. The set then has no labels and no encoder of its own.
+	stream *stream
 }
 
 // A Preparer makes sets for one schema. Many goroutines may use it at once.
@@ -49,7 +51,7 @@ func (p *Preparer) Prepare(e *raw.Examples) (*Set, error) {
 
 // convert takes examples as a file has them. They must have the schema's size.
 func (p *Preparer) convert(e *raw.Examples) (*Set, error) {
-	if p.schema.Pixels {
+	if p.schema.Pixels && e.Whole == nil {
 		if err := convertPixels(e, p.schema); err != nil {
 			return nil, err
 		}
@@ -65,6 +67,10 @@ func (p *Preparer) newSet(e *raw.Examples) (_ *Set, err error) {
 		schema:   s,
 		table:    plan.Table{Pixels: e.Bytes, Width: graph.Size(s.Input), Classes: len(s.Classes)},
 	}
+	if e.Whole != nil {
+		set.stream, err = newStream(e, s)
+		return set, err
+	}
 	if s.Target != nil {
 		set.numbers, err = labelNumbers(e)
 	} else {
@@ -78,9 +84,13 @@ func (p *Preparer) newSet(e *raw.Examples) (_ *Set, err error) {
 		return set, err
 	}
 	if s.Mean == nil && slices.ContainsFunc(e.Floats, math.IsNaN) {
-		return nil, fmt.Errorf("%s has missing cells, and the model records no typical values to fill them with", e.Name)
+		return nil, noTypicalValues(e)
 	}
 	return set, nil
+}
+
+func noTypicalValues(e *raw.Examples) error {
+	return fmt.Errorf("%s has missing cells, and the model records no typical values to fill them with", e.Name)
 }
 
 // Examples returns the examples that the set was made from.
@@ -88,7 +98,7 @@ func (s *Set) Examples() *raw.Examples { return s.examples }
 
 // FileNames returns each example's file, or nil unless each has its own.
 func (s *Set) FileNames() []string {
-	if !s.examples.OnePerFile {
+	if !s.examples.OnePerFile || s.stream != nil && s.examples.Whole.Shuffled {
 		return nil
 	}
 	return s.examples.Files
@@ -101,11 +111,14 @@ func (s *Set) Schema() *schema.Schema { return s.schema }
 func (s *Set) LabelNumbers() []float64 { return s.numbers }
 
 // Len is the number of examples.
-func (s *Set) Len() int { return s.examples.Len() }
+func (s *Set) Len() int { return s.examples.Total() }
 
 // Example writes the inputs and the target of example i, which hold zeros. It is for a
 // schema with no embedded columns.
 func (s *Set) Example(i int, input, target []float32) error {
+	if s.stream != nil {
+		return s.ReadBatch([]int32{int32(i)}, input, nil, target)
+	}
 	s.Inputs(i, input, nil)
 	s.Target(i, target)
 	return nil
@@ -120,14 +133,14 @@ func (s *Set) Inputs(i int, input []float32, ids []int32) {
 	case s.schema.Pixels:
 		simd.Best.Pixels(input, s.table.Pixels[first:][:s.table.Width])
 	default:
-		s.standardise(first, input)
+		s.standardise(&s.examples.Values, first, input)
 	}
 }
 
 // standardise leaves a missing value at zero, which is the mean.
-func (s *Set) standardise(first int, input []float32) {
+func (s *Set) standardise(values *raw.Values, first int, input []float32) {
 	for j := range input {
-		x := s.examples.At(first + j)
+		x := values.At(first + j)
 		if s.schema.Mean != nil {
 			x = (x - s.schema.Mean[j]) / s.schema.Scale[j]
 		}
@@ -143,15 +156,24 @@ func (s *Set) Target(i int, target []float32) {
 	switch {
 	case len(s.numbers) > 0:
 		target[0] = s.schema.Target.Standardise(s.numbers[i])
-	case s.classWeights != nil:
-		target[s.table.Labels[i]] = s.classWeights[s.table.Labels[i]]
 	case len(s.table.Labels) > 0:
-		target[s.table.Labels[i]] = 1
+		s.setClass(s.table.Labels[i], target)
+	}
+}
+
+func (s *Set) setClass(class int32, target []float32) {
+	target[class] = 1
+	if s.classWeights != nil {
+		target[class] = s.classWeights[class]
 	}
 }
 
 // WriteExamples writes every input and label, for a checksum. It makes the set a training.HeldData.
 func (s *Set) WriteExamples(w io.Writer) {
+	if s.stream != nil {
+		s.writeChecksums(w)
+		return
+	}
 	embedded, _ := s.schema.Table.Embedding()
 	words := make([]float32, s.table.Width+embedded)
 	input := words[:s.table.Width]
@@ -177,9 +199,9 @@ func (s *Set) ClassKeys() []string {
 }
 
 // AsTable lets a device gather batches of pixels by itself, with their one-hot targets. It
-// is nil for other features and targets.
+// is nil for other features and targets, and for a stream.
 func (s *Set) AsTable() *plan.Table {
-	if !s.schema.Pixels || s.schema.Target != nil || s.classWeights != nil {
+	if !s.schema.Pixels || s.schema.Target != nil || s.classWeights != nil || s.stream != nil {
 		return nil
 	}
 	return &s.table

@@ -72,8 +72,13 @@ const maxVocabulary = 2_000_000
 // has more than its embedding has room for.
 func checkVocabulary(e *raw.Examples, table schema.Table, log *slog.Logger) error {
 	listed := 0
+	isComplete := true
 	for i, column := range table {
 		listed += len(column.Categories)
+		if column.IDOnly && e.Table[i].Tally != nil {
+			listed += e.Table[i].Tally.OtherWords
+			isComplete = isComplete && e.Table[i].Tally.OtherWords == 0
+		}
 		if column.IDOnly || len(column.Categories) < columns.MaxCategories {
 			continue
 		}
@@ -84,6 +89,9 @@ func checkVocabulary(e *raw.Examples, table schema.Table, log *slog.Logger) erro
 		}
 		log.Warn("all but a column's commonest categories share one place; "+remedy,
 			"column", e.Table[i].Title, "kept", columns.MaxCategories)
+	}
+	if !isComplete {
+		return fmt.Errorf("%s has too many different ids to list, about %d; --hash-buckets takes any number", e.Name, listed)
 	}
 	if listed > maxVocabulary {
 		return fmt.Errorf("%s has %d different ids, which is over the limit of %d; --hash-buckets takes any number",
@@ -158,19 +166,22 @@ func logPlainColumns(e *raw.Examples, log *slog.Logger) {
 }
 
 // logGaps says what a trained model has to make up for in these examples.
-func (s *Set) logGaps(log *slog.Logger) {
-	if s.examples.Table == nil {
+func (s *Set) logGaps(log *slog.Logger) { logGaps(s.examples, s.schema, s.encoder, log) }
+
+// logGaps counts unseen categories only if it is given the examples' encoder.
+func logGaps(e *raw.Examples, s *schema.Schema, encoder *columns.Encoder, log *slog.Logger) {
+	if e.Table == nil {
 		return
 	}
-	read := usedColumns(s.examples, s.schema.Table)
-	described := s.schema.Table.Used()
+	read := usedColumns(e, s.Table)
+	described := s.Table.Used()
 	unseen := make([]int, len(read))
-	if s.encoder != nil {
-		unseen = s.encoder.Unseen()
+	if encoder != nil {
+		unseen = encoder.Unseen()
 	}
 	for i, column := range read {
-		where := []any{"file", s.examples.Name, "column", column.Title}
-		marked := s.encoder != nil && described[i].Marked
+		where := []any{"file", e.Name, "column", column.Title}
+		marked := s.Table != nil && described[i].Marked
 		if column.Kind != schema.Category && column.Missing > 0 && !marked {
 			log.Warn("filling missing cells with a typical value, as the training data had none",
 				append(where, "missing", column.Missing)...)

@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	maxClasses = 10_000
+	maxClasses = raw.MaxClasses
 	// fewClasses is how many different whole numbers are always taken for classes.
 	fewClasses = 20
 )
@@ -29,7 +29,7 @@ func chooseTask(e *raw.Examples, o Options) (raw.Task, error) {
 			return "", err
 		}
 	}
-	examples := len(e.Labels)
+	examples := e.Total()
 	switch {
 	case task == raw.Regress:
 		return task, nil
@@ -89,10 +89,13 @@ func guessTask(e *raw.Examples) raw.Task {
 	}
 
 	uses := map[float64]int{}
-	for _, label := range e.Labels {
-		uses[e.Numbers[label]]++
+	examples := 0
+	for class, count := range e.LabelCounts() {
+		if count > 0 {
+			uses[e.Numbers[class]] += count
+			examples += count
+		}
 	}
-	examples := len(e.Labels)
 	classes := len(uses)
 	low, high := slices.Min(e.Numbers), slices.Max(e.Numbers)
 	span := high - low + 1
@@ -145,34 +148,6 @@ func labelNumbers(e *raw.Examples) ([]float64, error) {
 		}
 	}
 	return numbers, nil
-}
-
-// tameOutliers moves each wild label to the nearest ordinary one, and returns the wild ones.
-// A single slip of the keyboard would otherwise outweigh every other row in a squared error.
-// A label is wild if it is far outside the range of all but the outermost hundredths.
-func tameOutliers(numbers []float64) (wild []float64) {
-	const (
-		fewestRows = 20
-		farOutside = 10 // times that range
-	)
-	if len(numbers) < fewestRows {
-		return nil
-	}
-	sorted := slices.Sorted(slices.Values(numbers))
-	outermost := max(1, len(sorted)/100)
-	low, high := sorted[outermost], sorted[len(sorted)-1-outermost]
-	margin := float64(farOutside * (high - low))
-	if margin == 0 {
-		return nil // Nearly every label is the same, so the others are all that there is to learn.
-	}
-	ordinary := slices.DeleteFunc(sorted, func(x float64) bool { return x < low-margin || x > high+margin })
-	for i, x := range numbers {
-		numbers[i] = min(max(x, ordinary[0]), ordinary[len(ordinary)-1])
-		if numbers[i] != x {
-			wild = append(wild, x)
-		}
-	}
-	return wild
 }
 
 // fitTarget finds the labels' mean and standard deviation.

@@ -53,12 +53,12 @@ func Open(path string) (Parts, error) {
 func open(path string) (Parts, error) {
 	info, err := os.Stat(path)
 	switch {
+	case err != nil && isPattern(path):
+		return Parts{}, errors.New("there is no such file; a pattern needs --stream")
 	case err != nil:
 		return Parts{}, err
 	case info.IsDir():
 		return openFolder(path)
-	case !info.Mode().IsRegular():
-		return Parts{}, errors.New("it is not a regular file")
 	}
 	return openFile(path)
 }
@@ -78,36 +78,83 @@ func openFolder(path string) (Parts, error) {
 	return images.Find(path)
 }
 
-func openFile(path string) (Parts, error) {
+// A format is what a file holds, as a message would say it.
+type format string
+
+const (
+	zipFormat     format = "a NumPy or zip archive"
+	parquetFormat format = "Parquet"
+	numpyFormat   format = "a NumPy array"
+	pictureFormat format = "a picture"
+	idxFormat     format = "IDX"
+	arffFormat    format = "ARFF"
+	csvFormat     format = "CSV"
+)
+
+func fileAt(path string) raw.File {
 	folder := filepath.Dir(path)
-	file := raw.File{Dir: os.DirFS(folder), Root: folder, Name: filepath.Base(path)}
-	stream, err := file.Open(context.Background())
+	return raw.File{Dir: os.DirFS(folder), Root: folder, Name: filepath.Base(path)}
+}
+
+// formatOf goes by the start of a file's contents, which it also returns.
+func formatOf(path string) (found format, start []byte, err error) {
+	info, err := os.Stat(path)
 	if err != nil {
-		return Parts{}, err
+		return "", nil, err
+	}
+	if !info.Mode().IsRegular() {
+		return "", nil, errors.New("it is not a regular file")
+	}
+	stream, err := fileAt(path).Open(context.Background())
+	if err != nil {
+		return "", nil, err
 	}
 	defer stream.Close()
 
-	start, _ := stream.Peek(sampleBytes) // The reader will meet any error again.
+	start, _ = stream.Peek(sampleBytes) // The reader will meet any error again.
 	if err := refuseForeign(start); err != nil {
-		return Parts{}, err
+		return "", nil, err
 	}
 	startsWith := func(magic string) bool { return bytes.HasPrefix(start, []byte(magic)) }
 	switch {
 	case startsWith(zipMagic):
-		return openZip(path)
+		return zipFormat, start, nil
 	case startsWith(parquet.Magic) && isBinary(start) && stream.Compressed:
-		return Parts{}, errors.New("it is a gzipped Parquet file; unpack it with gunzip")
+		return "", nil, errors.New("it is a gzipped Parquet file; unpack it with gunzip")
 	case startsWith(parquet.Magic) && isBinary(start):
-		return Parts{Train: parquet.Part(path, []string{path})}, nil
+		return parquetFormat, start, nil
 	case startsWith(numpy.Magic):
-		return Parts{Train: numpy.Part(file)}, nil
+		return numpyFormat, start, nil
 	case isBinary(start) && images.HasSignature(start):
 		// A table's header could spell a signature, such as GIF89a, but it would be text.
 		// This comes before IDX, because some images start with zeros too.
-		return Parts{Train: images.Part(path)}, nil
+		return pictureFormat, start, nil
 	case startsWith(idxMagic):
-		return Parts{Train: idx.Part(file)}, nil
+		return idxFormat, start, nil
 	case isARFF(start):
+		return arffFormat, start, nil
+	}
+	return csvFormat, start, nil
+}
+
+func openFile(path string) (Parts, error) {
+	found, start, err := formatOf(path)
+	if err != nil {
+		return Parts{}, err
+	}
+	file := fileAt(path)
+	switch found {
+	case zipFormat:
+		return openZip(path)
+	case parquetFormat:
+		return Parts{Train: parquet.Part(path, []string{path})}, nil
+	case numpyFormat:
+		return Parts{Train: numpy.Part(file)}, nil
+	case pictureFormat:
+		return Parts{Train: images.Part(path)}, nil
+	case idxFormat:
+		return Parts{Train: idx.Part(file)}, nil
+	case arffFormat:
 		return Parts{Train: arffPart(path, start, csv.Part(file))}, nil
 	}
 	return Parts{Train: csv.Part(file)}, nil

@@ -21,6 +21,9 @@ func Of(set *corpus.Set) datasets.Source {
 		return nil
 	}
 	embedded, _ := set.Schema().Table.Embedding()
+	if set.Streamed() {
+		return streamed{withIDs{plain: plain{set}, embedded: embedded}}
+	}
 	if embedded > 0 {
 		return withIDs{plain: plain{set}, embedded: embedded}
 	}

@@ -36,6 +36,9 @@ func (p Program) openParts(r *flags.Reader, fileFlag *flags.Flag[string]) (dataf
 	if len(given) == 0 && p.MNIST == nil {
 		r.Fail("name the data with --%s or --%s", fileFlag.Name, dataDirFlag.Name)
 	}
+	if streamFlag.Get(r) && (len(given) == 0 || dataset != "") {
+		r.Fail("--stream is for your own files; name them with --%s", fileFlag.Name)
+	}
 	switch {
 	case r.Err != nil:
 		return datafile.Parts{}, r.Err
@@ -54,7 +57,7 @@ func HasOwnData(r *flags.Reader) bool { return trainFlag.Given(r) || dataDirFlag
 // openPath opens the file or folder that a flag names. Its errors, now and when the
 // parts are read, start with the flag's name.
 func openPath(r *flags.Reader, f *flags.Flag[string]) (datafile.Parts, error) {
-	parts, err := datafile.Open(f.Get(r))
+	parts, err := openData(r, f.Get(r))
 	if err != nil {
 		return parts, fmt.Errorf("--%s %w", f.Name, err)
 	}
@@ -83,6 +86,7 @@ func TrainingOptions(r *flags.Reader) corpus.Options {
 		Options:      readerOptions(r),
 		Features:     corpus.Features(featuresFlag.Get(r)),
 		ClassWeights: classWeightsFlag.Get(r),
+		Streaming:    streaming(r),
 	}
 	options.Task = raw.Task(taskFlag.Get(r))
 	options.Categorical = categoricalFlag.Get(r)

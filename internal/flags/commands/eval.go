@@ -46,14 +46,16 @@ func (p Program) Eval() *cli.Command {
 			p.ifBuiltIn(datasetFlag.WithGroup("").AlsoOverriddenBy(testFlag.Name), mirrorsFlag.WithGroup("")),
 			[]cli.Flag{dataDirFlag.WithGroup("").AlsoOverriddenBy(testFlag.Name), test, labelColumnFlag.WithGroup("")},
 			readerFlags(),
-			[]cli.Flag{jsonFlag, htmlFlag}),
+			[]cli.Flag{streamCacheFlag.WithGroup(""), jsonFlag, htmlFlag}),
 		Action: p.eval,
 	}
 }
 
 // readerFlags are for the commands that read more files for a trained model.
 func readerFlags() []cli.Flag {
-	return []cli.Flag{ignoreColumnsFlag.WithGroup(""), encodingFlag.WithGroup(""), skipUnreadableFlag.WithGroup("")}
+	return []cli.Flag{
+		ignoreColumnsFlag.WithGroup(""), encodingFlag.WithGroup(""), skipUnreadableFlag.WithGroup(""), streamFlag.WithGroup(""),
+	}
 }
 
 // A result is an assessment that can be printed.
@@ -130,6 +132,7 @@ func (p Program) readTestSet(r *flags.Reader, described *schema.Schema) (*corpus
 		return nil, err
 	}
 	options := readerOptions(r)
+	options.Stream = streaming(r).InOrder()
 	if r.Err != nil {
 		return nil, r.Err
 	}

@@ -25,7 +25,8 @@ func (p Program) DataFlags() []cli.Flag {
 		[]cli.Flag{trainFlag},
 		p.ifBuiltIn(datasetFlag, mirrorsFlag),
 		[]cli.Flag{dataDirFlag, testFlag, labelColumnFlag, taskFlag, ignoreColumnsFlag, categoricalFlag, encodingFlag},
-		[]cli.Flag{featuresFlag, hashBucketsFlag, validationSizeFlag, classWeightsFlag, imageSizeFlag, skipUnreadableFlag})
+		[]cli.Flag{featuresFlag, hashBucketsFlag, validationSizeFlag, classWeightsFlag, imageSizeFlag, skipUnreadableFlag},
+		[]cli.Flag{streamFlag, streamCacheFlag})
 }
 
 func (p Program) ifBuiltIn(list ...cli.Flag) []cli.Flag {

@@ -5,7 +5,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/csv"
-	"fmt"
+	"errors"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,6 +15,7 @@ import (
 	"github.com/trainer/trainer/engine"
 	"github.com/trainer/trainer/internal/data/corpus"
 	"github.com/trainer/trainer/internal/data/datafile"
+	"github.com/trainer/trainer/internal/data/datafile/raw"
 	"github.com/trainer/trainer/internal/data/sources"
 	"github.com/trainer/trainer/internal/flags"
 	"github.com/trainer/trainer/internal/formats/schema"
@@ -60,9 +61,13 @@ func predict(c *cli.Context) error {
 			r.Fail("put %q before the files", path)
 		}
 	}
-	// The table is kept in memory, so that nothing is printed unless every file could be read.
+	p := predictor{options: readerOptions(r), allProbabilities: probabilitiesFlag.Get(r), streamed: streamFlag.Get(r)}
+	// Without --stream the table is kept in memory, so that nothing is printed unless every file could be read.
 	var table bytes.Buffer
-	p := predictor{options: readerOptions(r), allProbabilities: probabilitiesFlag.Get(r), out: csv.NewWriter(&table)}
+	p.out = csv.NewWriter(&table)
+	if p.streamed {
+		p.out = csv.NewWriter(stdio.Out)
+	}
 	p.options.Unlabelled = true
 	p.options.ID = idColumnFlag.Get(r)
 	var err error
@@ -76,7 +81,7 @@ func predict(c *cli.Context) error {
 
 	p.writeHeader()
 	for _, path := range paths {
-		if err := p.predictFile(c.Context, path); err != nil {
+		if err := p.predictFile(r, path); err != nil {
 			return err
 		}
 	}
@@ -91,6 +96,7 @@ type predictor struct {
 	described        *schema.Schema
 	options          datafile.Options
 	allProbabilities bool
+	streamed         bool
 	out              *csv.Writer
 }
 
@@ -113,39 +119,47 @@ func (p predictor) writeHeader() {
 }
 
 // predictFile takes a file of examples, one picture, or a folder of pictures.
-func (p predictor) predictFile(ctx context.Context, path string) error {
-	parts, err := datafile.Open(path)
+func (p predictor) predictFile(r *flags.Reader, path string) error {
+	ctx := r.Context.Context
+	parts, err := openData(r, path)
 	if err != nil {
 		return err
+	}
+	if p.streamed {
+		return corpus.ReadInPieces(ctx, parts.Scored(), p.described, p.options, func(set *corpus.Set, before int) error {
+			err := p.predictSet(ctx, path, set, before)
+			p.out.Flush()
+			return cmp.Or(err, p.out.Error())
+		})
 	}
 	set, err := corpus.Read(ctx, parts.Scored(), p.described, p.options)
 	if err != nil {
 		return err
 	}
+	return raw.WithPath(path, p.predictSet(ctx, path, set, 0))
+}
+
+// predictSet takes examples that have so many before them in their file.
+func (p predictor) predictSet(ctx context.Context, path string, set *corpus.Set, before int) error {
 	if p.options.ID != "" && set.Examples().IDs == nil {
-		return fmt.Errorf("%s: --id-column needs a table", plain.Text(path))
+		return errors.New("--id-column needs a table")
 	}
 	if p.described.Target != nil {
-		err = assess.Estimates(ctx, p.model, sources.Of(set), func(estimate assess.Estimate) {
-			p.writeRow(append(identify(path, set, estimate.Example), formatEstimate(estimate.Value)))
-		})
-	} else {
-		err = assess.Classify(ctx, p.model, sources.Of(set), func(guess assess.Guess) {
-			p.writeRow(append(identify(path, set, guess.Example), p.guessCells(guess)...))
+		return assess.Estimates(ctx, p.model, sources.Of(set), func(estimate assess.Estimate) {
+			p.writeRow(append(identify(path, set, before, estimate.Example), formatEstimate(estimate.Value)))
 		})
 	}
-	if err != nil {
-		return fmt.Errorf("%s: %w", plain.Text(path), err)
-	}
-	return nil
+	return assess.Classify(ctx, p.model, sources.Of(set), func(guess assess.Guess) {
+		p.writeRow(append(identify(path, set, before, guess.Example), p.guessCells(guess)...))
+	})
 }
 
 // identify returns the cells that say which example a row is about.
-func identify(path string, set *corpus.Set, example int) []string {
+func identify(path string, set *corpus.Set, before, example int) []string {
 	if pictures := set.FileNames(); pictures != nil {
 		return []string{plain.Cell(pictures[example]), "1"}
 	}
-	cells := []string{plain.Cell(path), strconv.Itoa(example + 1)}
+	cells := []string{plain.Cell(path), strconv.Itoa(before + example + 1)}
 	if ids := set.Examples().IDs; ids != nil {
 		cells = append(cells, plain.Cell(ids[example]))
 	}

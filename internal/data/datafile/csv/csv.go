@@ -11,16 +11,20 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/trainer/trainer/internal/data/cell"
 	"github.com/trainer/trainer/internal/data/datafile/raw"
 	"github.com/trainer/trainer/internal/data/datafile/table"
 )
 
-// Part reads a table.
+var (
+	errNoRows     = errors.New("it has no rows")
+	errOnlyHeader = errors.New("it has a header, but no rows below it")
+)
+
+// Part reads a table into memory.
 func Part(file raw.File) raw.Part {
 	return func(ctx context.Context, o raw.Options) (*raw.Examples, error) {
 		e, err := read(ctx, file, o)
-		return e, raw.WithPath(file.Path(), err)
+		return e, raw.WithPath(file.Path(), raw.SuggestStream(err, o))
 	}
 }
 
@@ -43,11 +47,10 @@ func read(ctx context.Context, file raw.File, o raw.Options) (*raw.Examples, err
 		return nil, err
 	}
 	reader, err := table.NewReader(table.Source{
-		Examples: &raw.Examples{Name: file.Path(), Files: []string{file.Path()}},
-		Names:    top.names(),
-		Sample:   top.data,
-		// Semicolons are the separator where a point marks thousands.
-		Notation:     cell.Notation{PointIsDecimal: rows.Comma != ';'},
+		Examples:     &raw.Examples{Name: file.Path(), Files: []string{file.Path()}},
+		Names:        top.names(),
+		Sample:       top.data,
+		Notation:     rows.notation(),
 		Place:        func(line int) string { return fmt.Sprint("line ", line) },
 		ExpectedRows: func(soFar int) int { return expectedRows(stream, soFar) },
 	}, o)
@@ -57,9 +60,7 @@ func read(ctx context.Context, file raw.File, o raw.Options) (*raw.Examples, err
 	for {
 		r, err := rows.next()
 		if err == io.EOF {
-			if o.Unlabelled && rows.emptyBetween > 0 {
-				o.Log.Warn("skipping rows whose cells are all empty; the row numbers do not count them", "rows", rows.emptyBetween)
-			}
+			rows.warnOfEmptyRows(o)
 			return reader.Finish()
 		}
 		if err != nil {
@@ -78,7 +79,7 @@ func readTop(rows *rowReader, o raw.Options) (sections, error) {
 		return sections{}, err
 	}
 	if len(sample) == 0 {
-		return sections{}, errors.New("it has no rows")
+		return sections{}, errNoRows
 	}
 	uncomment(&sample[0], rows.Comma)
 	top, err := findHeader(sample, newClues(o))
@@ -86,7 +87,7 @@ func readTop(rows *rowReader, o raw.Options) (sections, error) {
 		return sections{}, err
 	}
 	if len(top.data) == 0 {
-		return sections{}, errors.New("it has a header, but no rows below it")
+		return sections{}, errOnlyHeader
 	}
 	if len(top.titles) > 0 {
 		o.Log.Info("skipping a title", "last_line", top.titles[len(top.titles)-1].Line)

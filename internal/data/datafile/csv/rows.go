@@ -13,6 +13,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/trainer/trainer/internal/data/cell"
 	"github.com/trainer/trainer/internal/data/datafile/raw"
 	"github.com/trainer/trainer/internal/data/datafile/table"
 )
@@ -76,6 +77,15 @@ func newRowReader(text io.Reader, separator rune) *rowReader {
 	r.TrimLeadingSpace = separator != '\t' // Trimming tabs would lose empty cells.
 	r.ReuseRecord = true
 	return r
+}
+
+// notation goes by the separator, since semicolons are used where a point marks thousands.
+func (r *rowReader) notation() cell.Notation { return cell.Notation{PointIsDecimal: r.Comma != ';'} }
+
+func (r *rowReader) warnOfEmptyRows(o raw.Options) {
+	if o.Unlabelled && r.emptyBetween > 0 {
+		o.Log.Warn("skipping rows whose cells are all empty; the row numbers do not count them", "rows", r.emptyBetween)
+	}
 }
 
 func (r *rowReader) checkLength(bytes int64) error {

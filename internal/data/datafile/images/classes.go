@@ -47,12 +47,12 @@ func readClasses(ctx context.Context, outer *folder, knownClasses []string, o ra
 	logSkipped(outer, paths, log)
 	logDoubtfulClasses(dir, log)
 
-	e, err := readPixels(ctx, dir.path, paths, o)
+	e, err := scanner{name: dir.path, labelled: true, paths: paths, options: o}.read(ctx)
 	if err != nil {
 		return nil, err
 	}
 	logLostClasses(dir, e.Files, log)
-	return e, addLabels(e, dir.path, e.Files)
+	return e, nil
 }
 
 // readUnlabelled reads the images in and below a folder.
@@ -65,7 +65,7 @@ func readUnlabelled(ctx context.Context, dir *folder, o raw.Options) (*raw.Examp
 		return nil, raw.WithPath(dir.path, errNoImages)
 	}
 	logSkipped(dir, paths, o.Logger())
-	return readPixels(ctx, dir.path, paths, o)
+	return scanner{name: dir.path, paths: paths, options: o}.read(ctx)
 }
 
 // classesOfModel returns the classes of o.Like, folded.

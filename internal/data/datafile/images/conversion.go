@@ -52,6 +52,13 @@ func conversionForNewModel(first picture.Picture, path string, side int) convers
 	return c
 }
 
+// inColor returns the conversion with three channels.
+func (c conversion) inColor() conversion {
+	c.shape = []int{3, c.shape[1], c.shape[2]}
+	c.mayAddColor = false
+	return c
+}
+
 func (c conversion) size() image.Point { return image.Pt(c.shape[2], c.shape[1]) }
 
 func (c conversion) apply(p picture.Picture) (raw.Values, error) {

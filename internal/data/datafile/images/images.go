@@ -64,6 +64,9 @@ func orAllImages(root *folder, labelled raw.Part) raw.Part {
 	}
 }
 
+// HasAny reports whether there is an image in or below a folder.
+func HasAny(path string) bool { return listFolder(path, nil).images > 0 }
+
 // HasSignature reports whether a file starts as an image does, in any format.
 func HasSignature(start []byte) bool {
 	_, known := picture.Sniff(start)
@@ -77,7 +80,7 @@ func Part(path string) raw.Part {
 			err := errors.New("one image has no label; name a folder that has a folder for each class")
 			return nil, raw.WithPath(path, err)
 		}
-		return readPixels(ctx, path, []string{path}, o)
+		return scanner{name: path, paths: []string{path}, options: o}.read(ctx)
 	}
 }
 

@@ -20,14 +20,16 @@ func readPixels(ctx context.Context, name string, paths []string, o raw.Options)
 		outcomes, err := decodeAll(ctx, e, paths, c)
 		switch {
 		case errors.Is(err, errColored):
-			c.shape = []int{3, c.shape[1], c.shape[2]}
-			c.mayAddColor = false
+			c = c.inColor()
 		case err != nil:
 			return nil, err
 		case !c.deep && needs16Bits(outcomes, o):
 			c.deep = true
 		default:
-			return e, report(e, outcomes, c, o)
+			if err := report(e, outcomes, c, o); err != nil {
+				return nil, err
+			}
+			return e, raw.WithPath(name, checkMagnitude(e, o))
 		}
 	}
 }
@@ -71,5 +73,5 @@ func report(e *raw.Examples, outcomes []outcome, c conversion, o raw.Options) er
 			"count", len(withMorePages), "first", withMorePages[0])
 	}
 	logDepth(e.Name, outcomes, c, o)
-	return raw.WithPath(e.Name, checkMagnitude(e, o))
+	return nil
 }

@@ -21,8 +21,7 @@ func FindParts(root string) ([]string, error) {
 			return err
 		}
 		name := entry.Name()
-		// Spark's own notes, such as _SUCCESS and checksums, start in these ways.
-		hidden := strings.HasPrefix(name, "_") || strings.HasPrefix(name, ".")
+		hidden := IsHidden(name)
 		if entry.IsDir() && (hidden || !strings.Contains(name, "=")) {
 			return filepath.SkipDir
 		}
@@ -31,8 +30,16 @@ func FindParts(root string) ([]string, error) {
 		}
 		return nil
 	})
-	slices.SortFunc(parts, func(a, b string) int { return cmp.Compare(padNumbers(a), padNumbers(b)) })
+	SortParts(parts)
 	return parts, err
+}
+
+// IsHidden reports whether a name starts as Spark's own notes do, such as _SUCCESS and checksums.
+func IsHidden(name string) bool { return strings.HasPrefix(name, "_") || strings.HasPrefix(name, ".") }
+
+// SortParts puts the files of one table in the order in which they are read.
+func SortParts(paths []string) {
+	slices.SortFunc(paths, func(a, b string) int { return cmp.Compare(padNumbers(a), padNumbers(b)) })
 }
 
 var extensions = []string{".parquet", ".parq", ".pq"}

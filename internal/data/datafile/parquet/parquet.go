@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"sort"
 
@@ -21,46 +22,80 @@ const Magic = "PAR1"
 func Part(path string, files []string) raw.Part {
 	return func(ctx context.Context, o raw.Options) (*raw.Examples, error) {
 		o.Log = o.Logger().With("file", path)
-		r := &reading{path: path, files: files, options: o}
-		e, err := r.read(ctx)
-		return e, raw.WithPath(path, err)
+		read := readAll
+		if o.Stream != nil {
+			read = stream
+		}
+		e, err := read(ctx, path, files, o)
+		return e, raw.WithPath(path, raw.SuggestStream(err, o))
 	}
 }
 
-// A reading passes the rows of each file in turn to one table.Reader.
+// readAll keeps the table in memory.
+func readAll(ctx context.Context, path string, files []string, o raw.Options) (*raw.Examples, error) {
+	r := &reading{path: path, files: files, log: o.Log}
+	var reader *table.Reader
+	err := r.walk(ctx, func(row table.Row, _ float64) (err error) {
+		const bytesPerValue = 8
+		contents := float64(r.expected) * float64(len(r.names)) * bytesPerValue
+		if err := raw.CheckSize(contents, contents); err != nil {
+			return err
+		}
+		switch {
+		case reader != nil:
+			err = reader.Add(row)
+		case len(r.sample) == table.SampleRows:
+			reader, err = table.NewReader(r.source(), o)
+		}
+		return err
+	})
+	if err == nil && reader == nil {
+		reader, err = table.NewReader(r.source(), o)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return reader.Finish()
+}
+
+// stream hands the table to Options.Stream.
+func stream(ctx context.Context, path string, files []string, o raw.Options) (*raw.Examples, error) {
+	walk := func(log *slog.Logger, use func(table.Row, float64) error) (table.Source, error) {
+		r := &reading{path: path, files: files, log: log}
+		err := r.walk(ctx, use)
+		return r.source(), err
+	}
+	run := func(sink raw.Sink) (*raw.Examples, error) { return table.Scan(walk, o, sink) }
+	return o.Stream(ctx, raw.Scan{Name: path, Files: files, Run: run}, o)
+}
+
+// A reading is one pass over the rows of each file in turn.
 type reading struct {
-	path    string
-	files   []string
-	options raw.Options
+	path  string
+	files []string
+	log   *slog.Logger
 
 	names     []string // of the first file's columns
 	firstRows []int    // the number in the whole table of each file's first row
 	rows      int
-	expected  int // the rows of the files that have been opened
-
-	// The rows are kept in sample until there are enough to make the reader.
-	sample []table.Row
-	reader *table.Reader
+	expected  int         // the rows of the files that have been opened
+	sample    []table.Row // the first rows
 }
 
-func (r *reading) read(ctx context.Context) (*raw.Examples, error) {
+// walk gives use each row, and the share of the table that has been read.
+func (r *reading) walk(ctx context.Context, use func(table.Row, float64) error) error {
 	for _, path := range r.files {
-		if err := r.readFile(ctx, path); err != nil {
-			return nil, err
+		if err := r.walkFile(ctx, path, use); err != nil {
+			return err
 		}
 	}
 	if r.rows == 0 {
-		return nil, errors.New("it has no rows")
+		return errors.New("it has no rows")
 	}
-	if r.reader == nil {
-		if err := r.startReader(); err != nil {
-			return nil, err
-		}
-	}
-	return r.reader.Finish()
+	return nil
 }
 
-func (r *reading) readFile(ctx context.Context, path string) error {
+func (r *reading) walkFile(ctx context.Context, path string, use func(table.Row, float64) error) error {
 	f, err := openFile(r.path, path)
 	if err != nil {
 		return raw.WithPath(path, err)
@@ -69,7 +104,7 @@ func (r *reading) readFile(ctx context.Context, path string) error {
 	if r.names == nil {
 		r.names = f.names()
 		for _, name := range f.nested {
-			r.options.Log.Warn("skipping a column of lists or records; make a column of each part that matters", "column", name)
+			r.log.Warn("skipping a column of lists or records; make a column of each part that matters", "column", name)
 		}
 	}
 	if err := f.arrange(r.names, r.files[0]); err != nil {
@@ -77,11 +112,6 @@ func (r *reading) readFile(ctx context.Context, path string) error {
 	}
 	r.firstRows = append(r.firstRows, r.rows+1)
 	r.expected += f.rows
-	const bytesPerValue = 8
-	contents := float64(r.expected) * float64(len(r.names)) * bytesPerValue
-	if err := raw.CheckSize(contents, contents); err != nil {
-		return err
-	}
 	for cells, err := range f.records() {
 		if err != nil {
 			return raw.WithPath(path, err)
@@ -89,35 +119,30 @@ func (r *reading) readFile(ctx context.Context, path string) error {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
-		if err := r.add(cells); err != nil {
+		r.rows++
+		if len(r.sample) < table.SampleRows {
+			r.sample = append(r.sample, table.Row{Line: r.rows, Cells: slices.Clone(cells)})
+		}
+		done := float64(r.rows) / float64(max(r.rows, r.expectedInAll()))
+		if err := use(table.Row{Line: r.rows, Cells: cells}, done); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (r *reading) add(cells []string) error {
-	r.rows++
-	if r.reader != nil {
-		return r.reader.Add(table.Row{Line: r.rows, Cells: cells})
-	}
-	r.sample = append(r.sample, table.Row{Line: r.rows, Cells: slices.Clone(cells)})
-	if len(r.sample) < table.SampleRows {
-		return nil
-	}
-	return r.startReader()
-}
+// expectedInAll takes the files that are still to come to be as long as the others.
+func (r *reading) expectedInAll() int { return r.expected * len(r.files) / len(r.firstRows) }
 
-func (r *reading) startReader() (err error) {
-	r.reader, err = table.NewReader(table.Source{
+func (r *reading) source() table.Source {
+	return table.Source{
 		Examples:     &raw.Examples{Name: r.path, Files: r.files},
 		Names:        r.names,
 		Sample:       r.sample,
 		Notation:     cell.Notation{Mark: '.'},
 		Place:        r.place,
-		ExpectedRows: func(int) int { return r.expected * len(r.files) / len(r.firstRows) },
-	}, r.options)
-	return err
+		ExpectedRows: func(int) int { return r.expectedInAll() },
+	}
 }
 
 // place names a row of the whole table by its own file.

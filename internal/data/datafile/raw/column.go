@@ -18,6 +18,8 @@ type Column struct {
 
 	// Words lists the categories, folded. The empty one stands for a missing value.
 	Words []string
+	// Tally is set if the examples stay on disk. Their values are then keys, and not indexes.
+	Tally *WordTally
 	// Hash is set if the values are hashed ids. There are then no Words.
 	Hash *schema.Hash
 	// IDOnly says that every category is to have an id of its own, however many or few they are.
@@ -31,6 +33,14 @@ type Column struct {
 	Order cell.Order
 	// Why is the reason for skipping the column.
 	Why string
+}
+
+// A WordTally counts the words of a column.
+type WordTally struct {
+	// Counts has the number of cells for each of the column's Words.
+	Counts []int
+	// These cover the rare words that there was no room to list. The first is an estimate.
+	OtherWords, OtherCells int
 }
 
 // These are the reasons for which a column is not read.

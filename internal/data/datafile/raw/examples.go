@@ -61,12 +61,14 @@ type Examples struct {
 	Table []Column
 	// IDs has each row's cell in the column that Options.ID names.
 	IDs []string
+	// Whole is set if the examples stay on disk.
+	Whole *Whole
 
 	// classOf has the index into Classes of each spelling that has been met.
 	classOf map[string]int32
 }
 
-// Len is the number of examples.
+// Len is the number of examples in memory.
 func (e *Examples) Len() int { return e.Count() / graph.Size(e.Shape) }
 
 // HasLabel reports whether AddLabel has been given exactly that text.

@@ -26,13 +26,19 @@ const (
 
 const gzipMagic = "\x1f\x8b"
 
+var errOverLimit = fmt.Errorf("its contents are over the limit of %d GiB", maxBytes>>30)
+
 // CheckSize refuses contents that are too large, either by themselves or for the
 // space in which they are stored. Both sizes are in bytes.
 func CheckSize(contents, stored float64) error {
-	switch {
-	case contents > maxBytes:
-		return fmt.Errorf("its contents are over the limit of %d GiB", maxBytes>>30)
-	case contents > freeBytes+maxExpansion*stored:
+	if contents > maxBytes {
+		return errOverLimit
+	}
+	return checkRatio(contents, stored)
+}
+
+func checkRatio(contents, stored float64) error {
+	if contents > freeBytes+maxExpansion*stored {
 		return fmt.Errorf("it expands past the limit of %d times its size; "+
 			"if that is meant, store it uncompressed", maxExpansion)
 	}
@@ -56,6 +62,8 @@ type File struct {
 	Root string
 	// Name is the file's path within Dir.
 	Name string
+	// AnySize lifts the limit on the contents, for a reader that does not keep them.
+	AnySize bool
 }
 
 // Path is what messages call the file.
@@ -92,7 +100,11 @@ func (f File) Open(ctx context.Context) (*Stream, error) {
 		s.Close()
 		return nil, AsTruncation(err)
 	}
-	s.Reader = bufio.NewReader(&Meter{Reader: unpacked, Check: s.checkExpansion})
+	check := s.checkExpansion
+	if f.AnySize {
+		check = func(unpacked int64) error { return checkRatio(float64(unpacked), float64(s.BytesRead())) }
+	}
+	s.Reader = bufio.NewReader(&Meter{Reader: unpacked, Check: check})
 	s.Compressed = true
 	return s, nil
 }

@@ -48,7 +48,10 @@ type Options struct {
 	// SkipUnreadable leaves out the pictures that cannot be read, which are otherwise an error.
 	SkipUnreadable bool
 	// Log, if set, is told what was skipped or guessed.
-	Log *slog.Logger
+	Log *slog.Logger `json:"-"`
+	// Stream, if set, takes the examples of a table or of pictures in the place of memory.
+	// The other fields, as JSON, name the copy that it keeps.
+	Stream Streamer `json:"-"`
 }
 
 // WantsIDs reports whether IDs is set or implied.

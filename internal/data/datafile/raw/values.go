@@ -67,7 +67,7 @@ func Grow[T any](old []T, capacity, elementBytes int) ([]T, error) {
 
 // Add appends a value. Reserve must have made room for it.
 func (v *Values) Add(x float64) error {
-	if v.Floats == nil && x >= 0 && x <= 255 && x == float64(uint8(x)) {
+	if v.Floats == nil && IsByte(x) {
 		v.Bytes = append(v.Bytes, uint8(x))
 		return nil
 	}

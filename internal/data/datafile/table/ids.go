@@ -38,7 +38,7 @@ func (r *Reader) asNumbersOrIDs(f *feature, s survey) (raw.Column, error) {
 	// A name such as userid ends as paid does, so it counts only if the numbers rise.
 	endsInID := strings.HasSuffix(strings.ToLower(name), "id")
 	namedSerial := numbers.distinct && (numbers.rising && endsInID || (numbers.rising || f.at == 0) && serialName.MatchString(name))
-	if numbers.countTo(r.rows) || leadsInOrder || namedSerial {
+	if numbers.countTo(r.rowsInTable()) || leadsInOrder || namedSerial {
 		column.Kind = schema.Skipped
 		column.Why = "it only numbers the rows"
 	}
@@ -95,7 +95,7 @@ func (r *Reader) holdsWholeIDs(f *feature, s survey) bool {
 
 // countsRows reports whether a column only numbers the rows.
 func (r *Reader) countsRows(f *feature) bool {
-	return r.rows >= rowsForAPattern && f.texts == nil && r.serialNumbers(f, float64(r.rows)).countTo(r.rows)
+	return r.rows >= rowsForAPattern && f.texts == nil && r.serialNumbers(f, float64(r.rowsInTable())).countTo(r.rowsInTable())
 }
 
 // serial describes a column's numbers. The other fields are set only if distinct is.

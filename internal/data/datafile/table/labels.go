@@ -21,6 +21,16 @@ type labels struct {
 
 	withoutLabel     int // rows
 	firstWithoutLine int
+
+	// These are set once the labels have been settled as numbers.
+	notation *cell.Notation
+	unit     string
+}
+
+const labelRemedy = "; mend the cell or leave it empty, or give --task classify"
+
+func notFiniteLabel(contents string) error {
+	return fmt.Errorf("the label %.40q is not a finite number; leave the cell empty", contents)
 }
 
 // code matches the codes of regions and countries, among which NA is one.
@@ -59,11 +69,7 @@ func newLabels(sample []string, declared bool, o raw.Options) *labels {
 // add gives the examples a row's label. It returns false if the row has none.
 func (l *labels) add(e *raw.Examples, row Row, column int) (hasLabel bool, err error) {
 	contents := row.Cells[column]
-	if !e.HasLabel(contents) && l.isMissing(contents) {
-		if l.withoutLabel == 0 {
-			l.firstWithoutLine = row.Line
-		}
-		l.withoutLabel++
+	if !e.HasLabel(contents) && l.skipIfMissing(contents, row.Line) {
 		return false, nil
 	}
 	if err := e.AddLabel(contents); err != nil {
@@ -75,6 +81,18 @@ func (l *labels) add(e *raw.Examples, row Row, column int) (hasLabel bool, err e
 	}
 	l.texts[class].rows++
 	return true, nil
+}
+
+// skipIfMissing counts a row that has no label, and reports whether this is one.
+func (l *labels) skipIfMissing(contents string, line int) bool {
+	if !l.isMissing(contents) {
+		return false
+	}
+	if l.withoutLabel == 0 {
+		l.firstWithoutLine = line
+	}
+	l.withoutLabel++
+	return true
 }
 
 // settleLabels reads the labels as numbers in the table's notation, if they may be wanted so.
@@ -106,19 +124,20 @@ func (r *Reader) settleLabels() error {
 		}
 		return nil
 	}
-	numbers, line, err := numbersOf(texts, s, "; mend the cell or leave it empty, or give --task classify")
+	numbers, line, err := numbersOf(texts, s, labelRemedy)
 	if err == nil {
-		_, line, err = unitOf(texts, s, "")
+		r.labels.unit, line, err = unitOf(texts, s, "")
 	}
 	missing := slices.IndexFunc(numbers, math.IsNaN)
 	if err == nil && missing >= 0 {
 		line = texts[missing].firstLine
-		err = fmt.Errorf("the label %.40q is not a finite number; leave the cell empty", texts[missing].contents)
+		err = notFiniteLabel(texts[missing].contents)
 	}
 	if err != nil {
 		return r.cellError(line, r.label, err)
 	}
 	r.Examples.Numbers = numbers
+	r.labels.notation = &notation
 	return nil
 }
 

@@ -12,6 +12,8 @@ import (
 	"github.com/trainer/trainer/internal/formats/schema"
 )
 
+const strayRemedy = "; mend the cell or leave it empty, or give the column to --categorical or --ignore-columns"
+
 // settle decides what a column holds, and writes the values of its texts.
 func (r *Reader) settle(f *feature) (raw.Column, error) {
 	like := r.trained
@@ -41,7 +43,7 @@ func (r *Reader) settle(f *feature) (raw.Column, error) {
 	case s.rows[wordForm]+s.rows[dateForm] == 0:
 		return r.asNumbersOrIDs(f, s)
 	case s.hasStrays() && r.holdsMeasurements(f, s):
-		return r.asNumbers(f, s, "; mend the cell or leave it empty, or give the column to --categorical or --ignore-columns")
+		return r.asNumbers(f, s, strayRemedy)
 	}
 	r.warnOfNumbersInWords(f, s)
 	return r.asCategories(f)

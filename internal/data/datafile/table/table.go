@@ -38,6 +38,9 @@ type Source struct {
 	Place func(line int) string
 	// ExpectedRows guesses the number of rows in all, given the number so far.
 	ExpectedRows func(soFar int) int
+
+	// sampledFrom is the number of rows in the whole table, if only a sample of them is to be read.
+	sampledFrom int
 }
 
 // A Reader gathers a table's rows.
@@ -51,6 +54,8 @@ type Reader struct {
 	labels  *labels    // nil if the examples are unlabelled
 	rows    int
 	doubts  doubts
+	// roomCheckedAt is the number of values that there were when checkRoom last looked.
+	roomCheckedAt int
 }
 
 // NewReader chooses the columns, and reads the sample. Add takes the rows after it.
@@ -106,6 +111,9 @@ func (r *Reader) Add(row Row) error {
 			return nil
 		}
 	}
+	if err := r.checkRoom(); err != nil {
+		return err
+	}
 	width := len(r.read)
 	if err := r.Examples.Reserve(width, width*r.ExpectedRows(r.rows), assumedFileBytes); err != nil {
 		return err
@@ -139,6 +147,14 @@ func (r *Reader) readCell(f *feature, row Row) (float64, error) {
 		return r.hashCell(f, row)
 	}
 	return f.add(row, r.rows), nil
+}
+
+// rowsInTable counts those that a sample left out too.
+func (r *Reader) rowsInTable() int {
+	if r.sampledFrom > len(r.Sample) {
+		return r.sampledFrom
+	}
+	return r.rows
 }
 
 // checkWidth refuses a row that lacks cells, or that has something where there is no column.
@@ -180,8 +196,10 @@ func (r *Reader) Finish() (*raw.Examples, error) {
 	if r.rows == 0 {
 		return nil, errors.New("no row has a label in " + r.describe(r.label) + "; trainer predict takes rows without one")
 	}
-	if err := r.checkRows(); err != nil {
-		return nil, err
+	if r.sampledFrom == 0 { // Otherwise the rows are checked once they have all been read.
+		if err := r.checkRows(); err != nil {
+			return nil, err
+		}
 	}
 	settled := map[int]raw.Column{}
 	r.shareDecimalMark()

@@ -23,12 +23,14 @@ func unitOf(texts []text, s survey, trained string) (unit string, line int, err 
 	return unit, 0, nil
 }
 
+var errNoPercentSign = errors.New("the number has no % sign, which other cells have; add it")
+
 // checkPercentages refuses a bare 50 among percentages, which could be 50% or 5000%.
 func (r *Reader) checkPercentages(f *feature, unit string) error {
 	if unit != "%" || f.firstLargeLine == 0 {
 		return nil
 	}
-	return r.cellError(f.firstLargeLine, f.column, errors.New("the number has no % sign, which other cells have; add it"))
+	return r.cellError(f.firstLargeLine, f.column, errNoPercentSign)
 }
 
 // measured matches a number with a short word after it, such as 50 kg.

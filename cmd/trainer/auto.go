@@ -112,7 +112,7 @@ func (c *chooser) chooseModel(plan recipe) {
 		return
 	}
 	if modelFlag.Get(c.r) == mlp {
-		choose(c, hiddenFlag.Name, nil, fmt.Sprintf("%d,%[1]d", plan.width))
+		choose(c, hiddenFlag.Name, nil, plan.widths)
 	}
 	if hiddenFlag.Get(c.r)[0] > 0 {
 		choose(c, activationFlag.Name, nil, plan.activation)
@@ -174,8 +174,8 @@ func (c *chooser) chooseLength(plan recipe, job *engine.Job) (steps float64) {
 func batchesInStep(job *engine.Job) int { return max(1, job.Replicas) * max(1, job.LocalSteps) }
 
 func (c *chooser) chooseOptimizer(plan recipe, job *engine.Job, steps float64) {
-	if plan.penalty > 0 {
-		c.choosePenalised(plan, job)
+	if plan.hasTables {
+		c.chooseTableOptimizer(plan, job, steps)
 		return
 	}
 	optimizer := &job.Optimizer
@@ -189,6 +189,11 @@ func (c *chooser) chooseOptimizer(plan recipe, job *engine.Job, steps float64) {
 		return
 	}
 	choose(c, "learning-rate", &optimizer.LearningRate, plan.rate)
+	c.chooseDecay(plan, job, steps)
+}
+
+func (c *chooser) chooseDecay(plan recipe, job *engine.Job, steps float64) {
+	optimizer := &job.Optimizer
 	// Decay would erase what starting weights have learned.
 	if optimizer.Rule == optim.AdamW && job.Init == "" {
 		const maxDecay = 2

@@ -25,35 +25,57 @@ func suitsFM(data *schema.Schema) bool {
 	return data.Table.IDsOnly() && (hasRatings(data) || data.Table.Buckets() == 0)
 }
 
-// suitIDs changes a recipe for a model with sparse tables, and for layers over ratings.
+// suitIDs changes the recipe for a factorization machine, and for layers over hashed ids or ratings.
 func (plan *recipe) suitIDs(data *schema.Schema, model string, examples int) {
-	const (
-		// Batches stay small beside the data, so that most rows are in a batch at most once.
-		largestBatch = 1024
-		fewestSteps  = 300 // in an epoch
-	)
 	isHashed := data.Table.Buckets() > 0
 	if model != fm && !isHashed && !hasRatings(data) {
 		return
 	}
+	// A row learns only in the steps that use it, so an epoch needs many steps.
+	const (
+		stepsInEpoch  = 200
+		smallestBatch = 16
+	)
+	for plan.batchSize > smallestBatch && examples/plan.batchSize < stepsInEpoch {
+		plan.batchSize /= 2
+	}
+	plan.widths = "64"
+	plan.activation = "relu"
 	plan.embeddingSize = 32
-	plan.penalty = 0.12
-	plan.batchSize = min(plan.batchSize, max(16, powerOfTwoUpTo(min(largestBatch, examples/fewestSteps))))
+	plan.hasTables = model == fm || isHashed
+	if model == fm {
+		plan.penalty = 0.12
+		plan.decayInRun = 12
+	}
+	ids, _ := data.Table.Embedding()
+	switch {
+	case isHashed && ids > 2: // Such a model is at its best after a pass or two.
+		plan.embeddingSize = 16
+		plan.epochs = math.Ceil(plan.epochs / 4)
+	case model != fm:
+		plan.epochs = math.Ceil(plan.epochs / 2)
+	}
 }
 
-func powerOfTwoUpTo(n int) int { return 1 << int(math.Log2(float64(max(1, n)))) }
+// tableRates has the learning rate for each rule that can train a table.
+var tableRates = map[optim.Rule]float64{optim.Adam: 0.003, optim.AdamW: 0.003, optim.Adagrad: 0.05, optim.SGD: 0.5}
 
-// idRates has the learning rate for each rule that can train a table.
-var idRates = map[optim.Rule]float64{optim.Adagrad: 0.05, optim.Adam: 0.003, optim.AdamW: 0.003, optim.SGD: 0.5}
-
-// choosePenalised chooses the optimizer for a recipe that has a penalty.
-func (c *chooser) choosePenalised(plan recipe, job *engine.Job) {
+// chooseTableOptimizer is chooseOptimizer for a model with tables, which cannot have momentum.
+func (c *chooser) chooseTableOptimizer(plan recipe, job *engine.Job, steps float64) {
 	optimizer := &job.Optimizer
-	if optimizer.Momentum == 0 {
-		choose(c, "optimizer", &optimizer.Rule, optim.Adagrad)
+	rule := optim.AdamW
+	if plan.penalty > 0 {
+		rule = optim.Adam
+	}
+	if optimizer.Momentum == 0 { // Otherwise the engine says that a table cannot have any.
+		choose(c, "optimizer", &optimizer.Rule, rule)
 	}
 	choose(c, "schedule", &optimizer.Schedule, plan.schedule)
-	choose(c, "learning-rate", &optimizer.LearningRate, cmp.Or(idRates[optimizer.Rule], plan.rate))
+	choose(c, "learning-rate", &optimizer.LearningRate, cmp.Or(tableRates[optimizer.Rule], plan.rate))
+	if plan.penalty == 0 || optimizer.Rule == optim.AdamW {
+		c.chooseDecay(plan, job, steps)
+		return
+	}
 	// A row decays once in each step that uses it, while its gradient is a mean over the step's examples.
 	examplesInStep := float64(job.BatchSize * batchesInStep(job))
 	choose(c, "weight-decay", &optimizer.WeightDecay, twoDigits(2*plan.penalty/examplesInStep))

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"math"
 	"slices"
 	"strconv"
@@ -15,7 +16,7 @@ import (
 // A recipe is a model and its training.
 type recipe struct {
 	model      string
-	width      int // of each of an MLP's two hidden layers
+	widths     string // of an MLP's hidden layers, as --hidden takes them
 	activation string
 	dropout    float64
 
@@ -27,10 +28,12 @@ type recipe struct {
 	// gives a short run on few examples the strong decay that it needs.
 	decayInRun float64
 
-	// These are set for a model of ids. penalty takes the place of decayInRun. It weighs the sum
-	// of the squares of the rows that an example uses against the example's loss.
+	// These are set for a model of ids.
 	embeddingSize int
-	penalty       float64
+	hasTables     bool
+	// penalty weighs the sum of the squares of the rows that an example uses against the
+	// example's loss. It takes the place of decayInRun, except for AdamW.
+	penalty float64
 }
 
 const (
@@ -84,7 +87,7 @@ func recipeFor(data *schema.Schema, examples int) recipe {
 	chosen := sizes[slices.IndexFunc(sizes, func(s size) bool { return examples <= s.examples })]
 	plan := recipe{
 		model:      mlp,
-		width:      chosen.width,
+		widths:     fmt.Sprintf("%d,%[1]d", chosen.width),
 		activation: "gelu",
 		dropout:    0.1,
 		rate:       0.005,

@@ -12,7 +12,7 @@ import (
 	"github.com/trainer/trainer/engine/optim"
 )
 
-const factors = 64
+const factors = 32
 
 // train fits a matrix factorization to a file of ratings.
 func train(ctx context.Context, ratingsPath string) (*inference.Model, error) {
@@ -27,7 +27,7 @@ func train(ctx context.Context, ratingsPath string) (*inference.Model, error) {
 		BatchSize: 256,
 		Epochs:    20,
 		// The decay keeps the factors from learning the ratings by heart.
-		Optimizer: optim.Optimizer{Rule: optim.Adagrad, LearningRate: 0.05, WeightDecay: 0.0008},
+		Optimizer: optim.Optimizer{Rule: optim.Adagrad, LearningRate: 0.05, WeightDecay: 0.001},
 	})
 	if err != nil {
 		return nil, err

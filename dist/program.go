@@ -16,6 +16,8 @@ type Program struct {
 	// flags put in it. It is not called on a parameter server. It is called a
 	// second time on a node that is refused for describing built-in data differently.
 	Setup func(c *cli.Context, job *engine.Job) error
+	// Defaults replace those of standard flags, by name, as in {"batch-size": "12"}. Help shows them.
+	Defaults map[string]string
 }
 
 // Main is the whole of a main function: it gives the program trainer's flags for

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/trainer/trainer/engine/internal/augment"
 	"github.com/trainer/trainer/engine/internal/feed"
 	"github.com/trainer/trainer/engine/optim"
 	"github.com/trainer/trainer/internal/compiler/graph"
@@ -31,6 +32,10 @@ func (s *setup) spec() (training.Spec, error) {
 	data, err := describeData(s.data)
 	if err != nil {
 		return training.Spec{}, err
+	}
+	// This has no setting of its own, since a node that lacked the setting would ignore it.
+	if ways := augment.Settings(s.Augment); ways.Any() {
+		data += ", with --augment " + ways.String()
 	}
 	batches := math.Ceil(s.Epochs * float64(s.data.Len()) / float64(s.BatchSize))
 	spec := training.Spec{

@@ -44,6 +44,9 @@ type Job struct {
 	// takes back what those before it chose.
 	Freeze []string
 
+	// Augment changes the training pictures at random.
+	Augment Augmentation
+
 	BatchSize int
 	// Steps is the last global step. A step is one update of the weights.
 	Steps int64

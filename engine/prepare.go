@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 
+	"github.com/trainer/trainer/engine/internal/augment"
 	"github.com/trainer/trainer/engine/internal/executor"
 	"github.com/trainer/trainer/engine/internal/feed"
 	"github.com/trainer/trainer/internal/compiler/trace"
@@ -90,6 +91,9 @@ func (s *setup) prepareModel() error {
 	var err error
 	s.data, err = openData(s.Data)
 	if err != nil {
+		return err
+	}
+	if err := augment.Settings(s.Augment).Check(s.data.Inputs(), s.data.Target()); err != nil {
 		return err
 	}
 	s.traced, err = s.trace(s.BatchSize)
@@ -233,13 +237,14 @@ func (s *setup) loadExecutor() error {
 	needsStore := s.Cluster != nil || s.task.Spec.Replicas > 1 || s.task.Spec.Compression != "" || s.task.Spec.Weights == 0
 	var err error
 	s.executor, err = executor.Load(executor.Config{
-		Model:  s.traced,
-		Data:   s.data,
-		Batch:  s.BatchSize,
-		Seed:   s.Seed,
-		Device: s.Device,
-		Spec:   s.task.Spec,
-		Fused:  s.LocalSteps > 0 || !needsStore,
+		Model:   s.traced,
+		Data:    s.data,
+		Batch:   s.BatchSize,
+		Seed:    s.Seed,
+		Augment: augment.Settings(s.Augment),
+		Device:  s.Device,
+		Spec:    s.task.Spec,
+		Fused:   s.LocalSteps > 0 || !needsStore,
 		// The gradient by a table's rows must reach a shard before any of the rest.
 		Overlaps: s.Cluster != nil && len(s.traced.Tables) == 0,
 	})

@@ -108,7 +108,7 @@ func (c *chooser) chooseModel(plan recipe) {
 	if plan.embeddingSize > 0 {
 		choose(c, embeddingSizeFlag.Name, nil, plan.embeddingSize)
 	}
-	if modelFlag.Get(c.r) == fm {
+	if model := modelFlag.Get(c.r); model == fm || model == resnet20 {
 		return
 	}
 	if modelFlag.Get(c.r) == mlp {
@@ -139,6 +139,15 @@ func (c *chooser) keepModel(path string) {
 	if c.keepFM(stored.Weights) {
 		return
 	}
+	for _, step := range stored.Steps {
+		if name := string(step.Func); step.Kind == graph.Map && slices.Contains(activationNames(), name) {
+			choose(c, activationFlag.Name, nil, name)
+		}
+	}
+	if slices.ContainsFunc(stored.Weights, func(w graph.Weight) bool { return w.Name == resNetHead+".weight" }) {
+		choose(c, modelFlag.Name, nil, resnet20)
+		return
+	}
 	var widths []string
 	for _, weight := range stored.Weights {
 		switch {
@@ -152,11 +161,6 @@ func (c *chooser) keepModel(path string) {
 	}
 	hidden := widths[:max(0, len(widths)-1)]
 	choose(c, hiddenFlag.Name, nil, cmp.Or(strings.Join(hidden, ","), "0"))
-	for _, step := range stored.Steps {
-		if name := string(step.Func); step.Kind == graph.Map && slices.Contains(activationNames(), name) {
-			choose(c, activationFlag.Name, nil, name)
-		}
-	}
 }
 
 // chooseLength returns about how many steps the job then has.

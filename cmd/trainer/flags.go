@@ -27,7 +27,7 @@ var autoFlag = &flags.Flag[bool]{
 var modelFlag = &flags.Flag[string]{
 	Name:    "model",
 	Group:   modelGroup,
-	Type:    flags.OneOf(mlp, fm, lenet5),
+	Type:    flags.OneOf(mlp, fm, lenet5, resnet20),
 	Default: mlp,
 	Usage:   "`NAME`: {choices}",
 }

@@ -15,8 +15,9 @@ import (
 
 // The values of --model.
 const (
-	mlp    = "mlp"
-	lenet5 = "lenet5"
+	mlp      = "mlp"
+	lenet5   = "lenet5"
+	resnet20 = "resnet20"
 )
 
 // The values of --loss.
@@ -51,6 +52,7 @@ func activationNames() []string {
 type network struct {
 	factorized    bool  // It is a factorization machine, and has no layers.
 	convolutions  bool  // LeNet-5's two convolutions come first
+	residual      bool  // It is ResNet-20, and has no hidden dense layers.
 	widths        []int // of the hidden dense layers
 	activation    activation
 	dropout       float64
@@ -76,6 +78,10 @@ func readNetwork(r *flags.Reader) network {
 	if n.factorized && asksForLayers(r) {
 		r.Fail("--model fm has no hidden layers, so leave --hidden and --activation out")
 	}
+	n.residual = modelFlag.Get(r) == resnet20
+	if n.residual && (hiddenFlag.Given(r) || dropoutFlag.Given(r)) {
+		r.Fail("--hidden and --dropout are for hidden dense layers, and --model resnet20 has none")
+	}
 	activationName := activationFlag.Get(r)
 	for _, a := range activations {
 		if a.name == activationName {
@@ -98,8 +104,8 @@ func (n *network) fitTo(r *flags.Reader, data *schema.Schema) {
 	n.hasNumbers = data.Input[0] > 0
 	n.hashed = data.Table.Buckets() > 0
 	_, n.embeddingRows = data.Table.Embedding()
-	if n.convolutions && len(data.Input) != 3 {
-		r.Fail("--model lenet5 is for images, but the data is rows of %d features", data.Input[0])
+	if (n.convolutions || n.residual) && len(data.Input) != 3 {
+		r.Fail("--model %s is for images, but the data is rows of %d features", modelFlag.Get(r), data.Input[0])
 	}
 	if n.target != nil && n.smoothing > 0 {
 		r.Fail("--label-smoothing is for classes, and this is a regression; see --task")
@@ -137,6 +143,9 @@ func (n network) build(net *nn.Net, x, y *gorgonia.Node) (output, loss *gorgonia
 // layers returns that many outputs for each example.
 func (n network) layers(net *nn.Net, x *gorgonia.Node, outputs int) *gorgonia.Node {
 	activate := func(x *gorgonia.Node) *gorgonia.Node { return n.activation(net, x) }
+	if n.residual {
+		return net.Scope(resNetHead).Dense(outputs)(resNet(net, activate)(x))
+	}
 	if n.convolutions {
 		x = nn.Sequence(
 			net.Conv2D(6, 5, 1, 2), activate, net.MaxPool2D(2, 2),

@@ -10,37 +10,49 @@ import (
 	"github.com/trainer/trainer/internal/compiler/trace"
 )
 
-// affine returns a layer that applies op to an input of that rank, a weight and a bias. It
-// makes the two when it is first applied. describe gives the weight for an input's shape.
-func (n *Net) affine(op graph.Op, rank, outputs int, describe func(in []int) (weight graph.Weight, fanIn int)) Layer {
+// Dense returns a fully connected layer from [batch, inputs] to [batch, outputs]. Given
+// sequences, [batch, length, inputs], it applies the same weights at each place.
+func (n *Net) Dense(outputs int) Layer {
+	name := n.layerName()
+	return n.dense(name, name+".weight", name+".bias", outputs)
+}
+
+// dense makes its variables when it is first applied.
+func (n *Net) dense(layer, weightName, biasName string, outputs int) Layer {
 	b := n.builder()
-	name := b.NextLayer()
-	var weight, bias *gorgonia.Node
+	var variables []*gorgonia.Node
+	var weight graph.Weight
 	return func(x *gorgonia.Node) *gorgonia.Node {
 		if !b.Usable(x) {
 			return nil
 		}
 		shape := []int(x.Shape())
-		if len(shape) != rank {
-			b.Fail(fmt.Errorf("%s needs an input with %d dimensions, but got shape %v", name, rank, shape))
+		if len(shape) != 2 && len(shape) != 3 {
+			const format = "%s needs an input with 2 dimensions, [batch inputs], or 3, [batch length inputs], but got shape %v"
+			b.Fail(fmt.Errorf(format, layer, shape))
 			return nil
 		}
-		if weight == nil {
-			w, fanIn := describe(shape)
-			w.Name = name + ".weight"
-			weight = b.Weight(x, w, trace.TruncatedNormal(fanIn))
-			bias = b.Weight(x, graph.Weight{Name: name + ".bias", Shape: []int{outputs}}, trace.Filled(0))
+		inputs := shape[len(shape)-1]
+		if variables == nil {
+			weight = graph.Weight{Name: weightName, Shape: []int{inputs, outputs}, Transposed: true}
+			variables = append(variables, n.weight(x, weight, inputs))
+			variables = append(variables, n.bias(x, biasName, outputs)...)
 		}
-		return b.Apply(op, x, weight, bias)
+		if inputs != weight.Shape[0] {
+			const format = "%s has a weight of shape %v, but got an input of shape %v: inner sizes %d and %d differ"
+			b.Fail(fmt.Errorf(format, layer, weight.FileShape(), shape, inputs, weight.Shape[0]))
+		}
+		return n.product(layer, graph.Op{Kind: graph.MatMul}, x, outputs, variables...)
 	}
 }
 
-// Dense returns a fully connected layer from [batch, inputs] to [batch, outputs].
-func (n *Net) Dense(outputs int) Layer {
-	return n.affine(graph.Op{Kind: graph.MatMul}, 2, outputs, func(in []int) (graph.Weight, int) {
-		inputs := in[1]
-		return graph.Weight{Shape: []int{inputs, outputs}, Transposed: true}, inputs
-	})
+// product applies a MatMul along the last dimension of x.
+func (n *Net) product(layer string, op graph.Op, x *gorgonia.Node, outputs int, variables ...*gorgonia.Node) *gorgonia.Node {
+	b := n.builder()
+	shape := []int(x.Shape())
+	last := len(shape) - 1
+	rows := b.Reshape(x, graph.Size(shape[:last]), shape[last])
+	return b.Reshape(n.apply(layer, op, rows, variables...), graph.Resized(shape, last, outputs)...)
 }
 
 // Embedding returns a layer that looks int32 ids up in a table of that many rows. The
@@ -48,7 +60,7 @@ func (n *Net) Dense(outputs int) Layer {
 // that is not from 0 to rows-1 is an error that names its example.
 func (n *Net) Embedding(rows, size int) Layer {
 	b := n.builder()
-	name := b.NextLayer()
+	name := n.layerName()
 	var table *gorgonia.Node
 	return func(ids *gorgonia.Node) *gorgonia.Node {
 		if !b.InJob("Embedding", ids) {
@@ -59,7 +71,7 @@ func (n *Net) Embedding(rows, size int) Layer {
 			return nil
 		}
 		if table == nil {
-			table = b.Weight(ids, graph.Weight{Name: name + ".weight", Shape: []int{rows, size}}, trace.TruncatedNormal(1))
+			table = n.weight(ids, graph.Weight{Name: name + ".weight", Shape: []int{rows, size}}, 1)
 		}
 		return b.Apply(graph.Op{Kind: graph.Take}, table, ids)
 	}

@@ -4,7 +4,8 @@
 // Layers with weights are numbered as they are made, and their weights carry
 // PyTorch's names and layouts: layers.0.weight, layers.0.bias and so on. Weights
 // start as truncated normal values with sigma 1/sqrt(fan-in), drawn from the
-// job's seed, and biases as zero.
+// job's seed, and biases as zero. [Net.Scope], [Net.WithInit] and [Net.WithoutBias]
+// change those defaults.
 package nn
 
 import (
@@ -22,7 +23,7 @@ import (
 // the engine reports the first cause, so a model need not check each layer.
 type Net trace.Builder
 
-func (n *Net) builder() *trace.Builder { return (*trace.Builder)(n) }
+func (n *Net) builder() *trace.Builder { return (*trace.Builder)(n).Root() }
 
 // A Layer adds itself to the graph of x, whose first dimension is the batch.
 // Applying one Layer twice shares its weights.
@@ -45,6 +46,20 @@ func (n *Net) Residual(layers ...Layer) Layer {
 		n.requireSameShape("a residual sum", x, y)
 		return n.builder().Map(plan.Add, x, y)
 	}
+}
+
+// Add returns x + y. It joins the two paths of a residual block whose shortcut has layers too.
+// y has the shape of x, or that of its last dimensions, and is then added to each example.
+func (n *Net) Add(x, y *gorgonia.Node) *gorgonia.Node {
+	b := n.builder()
+	if !b.Usable(x, y) {
+		return nil
+	}
+	whole, part := []int(x.Shape()), []int(y.Shape())
+	if !slices.Equal(whole[max(0, len(whole)-len(part)):], part) {
+		b.Fail(fmt.Errorf("a sum needs a second shape that equals the first or its end, but got %v and %v", whole, part))
+	}
+	return b.Map(plan.Add, x, y)
 }
 
 // Frozen is a Sequence whose variables keep their starting values, which come from the seed

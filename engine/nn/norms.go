@@ -16,42 +16,52 @@ const (
 	batchNormRate = 0.1
 )
 
-// scaleAndShift returns a norm's last step, which multiplies by a weight that starts at 1 and
-// adds a bias. Both have one value for each place along an axis.
-func (n *Net) scaleAndShift(name string) func(x *gorgonia.Node, axis int) *gorgonia.Node {
+// normVariables returns a function that gives a norm's weight, which starts at 1, and any bias.
+// Both have one value for each place along an axis of x. They are made at the first call.
+func (n *Net) normVariables(name string, withBias bool) func(x *gorgonia.Node, axis int) []*gorgonia.Node {
 	b := n.builder()
-	var weight, bias *gorgonia.Node
-	return func(x *gorgonia.Node, axis int) *gorgonia.Node {
-		if !b.Usable(x) {
-			return nil
+	var variables []*gorgonia.Node
+	return func(x *gorgonia.Node, axis int) []*gorgonia.Node {
+		shape := []int(x.Shape())
+		size := shape[axis : axis+1]
+		if variables == nil {
+			variables = append(variables, b.Weight(x, graph.Weight{Name: name + ".weight", Shape: size}, trace.Filled(1)))
+			if withBias {
+				variables = append(variables, b.Weight(x, graph.Weight{Name: name + ".bias", Shape: size}, trace.Filled(0)))
+			}
 		}
-		shape := x.Shape()
-		size := shape[axis]
-		if weight == nil {
-			weight = b.Weight(x, graph.Weight{Name: name + ".weight", Shape: []int{size}}, trace.Filled(1))
-			bias = b.Weight(x, graph.Weight{Name: name + ".bias", Shape: []int{size}}, trace.Filled(0))
+		if b.Usable(variables...) && variables[0].Shape()[0] != size[0] {
+			const format = "%s is applied to sizes %d and %d: make a layer for each, since a weight of shape %v does not fit shape %v"
+			b.Fail(fmt.Errorf(format, name, variables[0].Shape()[0], size[0], []int(variables[0].Shape()), shape))
 		}
-		if b.Usable(weight) && weight.Shape().TotalSize() != size {
-			b.Fail(fmt.Errorf("%s is applied to sizes %d and %d: make a layer for each", name, weight.Shape().TotalSize(), size))
-			return nil
-		}
-		alongAxis := graph.Resized(graph.Padded(nil, len(shape)-axis), 0, size)
-		scaled := b.Map(plan.Mul, x, b.Reshape(weight, alongAxis...))
-		return b.Map(plan.Add, scaled, b.Reshape(bias, alongAxis...))
+		return variables
 	}
 }
 
 // LayerNorm returns a layer that gives the last dimension mean 0 and variance 1,
 // with an epsilon of 1e-5, and then scales it by a weight that starts at 1 and adds a bias.
+//
+// It is one kernel if the Net comes from Scope, WithInit or WithoutBias. Otherwise it is made of
+// simpler ops, which are slower, so that it keeps the results and checkpoints of the first release.
 func (n *Net) LayerNorm() Layer {
 	b := n.builder()
-	scaleAndShift := n.scaleAndShift(b.NextLayer())
+	name := n.layerName()
+	scope, scoped := (*trace.Builder)(n).Scope()
+	variablesFor := n.normVariables(name, !scope.NoBias)
 	return func(x *gorgonia.Node) *gorgonia.Node {
 		if !b.Usable(x) {
 			return nil
 		}
 		shape := []int(x.Shape())
 		last := len(shape) - 1
+		if last < 0 {
+			b.Fail(fmt.Errorf("%s needs [batch ... width], but got a scalar", name))
+			return nil
+		}
+		variables := variablesFor(x, last)
+		if scoped {
+			return n.apply(name, graph.Op{Kind: graph.LayerNorm, Epsilon: normEpsilon}, x, variables...)
+		}
 		mean := func(values *gorgonia.Node) *gorgonia.Node {
 			sums := b.Reshape(b.Sum(values, last), graph.Resized(shape, last, 1)...)
 			return b.Map(plan.Div, sums, trace.Constant(float32(shape[last])))
@@ -59,7 +69,8 @@ func (n *Net) LayerNorm() Layer {
 		centred := b.Map(plan.Sub, x, mean(x))
 		variance := mean(b.Map(plan.Mul, centred, centred))
 		deviation := b.Map(plan.Sqrt, b.Map(plan.Add, variance, trace.Constant(normEpsilon)))
-		return scaleAndShift(b.Map(plan.Div, centred, deviation), last)
+		scaled := b.Map(plan.Mul, b.Map(plan.Div, centred, deviation), variables[0])
+		return b.Map(plan.Add, scaled, variables[1])
 	}
 }
 
@@ -72,12 +83,16 @@ func (n *Net) LayerNorm() Layer {
 // that is applied several times, contributes the mean of its statistics.
 func (n *Net) BatchNorm() Layer {
 	b := n.builder()
-	norm := trace.BatchNorm{Name: b.NextLayer(), Rate: batchNormRate, Epsilon: normEpsilon}
-	scaleAndShift := n.scaleAndShift(norm.Name)
+	norm := trace.BatchNorm{Name: n.layerName(), Rate: batchNormRate, Epsilon: normEpsilon}
+	variablesFor := n.normVariables(norm.Name, true)
 	return func(x *gorgonia.Node) *gorgonia.Node {
 		if b.Usable(x) && len(x.Shape()) < 2 {
 			b.Fail(fmt.Errorf("%s needs [batch channels ...], but got shape %v", norm.Name, []int(x.Shape())))
 		}
-		return scaleAndShift(b.Normalize(norm, x), 1)
+		if !b.Usable() {
+			return nil
+		}
+		variables := variablesFor(x, 1)
+		return b.Normalize(norm, x, variables[0], variables[1])
 	}
 }

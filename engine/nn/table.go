@@ -18,7 +18,7 @@ import (
 // settings a job with a table can have.
 func (n *Net) Table(rows, size int, sigma float64) Layer {
 	b := n.builder()
-	name := b.NextLayer()
+	name := n.layerName()
 	var table *gorgonia.Node
 	return func(ids *gorgonia.Node) *gorgonia.Node {
 		if !b.InJob("Table", ids) {

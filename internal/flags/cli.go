@@ -16,6 +16,8 @@ type Declared interface {
 	Choices() []string
 	// Overriders returns the flag's OverriddenBy.
 	Overriders() []string
+	// SetDefault replaces the flag's Default.
+	SetDefault(text string)
 }
 
 var _ Declared = (*Flag[string])(nil)
@@ -25,6 +27,9 @@ func (f *Flag[T]) Choices() []string { return f.Type.choices }
 
 // Overriders is part of Declared.
 func (f *Flag[T]) Overriders() []string { return f.OverriddenBy }
+
+// SetDefault is part of Declared.
+func (f *Flag[T]) SetDefault(text string) { f.Default = text }
 
 // The methods below are those that urfave/cli needs of a flag.
 

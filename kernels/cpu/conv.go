@@ -1,8 +1,6 @@
 package cpu
 
 import (
-	"cmp"
-
 	"github.com/trainer/trainer/internal/device/simd"
 	"github.com/trainer/trainer/internal/plan"
 )
@@ -14,8 +12,9 @@ func init() { register((*program).conv) }
 // each position of the window. Each thread builds its own, so that it stays in the cache.
 type convolution struct {
 	plan.Conv
-	set           *simd.Set
-	x, filters, y []float32
+	set                 *simd.Set
+	x, filters, y, bias []float32
+	add, activate       simd.MapFunc // activate may be nil
 
 	outH, outW int
 	patchRows  int // C*Taps
@@ -34,11 +33,19 @@ func (p *program) conv(o plan.Conv) kernel {
 		x:         o.X.In(p.arena),
 		filters:   o.Filters.In(p.arena),
 		y:         o.Y.In(p.arena),
+		bias:      o.Bias.In(p.arena),
+		add:       p.set.Map(plan.Add),
 		outH:      o.OutH(),
 		outW:      o.OutW(),
 		patchRows: o.C * o.Taps(),
 		patchCols: o.OutH() * o.OutW(),
 		pitch:     o.W + o.Pad[1] + o.PadEnd[1] + slack,
+	}
+	if o.Activation != "" {
+		c.activate = p.set.Map(o.Activation)
+	}
+	if direct := p.directConv(c); direct != nil {
+		return direct
 	}
 	c.paddedSize = (o.H + o.Pad[0] + o.PadEnd[0]) * c.pitch
 	p.reserveTemp(c.paddedSize + c.patchRows*c.patchCols + slack)
@@ -55,22 +62,26 @@ func (p *program) conv(o plan.Conv) kernel {
 // convForward computes Y[F,patchCols] = Filters[F,patchRows] x patches for each image.
 func (p *program) convForward(c *convolution) kernel {
 	g := p.prepare(&product{m: c.F, n: c.patchCols, k: c.patchRows})
-	bias := c.Bias.In(p.arena)
-	add := p.set.Map(plan.Add)
-	activate := p.set.Map(cmp.Or(c.Activation, plan.Copy))
 	return p.split(c.N, c.imageCost(), func(s *scratch, from, to int) {
 		padded, patches := c.workspace(s)
 		for n := from; n < to; n++ {
 			out := c.output(n)
 			c.im2col(patches, padded, c.image(n))
 			g.multiplyAll(s, &operands{c: out, a: c.filters, b: patches})
-			for f := range bias {
-				plane := out[f*c.patchCols:][:c.patchCols]
-				add(plane, plane, bias[f:f+1])
-			}
-			activate(out, out, nil)
+			c.finish(out)
 		}
 	})
+}
+
+// finish adds the bias to one image of Y, and applies the activation.
+func (c *convolution) finish(out []float32) {
+	for f := range c.bias {
+		plane := out[f*c.patchCols:][:c.patchCols]
+		c.add(plane, plane, c.bias[f:f+1])
+	}
+	if c.activate != nil {
+		c.activate(out, out, nil)
+	}
 }
 
 // convInputGrad computes patches = transpose(Filters) x Y for each image, and sums them into X.
@@ -141,9 +152,7 @@ func (c *convolution) im2col(patches, padded, image []float32) {
 					}
 				} else {
 					for y := range c.outH {
-						for x := range c.outW {
-							patches[y*c.outW+x] = from[y*rowStep+x*c.Stride[1]]
-						}
+						gatherEvery(patches[y*c.outW:][:c.outW], from[y*rowStep:], c.Stride[1])
 					}
 				}
 				patches = patches[c.outH*c.outW:]
@@ -167,9 +176,7 @@ func (c *convolution) col2im(image, padded, patches []float32) {
 					}
 				} else {
 					for y := range c.outH {
-						for x := range c.outW {
-							to[y*rowStep+x*c.Stride[1]] += patches[y*c.outW+x]
-						}
+						addToEvery(to[y*rowStep:], patches[y*c.outW:][:c.outW], c.Stride[1])
 					}
 				}
 				patches = patches[c.outH*c.outW:]
@@ -178,5 +185,19 @@ func (c *convolution) col2im(image, padded, patches []float32) {
 		for y := range c.H {
 			copy(image[(plane*c.H+y)*c.W:][:c.W], inside[y*c.pitch:])
 		}
+	}
+}
+
+// gatherEvery sets row[i] = from[i*stride].
+func gatherEvery(row, from []float32, stride int) {
+	for i := range row {
+		row[i] = from[i*stride]
+	}
+}
+
+// addToEvery adds row[i] to to[i*stride].
+func addToEvery(to, row []float32, stride int) {
+	for i, v := range row {
+		to[i*stride] += v
 	}
 }

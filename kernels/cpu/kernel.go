@@ -51,11 +51,12 @@ func (p *program) threadsFor(cost float64) int {
 
 // scratch is one thread's working memory.
 type scratch struct {
-	tile    simd.Tile
-	packedB []float32
-	temp    []float32
-	touched uint8    // keeps the compiler from dropping the reads of touch
-	_       [64]byte // keeps threads off each other's cache lines
+	tile     simd.Tile
+	indirect simd.IndirectTile
+	packedB  []float32
+	temp     []float32
+	touched  uint8    // keeps the compiler from dropping the reads of touch
+	_        [64]byte // keeps threads off each other's cache lines
 }
 
 // reserveTemp gives every thread's temp at least n values. Kernels call it when they

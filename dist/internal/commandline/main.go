@@ -31,6 +31,7 @@ type Program struct {
 	Flags    []cli.Flag
 	Commands []*cli.Command
 	Setup    func(c *cli.Context, job *engine.Job) error
+	Defaults map[string]string
 }
 
 var versionFlag = &flags.Flag[bool]{
@@ -86,8 +87,25 @@ func (p Program) app() *cli.App {
 		Commands:  slices.Concat(standardCommands, p.Commands),
 		Action:    p.run,
 	}
+	p.applyDefaults(app.Flags)
 	command.Configure(app)
 	return app
+}
+
+// applyDefaults changes the declarations themselves, since a process is only ever one program.
+func (p Program) applyDefaults(all []cli.Flag) {
+	for name, text := range p.Defaults {
+		var declared flags.Declared
+		for _, flag := range all {
+			if flag.Names()[0] == name {
+				declared, _ = flag.(flags.Declared)
+			}
+		}
+		if declared == nil {
+			log.Fatalf("the program has a default for --%s, which is not one of the standard flags", name)
+		}
+		declared.SetDefault(text)
+	}
 }
 
 // examples returns the lines that open the help. They end with the first example of

@@ -57,6 +57,7 @@ func (e *Executor) upload(batch int64) error {
 	if err := e.reader.Read(batch, e.host); err != nil {
 		return err
 	}
+	e.augmenter.Apply(e.args.Noise, e.host)
 	example := func(place int) int {
 		e.order.Rows(batch, e.args.Rows)
 		return int(e.args.Rows[place])

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/trainer/trainer/engine/internal/augment"
 	"github.com/trainer/trainer/engine/internal/feed"
 	"github.com/trainer/trainer/engine/internal/lookup"
 	"github.com/trainer/trainer/engine/internal/sampler"
@@ -25,6 +26,8 @@ type Config struct {
 	Batch  int
 	Seed   uint64
 	Device kernels.Device
+	// Augment changes each batch on the host.
+	Augment augment.Settings
 	// Spec is the job. It must be resolved before a batch is run.
 	Spec training.Spec
 	// Fused says that the device updates the weights itself after each batch. That suits a
@@ -50,13 +53,14 @@ type Executor struct {
 	args    plan.Args
 	monitor monitor
 
-	order  sampler.Sampler
-	table  *plan.Table // It is set if the device gathers batches itself.
-	reader *feed.Reader
-	limits []compile.IndexLimits // There is one for each field.
-	host   feed.Batch            // This is where the reader writes for the device.
-	tables *lookup.Tables
-	loaded int64 // This batch is on the device, or it is noBatch.
+	order     sampler.Sampler
+	table     *plan.Table // It is set if the device gathers batches itself.
+	reader    *feed.Reader
+	augmenter *augment.Augmenter
+	limits    []compile.IndexLimits // There is one for each field.
+	host      feed.Batch            // This is where the reader writes for the device.
+	tables    *lookup.Tables
+	loaded    int64 // This batch is on the device, or it is noBatch.
 
 	gap    int64 // The numbers of the last two batches were this far apart.
 	steady bool  // So were the two before.
@@ -73,6 +77,10 @@ func Load(config Config) (*Executor, error) {
 		host:   make(feed.Batch, len(config.Data.Fields)),
 		loaded: noBatch,
 	}
+	if config.Augment.Any() {
+		e.table = nil
+	}
+	e.augmenter = augment.New(config.Augment, config.Data.Inputs())
 	_, e.queued = config.Device.(plan.Queued)
 	err := e.load()
 	if errors.Is(err, memory.ErrTooBig) && e.table != nil {

@@ -6,44 +6,78 @@ import (
 	"github.com/trainer/trainer/internal/plan"
 )
 
-// An arena hands out offsets. Freed blocks are reused whole.
+// An arena hands out offsets. A temporary takes the start of the smallest gap that fits it,
+// and gaps that touch become one.
 type arena struct {
 	size int
-	free []plan.Buffer
-	held map[int]int // The capacity of the temporary at each offset.
+	gaps []plan.Buffer // These are in order of offset.
+	held map[int]bool  // A temporary starts at each of these offsets.
 }
 
-// fresh returns memory that nothing else has used, starting on a cache line.
+// wholeLines rounds a number of words up, so that every buffer starts on a cache line.
+func wholeLines(n int) int {
+	const lineWords = 16
+	return (n + lineWords - 1) / lineWords * lineWords
+}
+
+func end(b plan.Buffer) int { return b.Offset + b.Len }
+
+// fresh returns memory that nothing else has used.
 func (a *arena) fresh(n int) plan.Buffer {
 	b := plan.Buffer{Offset: a.size, Len: n}
-	const lineWords = 16
-	a.size += (n + lineWords - 1) / lineWords * lineWords
+	a.size += wholeLines(n)
 	return b
 }
 
-// take returns a temporary: the smallest free block that fits, or a new one.
+// take returns a temporary.
 func (a *arena) take(n int) plan.Buffer {
+	need := wholeLines(n)
 	best := -1
-	for i, block := range a.free {
-		if block.Len >= n && (best < 0 || block.Len < a.free[best].Len) {
+	for i, gap := range a.gaps {
+		if gap.Len >= need && (best < 0 || gap.Len < a.gaps[best].Len) {
 			best = i
 		}
 	}
-	var block plan.Buffer
 	if best < 0 {
-		block = a.fresh(n)
-	} else {
-		block = a.free[best]
-		a.free = slices.Delete(a.free, best, best+1)
+		a.grow(need)
+		best = len(a.gaps) - 1
 	}
-	a.held[block.Offset] = block.Len
-	return plan.Buffer{Offset: block.Offset, Len: n}
+	gap := &a.gaps[best]
+	b := plan.Buffer{Offset: gap.Offset, Len: n}
+	gap.Offset += need
+	gap.Len -= need
+	if gap.Len == 0 {
+		a.gaps = slices.Delete(a.gaps, best, best+1)
+	}
+	a.held[b.Offset] = true
+	return b
+}
+
+// grow makes the arena end with a gap of that size.
+func (a *arena) grow(need int) {
+	if last := len(a.gaps) - 1; last >= 0 && end(a.gaps[last]) == a.size {
+		need -= a.gaps[last].Len
+	}
+	a.addGap(a.fresh(need))
 }
 
 // release frees b if it is a temporary.
 func (a *arena) release(b plan.Buffer) {
-	if capacity, ok := a.held[b.Offset]; ok {
+	if a.held[b.Offset] {
 		delete(a.held, b.Offset)
-		a.free = append(a.free, plan.Buffer{Offset: b.Offset, Len: capacity})
+		a.addGap(plan.Buffer{Offset: b.Offset, Len: wholeLines(b.Len)})
 	}
+}
+
+func (a *arena) addGap(gap plan.Buffer) {
+	i, _ := slices.BinarySearchFunc(a.gaps, gap.Offset, func(other plan.Buffer, offset int) int { return other.Offset - offset })
+	if i < len(a.gaps) && a.gaps[i].Offset == end(gap) {
+		gap.Len += a.gaps[i].Len
+		a.gaps = slices.Delete(a.gaps, i, i+1)
+	}
+	if i > 0 && end(a.gaps[i-1]) == gap.Offset {
+		a.gaps[i-1].Len += gap.Len
+		return
+	}
+	a.gaps = slices.Insert(a.gaps, i, gap)
 }

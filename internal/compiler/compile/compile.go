@@ -24,7 +24,7 @@ type Unit struct {
 // New starts a plan for a model with those weights.
 func New(layout graph.Layout) *Unit {
 	u := &Unit{
-		arena:     arena{held: map[int]int{}},
+		arena:     arena{held: map[int]bool{}},
 		params:    map[string]plan.Buffer{},
 		inputs:    map[string]plan.Buffer{},
 		constants: map[plan.Buffer][]float32{},
@@ -101,30 +101,23 @@ func (u *Unit) Ops(roots []*graph.Node, into []plan.Buffer) ([]plan.Op, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &emitter{Unit: u, at: map[*graph.Node]plan.Buffer{}, wanted: map[*graph.Node]plan.Buffer{}}
+	e := &emitter{Unit: u, at: map[*graph.Node]plan.Buffer{}, wanted: map[*graph.Node]plan.Buffer{}, readers: map[*graph.Node]int{}}
 	for i, root := range roots {
 		e.wanted[root.Storage()] = into[i]
 	}
 	tasks := fuse(roots)
 
 	// A node's memory is reused after its last reader. A root counts as read for ever.
-	readers := map[*graph.Node]int{}
 	for _, root := range roots {
-		readers[root.Storage()]++
+		e.readers[root.Storage()]++
 	}
 	for _, t := range tasks {
 		for _, in := range t.reads() {
-			readers[in.Storage()]++
+			e.readers[in.Storage()]++
 		}
 	}
 	for _, t := range tasks {
 		e.emit(t)
-		for _, in := range t.reads() {
-			readers[in.Storage()]--
-			if readers[in.Storage()] == 0 {
-				u.arena.release(e.buffer(in))
-			}
-		}
 	}
 	for i, root := range roots {
 		if from := e.buffer(root); from != into[i] {

@@ -8,9 +8,10 @@ import (
 // An emitter gives tasks their memory and turns them into ops.
 type emitter struct {
 	*Unit
-	at     map[*graph.Node]plan.Buffer // Where each node that has been emitted lies.
-	wanted map[*graph.Node]plan.Buffer // Where each root belongs.
-	ops    []plan.Op
+	at      map[*graph.Node]plan.Buffer // Where each node that has been emitted lies.
+	wanted  map[*graph.Node]plan.Buffer // Where each root belongs.
+	readers map[*graph.Node]int         // How many reads of each node are still to come.
+	ops     []plan.Op
 }
 
 // buffer returns where an earlier task left n. It is the absent buffer for nil.
@@ -34,6 +35,20 @@ func (e *emitter) output(n *graph.Node) plan.Buffer {
 	return buffer
 }
 
+// reusable returns an input that the task reads for the last time and may overwrite, or nil.
+// Writing where it has just read saves both memory and the time to fetch it.
+func (e *emitter) reusable(t *task) *graph.Node {
+	if _, isRoot := e.wanted[t.result]; isRoot {
+		return nil
+	}
+	for _, in := range t.overwritable() {
+		if e.readers[in.Storage()] == 1 && e.arena.held[e.buffer(in).Offset] {
+			return in.Storage()
+		}
+	}
+	return nil
+}
+
 func (e *emitter) emit(t *task) {
 	n := t.node
 	switch n.Kind {
@@ -50,15 +65,23 @@ func (e *emitter) emit(t *task) {
 }
 
 func (e *emitter) emitKernel(t *task) {
+	reused := e.reusable(t)
+	out := e.buffer(reused)
+	if reused == nil {
+		out = e.output(t.result)
+	} else {
+		e.at[t.result] = out
+	}
 	var temporaries []plan.Buffer
 	call := graph.Call{
 		Node:           t.node,
-		Out:            e.output(t.result),
+		Out:            out,
 		Second:         e.output(t.second),
 		Axes:           t.axes,
 		Activation:     t.activation,
 		ActivationGrad: t.activationGrad,
 		Activated:      e.buffer(t.activated),
+		Shortcut:       e.buffer(t.shortcut),
 		Temp: func(n int) plan.Buffer {
 			buffer := e.arena.take(n)
 			temporaries = append(temporaries, buffer)
@@ -71,5 +94,11 @@ func (e *emitter) emitKernel(t *task) {
 	e.ops = append(e.ops, t.node.Kind.Row().Kernel(call)...)
 	for _, buffer := range temporaries {
 		e.arena.release(buffer)
+	}
+	for _, in := range t.reads() {
+		e.readers[in.Storage()]--
+		if e.readers[in.Storage()] == 0 && in.Storage() != reused {
+			e.arena.release(e.buffer(in))
+		}
 	}
 }

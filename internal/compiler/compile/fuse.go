@@ -16,22 +16,38 @@ type task struct {
 	// These are as in graph.Call.
 	axes                       []plan.Axis
 	activation, activationGrad plan.Func
-	activated                  *graph.Node
+	activated, shortcut        *graph.Node
 	second                     *graph.Node
 }
 
 // reads returns every node whose memory the kernel reads.
 func (t *task) reads() []*graph.Node {
-	if t.activated == nil {
-		return t.inputs
+	all := append(slices.Clone(t.inputs), t.activated, t.shortcut)
+	return slices.DeleteFunc(all, func(n *graph.Node) bool { return n == nil })
+}
+
+// overwritable returns the inputs whose memory the kernel could take for its result.
+func (t *task) overwritable() []*graph.Node {
+	if t.node.Kind.Row().Overwrites && t.result != nil {
+		return t.inputs[:1]
 	}
-	return append(slices.Clone(t.inputs), t.activated)
+	var inputs []*graph.Node
+	if t.node.Kind == graph.Map {
+		for i, in := range t.node.In {
+			// Such an input is read neither through a broadcast nor through a transpose.
+			if in == t.inputs[i] && in.Len() == t.node.Len() {
+				inputs = append(inputs, in)
+			}
+		}
+	}
+	return inputs
 }
 
 // fuse groups the nodes into tasks, in an order in which they can run.
 func fuse(roots []*graph.Node) []*task {
-	f := fuser{users: map[*graph.Node][]*graph.Node{}, scheduled: map[*graph.Node]bool{}}
-	for _, n := range graph.Sorted(roots...) {
+	f := fuser{users: map[*graph.Node][]*graph.Node{}, claimed: map[*graph.Node]*task{}, scheduled: map[*graph.Node]bool{}}
+	nodes := graph.Sorted(roots...)
+	for _, n := range nodes {
 		for _, in := range n.In {
 			f.users[in] = append(f.users[in], n)
 		}
@@ -40,6 +56,7 @@ func fuse(roots []*graph.Node) []*task {
 	for _, root := range roots {
 		f.users[root] = append(f.users[root], nil)
 	}
+	f.claimBatchNorms(nodes)
 	for _, root := range roots {
 		f.schedule(root)
 	}
@@ -48,6 +65,7 @@ func fuse(roots []*graph.Node) []*task {
 
 type fuser struct {
 	users     map[*graph.Node][]*graph.Node
+	claimed   map[*graph.Node]*task // These nodes were given their tasks in advance.
 	scheduled map[*graph.Node]bool
 	tasks     []*task
 }
@@ -68,6 +86,9 @@ func (f *fuser) schedule(n *graph.Node) {
 }
 
 func (f *fuser) taskFor(n *graph.Node) *task {
+	if t := f.claimed[n]; t != nil {
+		return t
+	}
 	if t := f.productTask(n); t != nil {
 		return t
 	}

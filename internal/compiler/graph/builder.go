@@ -47,6 +47,12 @@ func (b *Builder) Slice(x *Node, axis, start, end int) *Node {
 	return b.Node(Op{Kind: Slice, Axis: axis, Start: start, End: end}, x)
 }
 
+// RowOf returns one row of a matrix, as a vector.
+func (b *Builder) RowOf(matrix *Node, i int) *Node {
+	row := b.Slice(matrix, 0, i, i+1)
+	return b.Reshape(row, row.Len())
+}
+
 // Reshape gives x the shape. It adds a node only if it must.
 func (b *Builder) Reshape(x *Node, shape ...int) *Node {
 	if slices.Equal(x.Shape, shape) {

@@ -46,6 +46,9 @@ type Op struct {
 	Rate           float32
 	Site           int
 	Window         plan.Window
+	Epsilon        float32
+	Heads          int
+	Causal         bool
 	// Values are a constant's words, and Holds is their type or that of an input.
 	Values []float32
 	Holds  Type

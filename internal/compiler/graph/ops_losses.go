@@ -55,22 +55,8 @@ func init() {
 	})
 }
 
-// defineLoss defines a loss and its derivative, which has the same inputs and kernel.
-func defineLoss(loss Row) {
-	define(loss)
-	define(Row{
-		Kind:       loss.SecondKind,
-		Inputs:     loss.Inputs,
-		Attributes: loss.Attributes,
-		Shape: func(op Op, in [][]int) ([]int, error) {
-			_, err := loss.Shape(op, in)
-			return in[0], err
-		},
-		IndexLimit: loss.IndexLimit,
-		Backward:   true,
-		Kernel:     loss.Kernel,
-	})
-}
+// defineLoss defines a loss and its derivative, which has the shape of the logits.
+func defineLoss(loss Row) { definePair(loss, slices.Clone) }
 
 func crossEntropyShape(_ Op, in [][]int) ([]int, error) {
 	if len(in[0]) != 2 || !slices.Equal(in[0], in[1]) {

@@ -52,9 +52,12 @@ type storedOp struct {
 	Values  storedWords  `json:"values,omitempty"`
 
 	// Version 2 added these.
-	Type  storedType `json:"type,omitempty"`
-	Start int        `json:"start,omitempty"`
-	End   int        `json:"end,omitempty"`
+	Type    storedType `json:"type,omitempty"`
+	Start   int        `json:"start,omitempty"`
+	End     int        `json:"end,omitempty"`
+	Epsilon float32    `json:"epsilon,omitempty"`
+	Heads   int        `json:"heads,omitempty"`
+	Causal  bool       `json:"causal,omitempty"`
 }
 
 type storedWindow struct {
@@ -111,6 +114,9 @@ func storeOp(op Op) storedOp {
 		Type:    storedType(op.Holds),
 		Start:   op.Start,
 		End:     op.End,
+		Epsilon: op.Epsilon,
+		Heads:   op.Heads,
+		Causal:  op.Causal,
 	}
 }
 
@@ -132,6 +138,9 @@ func (s storedOp) op() Op {
 		Holds:   Type(s.Type),
 		Start:   s.Start,
 		End:     s.End,
+		Epsilon: s.Epsilon,
+		Heads:   s.Heads,
+		Causal:  s.Causal,
 	}
 }
 

@@ -44,6 +44,8 @@ type Row struct {
 	Kernel func(c Call) []plan.Op
 	// Strided says that Kernel reads its inputs through Call.Axes.
 	Strided bool
+	// Overwrites says that Kernel may be given the memory of its first input for its result.
+	Overwrites bool
 	// SecondKind is set if the kernel gives two results at once, as that of a loss also gives its
 	// derivative. It is the kind of the node that stands for the second, which has the same inputs
 	// and attributes, and the same Kernel.
@@ -67,10 +69,11 @@ type Call struct {
 
 	// Axes say how a Strided op walks its inputs.
 	Axes []plan.Axis
-	// These are the element-wise steps that were fused onto a product or a convolution.
+	// These are the element-wise steps that were fused onto a product, a convolution or a batch norm.
 	// ActivationGrad takes the result and Activated, the output of a forward activation.
 	Activation, ActivationGrad plan.Func
-	Activated                  plan.Buffer
+	// Shortcut is added before the Activation.
+	Activated, Shortcut plan.Buffer
 	// Second receives the result of the row's SecondKind. Either it or Out may be absent.
 	Second plan.Buffer
 }
@@ -81,6 +84,14 @@ func (c Call) Input(i int) plan.Buffer {
 		return plan.Buffer{}
 	}
 	return c.Inputs[i]
+}
+
+// orTemp returns the memory of a result. If that is absent, it returns a temporary of n values.
+func (c Call) orTemp(result plan.Buffer, n int) plan.Buffer {
+	if result.Len == 0 {
+		return c.Temp(n)
+	}
+	return result
 }
 
 // An Exporter adds to an ONNX graph of opset 17. Each method returns the name of a value.
@@ -111,6 +122,25 @@ func define(row Row) {
 		panic("graph: two rows are called " + row.Kind)
 	}
 	rows[row.Kind] = &row
+}
+
+// definePair defines a row and its SecondKind, whose shape follows from that of the first input.
+func definePair(first Row, secondShape func(firstInput []int) []int) {
+	define(first)
+	define(Row{
+		Kind:       first.SecondKind,
+		Inputs:     first.Inputs,
+		Attributes: first.Attributes,
+		Shape: func(op Op, in [][]int) ([]int, error) {
+			if _, err := first.Shape(op, in); err != nil {
+				return nil, err
+			}
+			return secondShape(in[0]), nil
+		},
+		IndexLimit: first.IndexLimit,
+		Backward:   true,
+		Kernel:     first.Kernel,
+	})
 }
 
 // Kinds lists every kind of op, in order of name.

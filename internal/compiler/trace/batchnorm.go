@@ -23,18 +23,20 @@ type BatchNorm struct {
 // runningAverages are the State variables of a BatchNorm.
 type runningAverages struct{ mean, variance *Variable }
 
-// Normalize adds a BatchNorm.
-func (b *Builder) Normalize(norm BatchNorm, x *gorgonia.Node) *gorgonia.Node {
-	if !b.InJob("BatchNorm", x) {
+// Normalize adds a BatchNorm, whose result is multiplied by a weight and added to a bias.
+func (b *Builder) Normalize(norm BatchNorm, x, weight, bias *gorgonia.Node) *gorgonia.Node {
+	if !b.InJob("BatchNorm", x, weight, bias) {
 		return nil
 	}
 	lower := func(l *lowering, n *gorgonia.Node) (*graph.Node, error) {
 		// If Use has chosen the weights to train, every layer keeps its starting values.
 		frozen := b.frozen[n] || len(b.chosen) > 0
-		return l.batchNorm(norm, n, frozen)
+		return l.batchNorm(norm, n, frozen, l.lower(weight), l.lower(bias))
 	}
-	return b.applyModal(&modalOp{name: "BatchNorm " + norm.Name, lower: lower}, x)
+	return b.applyModal(&modalOp{name: "BatchNorm " + norm.Name, lower: lower}, norm.op(), x, weight, bias)
 }
+
+func (norm BatchNorm) op() graph.Op { return graph.Op{Kind: graph.BatchNorm, Epsilon: norm.Epsilon} }
 
 // stockBatchNorm lowers the op that gorgonia.BatchNorm applies before its scale and bias.
 func (l *lowering) stockBatchNorm(n *gorgonia.Node) (*graph.Node, error) {
@@ -52,17 +54,19 @@ func (l *lowering) stockBatchNorm(n *gorgonia.Node) (*graph.Node, error) {
 	if !(norm.Rate > 0 && norm.Rate <= 1) {
 		return nil, fmt.Errorf("the momentum of gorgonia.BatchNorm must be above 0 and at most 1, not %g", norm.Rate)
 	}
-	return l.batchNorm(norm, n, l.table.builder.frozen[n])
+	shape := []int(n.Shape())
+	if len(shape) < 2 {
+		return nil, fmt.Errorf("batch norm needs [batch channels ...], but got shape %v", shape)
+	}
+	ones, zeros := l.Broadcast(l.Scalar(1), shape[1]), l.Broadcast(l.Scalar(0), shape[1])
+	return l.batchNorm(norm, n, l.table.builder.frozen[n], ones, zeros)
 }
 
 // batchNorm lowers node n. A BatchNorm whose averages are frozen uses them in training too.
-func (l *lowering) batchNorm(norm BatchNorm, n *gorgonia.Node, frozen bool) (*graph.Node, error) {
+func (l *lowering) batchNorm(norm BatchNorm, n *gorgonia.Node, frozen bool, weight, bias *graph.Node) (*graph.Node, error) {
 	x := l.lower(inputsOf(n)[0])
 	if l.Err != nil {
 		return x, nil
-	}
-	if len(x.Shape) < 2 {
-		return nil, fmt.Errorf("batch norm needs [batch channels ...], but got shape %v", x.Shape)
 	}
 	examples, channels, pixels := graph.Around(x.Shape, 1)
 	averages, err := l.averagesOf(norm, n, channels, frozen)
@@ -70,33 +74,25 @@ func (l *lowering) batchNorm(norm BatchNorm, n *gorgonia.Node, frozen bool) (*gr
 		return nil, err
 	}
 	l.modesDiffer = true
-	x = l.Reshape(x, examples, channels, pixels)
-	byChannel := func(statistic *graph.Node) *graph.Node { return l.Reshape(statistic, channels, 1) }
-	deviation := func(variance *graph.Node) *graph.Node {
-		return byChannel(l.Map(plan.Sqrt, l.Map(plan.Add, variance, l.Scalar(norm.Epsilon))))
-	}
 
 	if l.evaluating || averages.mean.Role == graph.Frozen {
-		centred := l.Map(plan.Sub, x, byChannel(averages.mean.node))
-		return l.Map(plan.Div, centred, deviation(averages.variance.node)), nil
+		deviation := l.Map(plan.Sqrt, l.Map(plan.Add, averages.variance.node, l.Scalar(norm.Epsilon)))
+		scale := l.Map(plan.Div, weight, deviation)
+		shift := l.Map(plan.Sub, bias, l.Map(plan.Mul, averages.mean.node, scale))
+		scaled := l.Map(plan.Mul, l.Reshape(x, examples, channels, pixels), l.Reshape(scale, channels, 1))
+		return l.Map(plan.Add, scaled, l.Reshape(shift, channels, 1)), nil
 	}
 
 	count := examples * pixels
 	if count < 2 {
 		return nil, errors.New("batch norm needs more than one value for each channel: use a larger batch")
 	}
-	average := func(values *graph.Node) *graph.Node {
-		sums := l.Reduce(plan.Add, l.Reduce(plan.Add, values, 2), 0)
-		return l.Map(plan.Div, sums, l.Scalar(float32(count)))
-	}
-	mean := average(x)
-	centred := l.Map(plan.Sub, x, byChannel(mean))
-	variance := average(l.Map(plan.Mul, centred, centred))
+	statistics := l.Node(graph.Op{Kind: graph.BatchStatistics, Epsilon: norm.Epsilon}, x, weight, bias)
 	// As in PyTorch, the running average is of the unbiased variance.
-	unbiased := l.Map(plan.Mul, variance, l.Scalar(float32(count)/float32(count-1)))
-	averages.mean.statistics = append(averages.mean.statistics, mean)
+	unbiased := l.Map(plan.Mul, l.RowOf(statistics, 1), l.Scalar(float32(count)/float32(count-1)))
+	averages.mean.statistics = append(averages.mean.statistics, l.RowOf(statistics, 0))
 	averages.variance.statistics = append(averages.variance.statistics, unbiased)
-	return l.Map(plan.Div, centred, deviation(variance)), nil
+	return l.Node(norm.op(), x, weight, bias), nil
 }
 
 // averagesOf returns the variables of a BatchNorm, and adds them to the table at its first use.

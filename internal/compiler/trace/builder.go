@@ -19,6 +19,11 @@ type Builder struct {
 	dropouts int
 	origin   int // This is the origin of the ops that it adds.
 
+	layerNames map[string]bool
+	// These are set only in a handle that In has made.
+	root  *Builder
+	scope *Scope
+
 	// These are empty unless the graph is the model of a training job.
 	inputs []field
 	target field
@@ -102,13 +107,6 @@ func Constant(value float32) *gorgonia.Node {
 func (b *Builder) Dropout(x *gorgonia.Node, rate float32) *gorgonia.Node {
 	b.dropouts++
 	return b.Apply(graph.Op{Kind: graph.Dropout, Rate: rate, Site: -b.dropouts}, x)
-}
-
-// NextLayer returns the prefix for the names of another layer's weights.
-func (b *Builder) NextLayer() string {
-	name := fmt.Sprintf("layers.%d", b.layers)
-	b.layers++
-	return name
 }
 
 // Weight adds a variable to the graph of x. It takes no memory until a job starts.

@@ -55,6 +55,9 @@ func (b *Builder) Input(name string) *gorgonia.Node {
 	return nil
 }
 
+// FirstInput returns the node for a batch of a job's first input.
+func (b *Builder) FirstInput() *gorgonia.Node { return b.inputs[0].node }
+
 // Use takes the user's own nodes for the first input and the targets. If it is given weights,
 // the model's other variables become constants.
 func (b *Builder) Use(x, y *gorgonia.Node, weights []*gorgonia.Node) {

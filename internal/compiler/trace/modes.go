@@ -32,14 +32,10 @@ func (o *modalOp) SymDiff(gorgonia.Nodes, *gorgonia.Node, *gorgonia.Node) (gorgo
 	return nil, fmt.Errorf("gorgonia.Grad cannot differentiate %v, and a model need not call it", o)
 }
 
-// applyModal adds op, whose inputs are one or two float32 nodes of one shape.
-func (b *Builder) applyModal(op *modalOp, in ...*gorgonia.Node) *gorgonia.Node {
-	sameShape := graph.Op{Kind: graph.Map, Func: plan.Copy}
-	if len(in) == 2 {
-		sameShape.Func = plan.Add
-	}
+// applyModal adds op, which takes the inputs and gives the shape that another op does.
+func (b *Builder) applyModal(op *modalOp, like graph.Op, in ...*gorgonia.Node) *gorgonia.Node {
 	var err error
-	op.ownOp, err = newOwnOp(sameShape, 0, in)
+	op.ownOp, err = newOwnOp(like, 0, in)
 	if err != nil {
 		b.Fail(fmt.Errorf("%s needs float32 inputs", op.name))
 		return nil
@@ -67,7 +63,7 @@ func (b *Builder) ByMode(training, evaluation *gorgonia.Node) *gorgonia.Node {
 		}
 		return l.lower(training), nil
 	}
-	return b.applyModal(&modalOp{name: "ByMode", lower: choose}, training, evaluation)
+	return b.applyModal(&modalOp{name: "ByMode", lower: choose}, graph.Op{Kind: graph.Map, Func: plan.Add}, training, evaluation)
 }
 
 // hasDropoutMissingFrom reports whether l has lowered a dropout that the other has not.

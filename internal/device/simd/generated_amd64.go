@@ -111,6 +111,42 @@ func tile6x3AVX512(c *float32, a *float32, b *float32, bias *float32, depth int,
 func tile6x4AVX512(c *float32, a *float32, b *float32, bias *float32, depth int, cols int, strideC int, rowA int, stepA int, stepB int, resume bool, relu bool)
 
 //go:noescape
+func indirect1AVX512(c *float32, a *float32, b *float32, starts *int32, runs int, depth int, strideC int, rowA int, adds bool)
+
+//go:noescape
+func indirect1AVX2(c *float32, a *float32, b *float32, starts *int32, runs int, depth int, strideC int, rowA int, adds bool)
+
+//go:noescape
+func indirect2AVX512(c *float32, a *float32, b *float32, starts *int32, runs int, depth int, strideC int, rowA int, adds bool)
+
+//go:noescape
+func indirect2AVX2(c *float32, a *float32, b *float32, starts *int32, runs int, depth int, strideC int, rowA int, adds bool)
+
+//go:noescape
+func indirect3AVX512(c *float32, a *float32, b *float32, starts *int32, runs int, depth int, strideC int, rowA int, adds bool)
+
+//go:noescape
+func indirect3AVX2(c *float32, a *float32, b *float32, starts *int32, runs int, depth int, strideC int, rowA int, adds bool)
+
+//go:noescape
+func indirect4AVX512(c *float32, a *float32, b *float32, starts *int32, runs int, depth int, strideC int, rowA int, adds bool)
+
+//go:noescape
+func indirect4AVX2(c *float32, a *float32, b *float32, starts *int32, runs int, depth int, strideC int, rowA int, adds bool)
+
+//go:noescape
+func indirect5AVX512(c *float32, a *float32, b *float32, starts *int32, runs int, depth int, strideC int, rowA int, adds bool)
+
+//go:noescape
+func indirect5AVX2(c *float32, a *float32, b *float32, starts *int32, runs int, depth int, strideC int, rowA int, adds bool)
+
+//go:noescape
+func indirect6AVX512(c *float32, a *float32, b *float32, starts *int32, runs int, depth int, strideC int, rowA int, adds bool)
+
+//go:noescape
+func indirect6AVX2(c *float32, a *float32, b *float32, starts *int32, runs int, depth int, strideC int, rowA int, adds bool)
+
+//go:noescape
 func sparse2AVX512(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool)
 
 //go:noescape
@@ -202,6 +238,15 @@ func pixelsAVX2(dst []float32, src []uint8, next *uint8)
 
 //go:noescape
 func sumAVX2(x []float32) float32
+
+//go:noescape
+func sumsAVX2(a []float32, b []float32, centreA float32, centreB float32) (sum float32, dot float32)
+
+//go:noescape
+func combineAVX2(out []float32, a []float32, b []float32, centre float32, scaleA float32, scaleB float32, shift float32, floor float32)
+
+//go:noescape
+func maximumAVX2(x []float32) float32
 
 //go:noescape
 func mapCopy(out []float32, a []float32, b []float32)

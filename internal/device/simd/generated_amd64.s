@@ -7658,6 +7658,1275 @@ storeDone:
 	VZEROUPPER
 	RET
 
+// func indirect1AVX512(c *float32, a *float32, b *float32, starts *int32, runs int, depth int, strideC int, rowA int, adds bool)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·indirect1AVX512(SB), NOSPLIT, $0-65
+	MOVQ       strideC+48(FP), AX
+	SHLQ       $0x02, AX
+	MOVQ       a+8(FP), CX
+	MOVQ       b+16(FP), DX
+	MOVQ       starts+24(FP), BX
+	MOVQ       rowA+56(FP), SI
+	SHLQ       $0x02, SI
+	MOVQ       runs+32(FP), DI
+	LEAQ       (SI)(SI*2), SI
+	ADDQ       CX, SI
+	MOVQ       c+0(FP), R8
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 128(R8)
+	PREFETCHT0 192(R8)
+	ADDQ       AX, R8
+
+run:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	MOVQ   depth+40(FP), R8
+
+step:
+	MOVLQSX      (BX), R9
+	LEAQ         (DX)(R9*4), R9
+	VMOVUPS      (R9), Z4
+	VMOVUPS      64(R9), Z5
+	VMOVUPS      128(R9), Z6
+	VMOVUPS      192(R9), Z7
+	VBROADCASTSS (CX), Z8
+	VFMADD231PS  Z4, Z8, Z0
+	VFMADD231PS  Z5, Z8, Z1
+	VFMADD231PS  Z6, Z8, Z2
+	VFMADD231PS  Z7, Z8, Z3
+	ADDQ         $0x04, CX
+	ADDQ         $0x04, SI
+	ADDQ         $0x04, BX
+	DECQ         R8
+	JNZ          step
+	MOVB         adds+64(FP), R8
+	TESTB        R8, R8
+	JZ           store
+	MOVQ         c+0(FP), R8
+	VADDPS       (R8), Z0, Z0
+	VADDPS       64(R8), Z1, Z1
+	VADDPS       128(R8), Z2, Z2
+	VADDPS       192(R8), Z3, Z3
+	ADDQ         AX, R8
+
+store:
+	MOVQ    c+0(FP), R8
+	VMOVUPS Z0, (R8)
+	VMOVUPS Z1, 64(R8)
+	VMOVUPS Z2, 128(R8)
+	VMOVUPS Z3, 192(R8)
+	ADDQ    AX, R8
+	DECQ    DI
+	JNZ     run
+	VZEROUPPER
+	RET
+
+// func indirect1AVX2(c *float32, a *float32, b *float32, starts *int32, runs int, depth int, strideC int, rowA int, adds bool)
+// Requires: AVX, FMA3, MMX+
+TEXT ·indirect1AVX2(SB), NOSPLIT, $0-65
+	MOVQ       strideC+48(FP), AX
+	SHLQ       $0x02, AX
+	MOVQ       a+8(FP), CX
+	MOVQ       b+16(FP), DX
+	MOVQ       starts+24(FP), BX
+	MOVQ       rowA+56(FP), SI
+	SHLQ       $0x02, SI
+	MOVQ       runs+32(FP), DI
+	LEAQ       (SI)(SI*2), SI
+	ADDQ       CX, SI
+	MOVQ       c+0(FP), R8
+	PREFETCHT0 (R8)
+	ADDQ       AX, R8
+
+run:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	MOVQ   depth+40(FP), R8
+
+step:
+	MOVLQSX      (BX), R9
+	LEAQ         (DX)(R9*4), R9
+	VMOVUPS      (R9), Y2
+	VMOVUPS      32(R9), Y3
+	VBROADCASTSS (CX), Y4
+	VFMADD231PS  Y2, Y4, Y0
+	VFMADD231PS  Y3, Y4, Y1
+	ADDQ         $0x04, CX
+	ADDQ         $0x04, SI
+	ADDQ         $0x04, BX
+	DECQ         R8
+	JNZ          step
+	MOVB         adds+64(FP), R8
+	TESTB        R8, R8
+	JZ           store
+	MOVQ         c+0(FP), R8
+	VADDPS       (R8), Y0, Y0
+	VADDPS       32(R8), Y1, Y1
+	ADDQ         AX, R8
+
+store:
+	MOVQ    c+0(FP), R8
+	VMOVUPS Y0, (R8)
+	VMOVUPS Y1, 32(R8)
+	ADDQ    AX, R8
+	DECQ    DI
+	JNZ     run
+	VZEROUPPER
+	RET
+
+// func indirect2AVX512(c *float32, a *float32, b *float32, starts *int32, runs int, depth int, strideC int, rowA int, adds bool)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·indirect2AVX512(SB), NOSPLIT, $0-65
+	MOVQ       strideC+48(FP), AX
+	SHLQ       $0x02, AX
+	MOVQ       a+8(FP), CX
+	MOVQ       b+16(FP), DX
+	MOVQ       starts+24(FP), BX
+	MOVQ       rowA+56(FP), SI
+	SHLQ       $0x02, SI
+	MOVQ       runs+32(FP), DI
+	LEAQ       (SI)(SI*2), R8
+	ADDQ       CX, R8
+	MOVQ       c+0(FP), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	PREFETCHT0 128(R9)
+	PREFETCHT0 192(R9)
+	ADDQ       AX, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	PREFETCHT0 128(R9)
+	PREFETCHT0 192(R9)
+	ADDQ       AX, R9
+
+run:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	MOVQ   depth+40(FP), R9
+
+step:
+	MOVLQSX      (BX), R10
+	LEAQ         (DX)(R10*4), R10
+	VMOVUPS      (R10), Z8
+	VMOVUPS      64(R10), Z9
+	VMOVUPS      128(R10), Z10
+	VMOVUPS      192(R10), Z11
+	VBROADCASTSS (CX), Z12
+	VFMADD231PS  Z8, Z12, Z0
+	VFMADD231PS  Z9, Z12, Z1
+	VFMADD231PS  Z10, Z12, Z2
+	VFMADD231PS  Z11, Z12, Z3
+	VBROADCASTSS (CX)(SI*1), Z12
+	VFMADD231PS  Z8, Z12, Z4
+	VFMADD231PS  Z9, Z12, Z5
+	VFMADD231PS  Z10, Z12, Z6
+	VFMADD231PS  Z11, Z12, Z7
+	ADDQ         $0x04, CX
+	ADDQ         $0x04, R8
+	ADDQ         $0x04, BX
+	DECQ         R9
+	JNZ          step
+	MOVB         adds+64(FP), R9
+	TESTB        R9, R9
+	JZ           store
+	MOVQ         c+0(FP), R9
+	VADDPS       (R9), Z0, Z0
+	VADDPS       64(R9), Z1, Z1
+	VADDPS       128(R9), Z2, Z2
+	VADDPS       192(R9), Z3, Z3
+	ADDQ         AX, R9
+	VADDPS       (R9), Z4, Z4
+	VADDPS       64(R9), Z5, Z5
+	VADDPS       128(R9), Z6, Z6
+	VADDPS       192(R9), Z7, Z7
+	ADDQ         AX, R9
+
+store:
+	MOVQ    c+0(FP), R9
+	VMOVUPS Z0, (R9)
+	VMOVUPS Z1, 64(R9)
+	VMOVUPS Z2, 128(R9)
+	VMOVUPS Z3, 192(R9)
+	ADDQ    AX, R9
+	VMOVUPS Z4, (R9)
+	VMOVUPS Z5, 64(R9)
+	VMOVUPS Z6, 128(R9)
+	VMOVUPS Z7, 192(R9)
+	ADDQ    AX, R9
+	DECQ    DI
+	JNZ     run
+	VZEROUPPER
+	RET
+
+// func indirect2AVX2(c *float32, a *float32, b *float32, starts *int32, runs int, depth int, strideC int, rowA int, adds bool)
+// Requires: AVX, FMA3, MMX+
+TEXT ·indirect2AVX2(SB), NOSPLIT, $0-65
+	MOVQ       strideC+48(FP), AX
+	SHLQ       $0x02, AX
+	MOVQ       a+8(FP), CX
+	MOVQ       b+16(FP), DX
+	MOVQ       starts+24(FP), BX
+	MOVQ       rowA+56(FP), SI
+	SHLQ       $0x02, SI
+	MOVQ       runs+32(FP), DI
+	LEAQ       (SI)(SI*2), R8
+	ADDQ       CX, R8
+	MOVQ       c+0(FP), R9
+	PREFETCHT0 (R9)
+	ADDQ       AX, R9
+	PREFETCHT0 (R9)
+	ADDQ       AX, R9
+
+run:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	MOVQ   depth+40(FP), R9
+
+step:
+	MOVLQSX      (BX), R10
+	LEAQ         (DX)(R10*4), R10
+	VMOVUPS      (R10), Y4
+	VMOVUPS      32(R10), Y5
+	VBROADCASTSS (CX), Y6
+	VFMADD231PS  Y4, Y6, Y0
+	VFMADD231PS  Y5, Y6, Y1
+	VBROADCASTSS (CX)(SI*1), Y6
+	VFMADD231PS  Y4, Y6, Y2
+	VFMADD231PS  Y5, Y6, Y3
+	ADDQ         $0x04, CX
+	ADDQ         $0x04, R8
+	ADDQ         $0x04, BX
+	DECQ         R9
+	JNZ          step
+	MOVB         adds+64(FP), R9
+	TESTB        R9, R9
+	JZ           store
+	MOVQ         c+0(FP), R9
+	VADDPS       (R9), Y0, Y0
+	VADDPS       32(R9), Y1, Y1
+	ADDQ         AX, R9
+	VADDPS       (R9), Y2, Y2
+	VADDPS       32(R9), Y3, Y3
+	ADDQ         AX, R9
+
+store:
+	MOVQ    c+0(FP), R9
+	VMOVUPS Y0, (R9)
+	VMOVUPS Y1, 32(R9)
+	ADDQ    AX, R9
+	VMOVUPS Y2, (R9)
+	VMOVUPS Y3, 32(R9)
+	ADDQ    AX, R9
+	DECQ    DI
+	JNZ     run
+	VZEROUPPER
+	RET
+
+// func indirect3AVX512(c *float32, a *float32, b *float32, starts *int32, runs int, depth int, strideC int, rowA int, adds bool)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·indirect3AVX512(SB), NOSPLIT, $0-65
+	MOVQ       strideC+48(FP), AX
+	SHLQ       $0x02, AX
+	MOVQ       a+8(FP), CX
+	MOVQ       b+16(FP), DX
+	MOVQ       starts+24(FP), BX
+	MOVQ       rowA+56(FP), SI
+	SHLQ       $0x02, SI
+	MOVQ       runs+32(FP), DI
+	LEAQ       (SI)(SI*2), R8
+	ADDQ       CX, R8
+	MOVQ       c+0(FP), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	PREFETCHT0 128(R9)
+	PREFETCHT0 192(R9)
+	ADDQ       AX, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	PREFETCHT0 128(R9)
+	PREFETCHT0 192(R9)
+	ADDQ       AX, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	PREFETCHT0 128(R9)
+	PREFETCHT0 192(R9)
+	ADDQ       AX, R9
+
+run:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	MOVQ   depth+40(FP), R9
+
+step:
+	MOVLQSX      (BX), R10
+	LEAQ         (DX)(R10*4), R10
+	VMOVUPS      (R10), Z12
+	VMOVUPS      64(R10), Z13
+	VMOVUPS      128(R10), Z14
+	VMOVUPS      192(R10), Z15
+	VBROADCASTSS (CX), Z16
+	VFMADD231PS  Z12, Z16, Z0
+	VFMADD231PS  Z13, Z16, Z1
+	VFMADD231PS  Z14, Z16, Z2
+	VFMADD231PS  Z15, Z16, Z3
+	VBROADCASTSS (CX)(SI*1), Z16
+	VFMADD231PS  Z12, Z16, Z4
+	VFMADD231PS  Z13, Z16, Z5
+	VFMADD231PS  Z14, Z16, Z6
+	VFMADD231PS  Z15, Z16, Z7
+	VBROADCASTSS (CX)(SI*2), Z16
+	VFMADD231PS  Z12, Z16, Z8
+	VFMADD231PS  Z13, Z16, Z9
+	VFMADD231PS  Z14, Z16, Z10
+	VFMADD231PS  Z15, Z16, Z11
+	ADDQ         $0x04, CX
+	ADDQ         $0x04, R8
+	ADDQ         $0x04, BX
+	DECQ         R9
+	JNZ          step
+	MOVB         adds+64(FP), R9
+	TESTB        R9, R9
+	JZ           store
+	MOVQ         c+0(FP), R9
+	VADDPS       (R9), Z0, Z0
+	VADDPS       64(R9), Z1, Z1
+	VADDPS       128(R9), Z2, Z2
+	VADDPS       192(R9), Z3, Z3
+	ADDQ         AX, R9
+	VADDPS       (R9), Z4, Z4
+	VADDPS       64(R9), Z5, Z5
+	VADDPS       128(R9), Z6, Z6
+	VADDPS       192(R9), Z7, Z7
+	ADDQ         AX, R9
+	VADDPS       (R9), Z8, Z8
+	VADDPS       64(R9), Z9, Z9
+	VADDPS       128(R9), Z10, Z10
+	VADDPS       192(R9), Z11, Z11
+	ADDQ         AX, R9
+
+store:
+	MOVQ    c+0(FP), R9
+	VMOVUPS Z0, (R9)
+	VMOVUPS Z1, 64(R9)
+	VMOVUPS Z2, 128(R9)
+	VMOVUPS Z3, 192(R9)
+	ADDQ    AX, R9
+	VMOVUPS Z4, (R9)
+	VMOVUPS Z5, 64(R9)
+	VMOVUPS Z6, 128(R9)
+	VMOVUPS Z7, 192(R9)
+	ADDQ    AX, R9
+	VMOVUPS Z8, (R9)
+	VMOVUPS Z9, 64(R9)
+	VMOVUPS Z10, 128(R9)
+	VMOVUPS Z11, 192(R9)
+	ADDQ    AX, R9
+	DECQ    DI
+	JNZ     run
+	VZEROUPPER
+	RET
+
+// func indirect3AVX2(c *float32, a *float32, b *float32, starts *int32, runs int, depth int, strideC int, rowA int, adds bool)
+// Requires: AVX, FMA3, MMX+
+TEXT ·indirect3AVX2(SB), NOSPLIT, $0-65
+	MOVQ       strideC+48(FP), AX
+	SHLQ       $0x02, AX
+	MOVQ       a+8(FP), CX
+	MOVQ       b+16(FP), DX
+	MOVQ       starts+24(FP), BX
+	MOVQ       rowA+56(FP), SI
+	SHLQ       $0x02, SI
+	MOVQ       runs+32(FP), DI
+	LEAQ       (SI)(SI*2), R8
+	ADDQ       CX, R8
+	MOVQ       c+0(FP), R9
+	PREFETCHT0 (R9)
+	ADDQ       AX, R9
+	PREFETCHT0 (R9)
+	ADDQ       AX, R9
+	PREFETCHT0 (R9)
+	ADDQ       AX, R9
+
+run:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	MOVQ   depth+40(FP), R9
+
+step:
+	MOVLQSX      (BX), R10
+	LEAQ         (DX)(R10*4), R10
+	VMOVUPS      (R10), Y6
+	VMOVUPS      32(R10), Y7
+	VBROADCASTSS (CX), Y8
+	VFMADD231PS  Y6, Y8, Y0
+	VFMADD231PS  Y7, Y8, Y1
+	VBROADCASTSS (CX)(SI*1), Y8
+	VFMADD231PS  Y6, Y8, Y2
+	VFMADD231PS  Y7, Y8, Y3
+	VBROADCASTSS (CX)(SI*2), Y8
+	VFMADD231PS  Y6, Y8, Y4
+	VFMADD231PS  Y7, Y8, Y5
+	ADDQ         $0x04, CX
+	ADDQ         $0x04, R8
+	ADDQ         $0x04, BX
+	DECQ         R9
+	JNZ          step
+	MOVB         adds+64(FP), R9
+	TESTB        R9, R9
+	JZ           store
+	MOVQ         c+0(FP), R9
+	VADDPS       (R9), Y0, Y0
+	VADDPS       32(R9), Y1, Y1
+	ADDQ         AX, R9
+	VADDPS       (R9), Y2, Y2
+	VADDPS       32(R9), Y3, Y3
+	ADDQ         AX, R9
+	VADDPS       (R9), Y4, Y4
+	VADDPS       32(R9), Y5, Y5
+	ADDQ         AX, R9
+
+store:
+	MOVQ    c+0(FP), R9
+	VMOVUPS Y0, (R9)
+	VMOVUPS Y1, 32(R9)
+	ADDQ    AX, R9
+	VMOVUPS Y2, (R9)
+	VMOVUPS Y3, 32(R9)
+	ADDQ    AX, R9
+	VMOVUPS Y4, (R9)
+	VMOVUPS Y5, 32(R9)
+	ADDQ    AX, R9
+	DECQ    DI
+	JNZ     run
+	VZEROUPPER
+	RET
+
+// func indirect4AVX512(c *float32, a *float32, b *float32, starts *int32, runs int, depth int, strideC int, rowA int, adds bool)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·indirect4AVX512(SB), NOSPLIT, $0-65
+	MOVQ       strideC+48(FP), AX
+	SHLQ       $0x02, AX
+	MOVQ       a+8(FP), CX
+	MOVQ       b+16(FP), DX
+	MOVQ       starts+24(FP), BX
+	MOVQ       rowA+56(FP), SI
+	SHLQ       $0x02, SI
+	MOVQ       runs+32(FP), DI
+	LEAQ       (SI)(SI*2), R8
+	ADDQ       CX, R8
+	MOVQ       c+0(FP), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	PREFETCHT0 128(R9)
+	PREFETCHT0 192(R9)
+	ADDQ       AX, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	PREFETCHT0 128(R9)
+	PREFETCHT0 192(R9)
+	ADDQ       AX, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	PREFETCHT0 128(R9)
+	PREFETCHT0 192(R9)
+	ADDQ       AX, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	PREFETCHT0 128(R9)
+	PREFETCHT0 192(R9)
+	ADDQ       AX, R9
+
+run:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	MOVQ   depth+40(FP), R9
+
+step:
+	MOVLQSX      (BX), R10
+	LEAQ         (DX)(R10*4), R10
+	VMOVUPS      (R10), Z16
+	VMOVUPS      64(R10), Z17
+	VMOVUPS      128(R10), Z18
+	VMOVUPS      192(R10), Z19
+	VBROADCASTSS (CX), Z20
+	VFMADD231PS  Z16, Z20, Z0
+	VFMADD231PS  Z17, Z20, Z1
+	VFMADD231PS  Z18, Z20, Z2
+	VFMADD231PS  Z19, Z20, Z3
+	VBROADCASTSS (CX)(SI*1), Z20
+	VFMADD231PS  Z16, Z20, Z4
+	VFMADD231PS  Z17, Z20, Z5
+	VFMADD231PS  Z18, Z20, Z6
+	VFMADD231PS  Z19, Z20, Z7
+	VBROADCASTSS (CX)(SI*2), Z20
+	VFMADD231PS  Z16, Z20, Z8
+	VFMADD231PS  Z17, Z20, Z9
+	VFMADD231PS  Z18, Z20, Z10
+	VFMADD231PS  Z19, Z20, Z11
+	VBROADCASTSS (R8), Z20
+	VFMADD231PS  Z16, Z20, Z12
+	VFMADD231PS  Z17, Z20, Z13
+	VFMADD231PS  Z18, Z20, Z14
+	VFMADD231PS  Z19, Z20, Z15
+	ADDQ         $0x04, CX
+	ADDQ         $0x04, R8
+	ADDQ         $0x04, BX
+	DECQ         R9
+	JNZ          step
+	MOVB         adds+64(FP), R9
+	TESTB        R9, R9
+	JZ           store
+	MOVQ         c+0(FP), R9
+	VADDPS       (R9), Z0, Z0
+	VADDPS       64(R9), Z1, Z1
+	VADDPS       128(R9), Z2, Z2
+	VADDPS       192(R9), Z3, Z3
+	ADDQ         AX, R9
+	VADDPS       (R9), Z4, Z4
+	VADDPS       64(R9), Z5, Z5
+	VADDPS       128(R9), Z6, Z6
+	VADDPS       192(R9), Z7, Z7
+	ADDQ         AX, R9
+	VADDPS       (R9), Z8, Z8
+	VADDPS       64(R9), Z9, Z9
+	VADDPS       128(R9), Z10, Z10
+	VADDPS       192(R9), Z11, Z11
+	ADDQ         AX, R9
+	VADDPS       (R9), Z12, Z12
+	VADDPS       64(R9), Z13, Z13
+	VADDPS       128(R9), Z14, Z14
+	VADDPS       192(R9), Z15, Z15
+	ADDQ         AX, R9
+
+store:
+	MOVQ    c+0(FP), R9
+	VMOVUPS Z0, (R9)
+	VMOVUPS Z1, 64(R9)
+	VMOVUPS Z2, 128(R9)
+	VMOVUPS Z3, 192(R9)
+	ADDQ    AX, R9
+	VMOVUPS Z4, (R9)
+	VMOVUPS Z5, 64(R9)
+	VMOVUPS Z6, 128(R9)
+	VMOVUPS Z7, 192(R9)
+	ADDQ    AX, R9
+	VMOVUPS Z8, (R9)
+	VMOVUPS Z9, 64(R9)
+	VMOVUPS Z10, 128(R9)
+	VMOVUPS Z11, 192(R9)
+	ADDQ    AX, R9
+	VMOVUPS Z12, (R9)
+	VMOVUPS Z13, 64(R9)
+	VMOVUPS Z14, 128(R9)
+	VMOVUPS Z15, 192(R9)
+	ADDQ    AX, R9
+	DECQ    DI
+	JNZ     run
+	VZEROUPPER
+	RET
+
+// func indirect4AVX2(c *float32, a *float32, b *float32, starts *int32, runs int, depth int, strideC int, rowA int, adds bool)
+// Requires: AVX, FMA3, MMX+
+TEXT ·indirect4AVX2(SB), NOSPLIT, $0-65
+	MOVQ       strideC+48(FP), AX
+	SHLQ       $0x02, AX
+	MOVQ       a+8(FP), CX
+	MOVQ       b+16(FP), DX
+	MOVQ       starts+24(FP), BX
+	MOVQ       rowA+56(FP), SI
+	SHLQ       $0x02, SI
+	MOVQ       runs+32(FP), DI
+	LEAQ       (SI)(SI*2), R8
+	ADDQ       CX, R8
+	MOVQ       c+0(FP), R9
+	PREFETCHT0 (R9)
+	ADDQ       AX, R9
+	PREFETCHT0 (R9)
+	ADDQ       AX, R9
+	PREFETCHT0 (R9)
+	ADDQ       AX, R9
+	PREFETCHT0 (R9)
+	ADDQ       AX, R9
+
+run:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	MOVQ   depth+40(FP), R9
+
+step:
+	MOVLQSX      (BX), R10
+	LEAQ         (DX)(R10*4), R10
+	VMOVUPS      (R10), Y8
+	VMOVUPS      32(R10), Y9
+	VBROADCASTSS (CX), Y10
+	VFMADD231PS  Y8, Y10, Y0
+	VFMADD231PS  Y9, Y10, Y1
+	VBROADCASTSS (CX)(SI*1), Y10
+	VFMADD231PS  Y8, Y10, Y2
+	VFMADD231PS  Y9, Y10, Y3
+	VBROADCASTSS (CX)(SI*2), Y10
+	VFMADD231PS  Y8, Y10, Y4
+	VFMADD231PS  Y9, Y10, Y5
+	VBROADCASTSS (R8), Y10
+	VFMADD231PS  Y8, Y10, Y6
+	VFMADD231PS  Y9, Y10, Y7
+	ADDQ         $0x04, CX
+	ADDQ         $0x04, R8
+	ADDQ         $0x04, BX
+	DECQ         R9
+	JNZ          step
+	MOVB         adds+64(FP), R9
+	TESTB        R9, R9
+	JZ           store
+	MOVQ         c+0(FP), R9
+	VADDPS       (R9), Y0, Y0
+	VADDPS       32(R9), Y1, Y1
+	ADDQ         AX, R9
+	VADDPS       (R9), Y2, Y2
+	VADDPS       32(R9), Y3, Y3
+	ADDQ         AX, R9
+	VADDPS       (R9), Y4, Y4
+	VADDPS       32(R9), Y5, Y5
+	ADDQ         AX, R9
+	VADDPS       (R9), Y6, Y6
+	VADDPS       32(R9), Y7, Y7
+	ADDQ         AX, R9
+
+store:
+	MOVQ    c+0(FP), R9
+	VMOVUPS Y0, (R9)
+	VMOVUPS Y1, 32(R9)
+	ADDQ    AX, R9
+	VMOVUPS Y2, (R9)
+	VMOVUPS Y3, 32(R9)
+	ADDQ    AX, R9
+	VMOVUPS Y4, (R9)
+	VMOVUPS Y5, 32(R9)
+	ADDQ    AX, R9
+	VMOVUPS Y6, (R9)
+	VMOVUPS Y7, 32(R9)
+	ADDQ    AX, R9
+	DECQ    DI
+	JNZ     run
+	VZEROUPPER
+	RET
+
+// func indirect5AVX512(c *float32, a *float32, b *float32, starts *int32, runs int, depth int, strideC int, rowA int, adds bool)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·indirect5AVX512(SB), NOSPLIT, $0-65
+	MOVQ       strideC+48(FP), AX
+	SHLQ       $0x02, AX
+	MOVQ       a+8(FP), CX
+	MOVQ       b+16(FP), DX
+	MOVQ       starts+24(FP), BX
+	MOVQ       rowA+56(FP), SI
+	SHLQ       $0x02, SI
+	MOVQ       runs+32(FP), DI
+	LEAQ       (SI)(SI*2), R8
+	ADDQ       CX, R8
+	MOVQ       c+0(FP), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	PREFETCHT0 128(R9)
+	PREFETCHT0 192(R9)
+	ADDQ       AX, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	PREFETCHT0 128(R9)
+	PREFETCHT0 192(R9)
+	ADDQ       AX, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	PREFETCHT0 128(R9)
+	PREFETCHT0 192(R9)
+	ADDQ       AX, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	PREFETCHT0 128(R9)
+	PREFETCHT0 192(R9)
+	ADDQ       AX, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	PREFETCHT0 128(R9)
+	PREFETCHT0 192(R9)
+	ADDQ       AX, R9
+
+run:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	VXORPS Z18, Z18, Z18
+	VXORPS Z19, Z19, Z19
+	MOVQ   depth+40(FP), R9
+
+step:
+	MOVLQSX      (BX), R10
+	LEAQ         (DX)(R10*4), R10
+	VMOVUPS      (R10), Z20
+	VMOVUPS      64(R10), Z21
+	VMOVUPS      128(R10), Z22
+	VMOVUPS      192(R10), Z23
+	VBROADCASTSS (CX), Z24
+	VFMADD231PS  Z20, Z24, Z0
+	VFMADD231PS  Z21, Z24, Z1
+	VFMADD231PS  Z22, Z24, Z2
+	VFMADD231PS  Z23, Z24, Z3
+	VBROADCASTSS (CX)(SI*1), Z24
+	VFMADD231PS  Z20, Z24, Z4
+	VFMADD231PS  Z21, Z24, Z5
+	VFMADD231PS  Z22, Z24, Z6
+	VFMADD231PS  Z23, Z24, Z7
+	VBROADCASTSS (CX)(SI*2), Z24
+	VFMADD231PS  Z20, Z24, Z8
+	VFMADD231PS  Z21, Z24, Z9
+	VFMADD231PS  Z22, Z24, Z10
+	VFMADD231PS  Z23, Z24, Z11
+	VBROADCASTSS (R8), Z24
+	VFMADD231PS  Z20, Z24, Z12
+	VFMADD231PS  Z21, Z24, Z13
+	VFMADD231PS  Z22, Z24, Z14
+	VFMADD231PS  Z23, Z24, Z15
+	VBROADCASTSS (R8)(SI*1), Z24
+	VFMADD231PS  Z20, Z24, Z16
+	VFMADD231PS  Z21, Z24, Z17
+	VFMADD231PS  Z22, Z24, Z18
+	VFMADD231PS  Z23, Z24, Z19
+	ADDQ         $0x04, CX
+	ADDQ         $0x04, R8
+	ADDQ         $0x04, BX
+	DECQ         R9
+	JNZ          step
+	MOVB         adds+64(FP), R9
+	TESTB        R9, R9
+	JZ           store
+	MOVQ         c+0(FP), R9
+	VADDPS       (R9), Z0, Z0
+	VADDPS       64(R9), Z1, Z1
+	VADDPS       128(R9), Z2, Z2
+	VADDPS       192(R9), Z3, Z3
+	ADDQ         AX, R9
+	VADDPS       (R9), Z4, Z4
+	VADDPS       64(R9), Z5, Z5
+	VADDPS       128(R9), Z6, Z6
+	VADDPS       192(R9), Z7, Z7
+	ADDQ         AX, R9
+	VADDPS       (R9), Z8, Z8
+	VADDPS       64(R9), Z9, Z9
+	VADDPS       128(R9), Z10, Z10
+	VADDPS       192(R9), Z11, Z11
+	ADDQ         AX, R9
+	VADDPS       (R9), Z12, Z12
+	VADDPS       64(R9), Z13, Z13
+	VADDPS       128(R9), Z14, Z14
+	VADDPS       192(R9), Z15, Z15
+	ADDQ         AX, R9
+	VADDPS       (R9), Z16, Z16
+	VADDPS       64(R9), Z17, Z17
+	VADDPS       128(R9), Z18, Z18
+	VADDPS       192(R9), Z19, Z19
+	ADDQ         AX, R9
+
+store:
+	MOVQ    c+0(FP), R9
+	VMOVUPS Z0, (R9)
+	VMOVUPS Z1, 64(R9)
+	VMOVUPS Z2, 128(R9)
+	VMOVUPS Z3, 192(R9)
+	ADDQ    AX, R9
+	VMOVUPS Z4, (R9)
+	VMOVUPS Z5, 64(R9)
+	VMOVUPS Z6, 128(R9)
+	VMOVUPS Z7, 192(R9)
+	ADDQ    AX, R9
+	VMOVUPS Z8, (R9)
+	VMOVUPS Z9, 64(R9)
+	VMOVUPS Z10, 128(R9)
+	VMOVUPS Z11, 192(R9)
+	ADDQ    AX, R9
+	VMOVUPS Z12, (R9)
+	VMOVUPS Z13, 64(R9)
+	VMOVUPS Z14, 128(R9)
+	VMOVUPS Z15, 192(R9)
+	ADDQ    AX, R9
+	VMOVUPS Z16, (R9)
+	VMOVUPS Z17, 64(R9)
+	VMOVUPS Z18, 128(R9)
+	VMOVUPS Z19, 192(R9)
+	ADDQ    AX, R9
+	DECQ    DI
+	JNZ     run
+	VZEROUPPER
+	RET
+
+// func indirect5AVX2(c *float32, a *float32, b *float32, starts *int32, runs int, depth int, strideC int, rowA int, adds bool)
+// Requires: AVX, FMA3, MMX+
+TEXT ·indirect5AVX2(SB), NOSPLIT, $0-65
+	MOVQ       strideC+48(FP), AX
+	SHLQ       $0x02, AX
+	MOVQ       a+8(FP), CX
+	MOVQ       b+16(FP), DX
+	MOVQ       starts+24(FP), BX
+	MOVQ       rowA+56(FP), SI
+	SHLQ       $0x02, SI
+	MOVQ       runs+32(FP), DI
+	LEAQ       (SI)(SI*2), R8
+	ADDQ       CX, R8
+	MOVQ       c+0(FP), R9
+	PREFETCHT0 (R9)
+	ADDQ       AX, R9
+	PREFETCHT0 (R9)
+	ADDQ       AX, R9
+	PREFETCHT0 (R9)
+	ADDQ       AX, R9
+	PREFETCHT0 (R9)
+	ADDQ       AX, R9
+	PREFETCHT0 (R9)
+	ADDQ       AX, R9
+
+run:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
+	MOVQ   depth+40(FP), R9
+
+step:
+	MOVLQSX      (BX), R10
+	LEAQ         (DX)(R10*4), R10
+	VMOVUPS      (R10), Y10
+	VMOVUPS      32(R10), Y11
+	VBROADCASTSS (CX), Y12
+	VFMADD231PS  Y10, Y12, Y0
+	VFMADD231PS  Y11, Y12, Y1
+	VBROADCASTSS (CX)(SI*1), Y12
+	VFMADD231PS  Y10, Y12, Y2
+	VFMADD231PS  Y11, Y12, Y3
+	VBROADCASTSS (CX)(SI*2), Y12
+	VFMADD231PS  Y10, Y12, Y4
+	VFMADD231PS  Y11, Y12, Y5
+	VBROADCASTSS (R8), Y12
+	VFMADD231PS  Y10, Y12, Y6
+	VFMADD231PS  Y11, Y12, Y7
+	VBROADCASTSS (R8)(SI*1), Y12
+	VFMADD231PS  Y10, Y12, Y8
+	VFMADD231PS  Y11, Y12, Y9
+	ADDQ         $0x04, CX
+	ADDQ         $0x04, R8
+	ADDQ         $0x04, BX
+	DECQ         R9
+	JNZ          step
+	MOVB         adds+64(FP), R9
+	TESTB        R9, R9
+	JZ           store
+	MOVQ         c+0(FP), R9
+	VADDPS       (R9), Y0, Y0
+	VADDPS       32(R9), Y1, Y1
+	ADDQ         AX, R9
+	VADDPS       (R9), Y2, Y2
+	VADDPS       32(R9), Y3, Y3
+	ADDQ         AX, R9
+	VADDPS       (R9), Y4, Y4
+	VADDPS       32(R9), Y5, Y5
+	ADDQ         AX, R9
+	VADDPS       (R9), Y6, Y6
+	VADDPS       32(R9), Y7, Y7
+	ADDQ         AX, R9
+	VADDPS       (R9), Y8, Y8
+	VADDPS       32(R9), Y9, Y9
+	ADDQ         AX, R9
+
+store:
+	MOVQ    c+0(FP), R9
+	VMOVUPS Y0, (R9)
+	VMOVUPS Y1, 32(R9)
+	ADDQ    AX, R9
+	VMOVUPS Y2, (R9)
+	VMOVUPS Y3, 32(R9)
+	ADDQ    AX, R9
+	VMOVUPS Y4, (R9)
+	VMOVUPS Y5, 32(R9)
+	ADDQ    AX, R9
+	VMOVUPS Y6, (R9)
+	VMOVUPS Y7, 32(R9)
+	ADDQ    AX, R9
+	VMOVUPS Y8, (R9)
+	VMOVUPS Y9, 32(R9)
+	ADDQ    AX, R9
+	DECQ    DI
+	JNZ     run
+	VZEROUPPER
+	RET
+
+// func indirect6AVX512(c *float32, a *float32, b *float32, starts *int32, runs int, depth int, strideC int, rowA int, adds bool)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·indirect6AVX512(SB), NOSPLIT, $0-65
+	MOVQ       strideC+48(FP), AX
+	SHLQ       $0x02, AX
+	MOVQ       a+8(FP), CX
+	MOVQ       b+16(FP), DX
+	MOVQ       starts+24(FP), BX
+	MOVQ       rowA+56(FP), SI
+	SHLQ       $0x02, SI
+	MOVQ       runs+32(FP), DI
+	LEAQ       (SI)(SI*2), R8
+	ADDQ       CX, R8
+	MOVQ       c+0(FP), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	PREFETCHT0 128(R9)
+	PREFETCHT0 192(R9)
+	ADDQ       AX, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	PREFETCHT0 128(R9)
+	PREFETCHT0 192(R9)
+	ADDQ       AX, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	PREFETCHT0 128(R9)
+	PREFETCHT0 192(R9)
+	ADDQ       AX, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	PREFETCHT0 128(R9)
+	PREFETCHT0 192(R9)
+	ADDQ       AX, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	PREFETCHT0 128(R9)
+	PREFETCHT0 192(R9)
+	ADDQ       AX, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	PREFETCHT0 128(R9)
+	PREFETCHT0 192(R9)
+	ADDQ       AX, R9
+
+run:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	VXORPS Z18, Z18, Z18
+	VXORPS Z19, Z19, Z19
+	VXORPS Z20, Z20, Z20
+	VXORPS Z21, Z21, Z21
+	VXORPS Z22, Z22, Z22
+	VXORPS Z23, Z23, Z23
+	MOVQ   depth+40(FP), R9
+
+step:
+	MOVLQSX      (BX), R10
+	LEAQ         (DX)(R10*4), R10
+	VMOVUPS      (R10), Z24
+	VMOVUPS      64(R10), Z25
+	VMOVUPS      128(R10), Z26
+	VMOVUPS      192(R10), Z27
+	VBROADCASTSS (CX), Z28
+	VFMADD231PS  Z24, Z28, Z0
+	VFMADD231PS  Z25, Z28, Z1
+	VFMADD231PS  Z26, Z28, Z2
+	VFMADD231PS  Z27, Z28, Z3
+	VBROADCASTSS (CX)(SI*1), Z28
+	VFMADD231PS  Z24, Z28, Z4
+	VFMADD231PS  Z25, Z28, Z5
+	VFMADD231PS  Z26, Z28, Z6
+	VFMADD231PS  Z27, Z28, Z7
+	VBROADCASTSS (CX)(SI*2), Z28
+	VFMADD231PS  Z24, Z28, Z8
+	VFMADD231PS  Z25, Z28, Z9
+	VFMADD231PS  Z26, Z28, Z10
+	VFMADD231PS  Z27, Z28, Z11
+	VBROADCASTSS (R8), Z28
+	VFMADD231PS  Z24, Z28, Z12
+	VFMADD231PS  Z25, Z28, Z13
+	VFMADD231PS  Z26, Z28, Z14
+	VFMADD231PS  Z27, Z28, Z15
+	VBROADCASTSS (R8)(SI*1), Z28
+	VFMADD231PS  Z24, Z28, Z16
+	VFMADD231PS  Z25, Z28, Z17
+	VFMADD231PS  Z26, Z28, Z18
+	VFMADD231PS  Z27, Z28, Z19
+	VBROADCASTSS (R8)(SI*2), Z28
+	VFMADD231PS  Z24, Z28, Z20
+	VFMADD231PS  Z25, Z28, Z21
+	VFMADD231PS  Z26, Z28, Z22
+	VFMADD231PS  Z27, Z28, Z23
+	ADDQ         $0x04, CX
+	ADDQ         $0x04, R8
+	ADDQ         $0x04, BX
+	DECQ         R9
+	JNZ          step
+	MOVB         adds+64(FP), R9
+	TESTB        R9, R9
+	JZ           store
+	MOVQ         c+0(FP), R9
+	VADDPS       (R9), Z0, Z0
+	VADDPS       64(R9), Z1, Z1
+	VADDPS       128(R9), Z2, Z2
+	VADDPS       192(R9), Z3, Z3
+	ADDQ         AX, R9
+	VADDPS       (R9), Z4, Z4
+	VADDPS       64(R9), Z5, Z5
+	VADDPS       128(R9), Z6, Z6
+	VADDPS       192(R9), Z7, Z7
+	ADDQ         AX, R9
+	VADDPS       (R9), Z8, Z8
+	VADDPS       64(R9), Z9, Z9
+	VADDPS       128(R9), Z10, Z10
+	VADDPS       192(R9), Z11, Z11
+	ADDQ         AX, R9
+	VADDPS       (R9), Z12, Z12
+	VADDPS       64(R9), Z13, Z13
+	VADDPS       128(R9), Z14, Z14
+	VADDPS       192(R9), Z15, Z15
+	ADDQ         AX, R9
+	VADDPS       (R9), Z16, Z16
+	VADDPS       64(R9), Z17, Z17
+	VADDPS       128(R9), Z18, Z18
+	VADDPS       192(R9), Z19, Z19
+	ADDQ         AX, R9
+	VADDPS       (R9), Z20, Z20
+	VADDPS       64(R9), Z21, Z21
+	VADDPS       128(R9), Z22, Z22
+	VADDPS       192(R9), Z23, Z23
+	ADDQ         AX, R9
+
+store:
+	MOVQ    c+0(FP), R9
+	VMOVUPS Z0, (R9)
+	VMOVUPS Z1, 64(R9)
+	VMOVUPS Z2, 128(R9)
+	VMOVUPS Z3, 192(R9)
+	ADDQ    AX, R9
+	VMOVUPS Z4, (R9)
+	VMOVUPS Z5, 64(R9)
+	VMOVUPS Z6, 128(R9)
+	VMOVUPS Z7, 192(R9)
+	ADDQ    AX, R9
+	VMOVUPS Z8, (R9)
+	VMOVUPS Z9, 64(R9)
+	VMOVUPS Z10, 128(R9)
+	VMOVUPS Z11, 192(R9)
+	ADDQ    AX, R9
+	VMOVUPS Z12, (R9)
+	VMOVUPS Z13, 64(R9)
+	VMOVUPS Z14, 128(R9)
+	VMOVUPS Z15, 192(R9)
+	ADDQ    AX, R9
+	VMOVUPS Z16, (R9)
+	VMOVUPS Z17, 64(R9)
+	VMOVUPS Z18, 128(R9)
+	VMOVUPS Z19, 192(R9)
+	ADDQ    AX, R9
+	VMOVUPS Z20, (R9)
+	VMOVUPS Z21, 64(R9)
+	VMOVUPS Z22, 128(R9)
+	VMOVUPS Z23, 192(R9)
+	ADDQ    AX, R9
+	DECQ    DI
+	JNZ     run
+	VZEROUPPER
+	RET
+
+// func indirect6AVX2(c *float32, a *float32, b *float32, starts *int32, runs int, depth int, strideC int, rowA int, adds bool)
+// Requires: AVX, FMA3, MMX+
+TEXT ·indirect6AVX2(SB), NOSPLIT, $0-65
+	MOVQ       strideC+48(FP), AX
+	SHLQ       $0x02, AX
+	MOVQ       a+8(FP), CX
+	MOVQ       b+16(FP), DX
+	MOVQ       starts+24(FP), BX
+	MOVQ       rowA+56(FP), SI
+	SHLQ       $0x02, SI
+	MOVQ       runs+32(FP), DI
+	LEAQ       (SI)(SI*2), R8
+	ADDQ       CX, R8
+	MOVQ       c+0(FP), R9
+	PREFETCHT0 (R9)
+	ADDQ       AX, R9
+	PREFETCHT0 (R9)
+	ADDQ       AX, R9
+	PREFETCHT0 (R9)
+	ADDQ       AX, R9
+	PREFETCHT0 (R9)
+	ADDQ       AX, R9
+	PREFETCHT0 (R9)
+	ADDQ       AX, R9
+	PREFETCHT0 (R9)
+	ADDQ       AX, R9
+
+run:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
+	VXORPS Y10, Y10, Y10
+	VXORPS Y11, Y11, Y11
+	MOVQ   depth+40(FP), R9
+
+step:
+	MOVLQSX      (BX), R10
+	LEAQ         (DX)(R10*4), R10
+	VMOVUPS      (R10), Y12
+	VMOVUPS      32(R10), Y13
+	VBROADCASTSS (CX), Y14
+	VFMADD231PS  Y12, Y14, Y0
+	VFMADD231PS  Y13, Y14, Y1
+	VBROADCASTSS (CX)(SI*1), Y14
+	VFMADD231PS  Y12, Y14, Y2
+	VFMADD231PS  Y13, Y14, Y3
+	VBROADCASTSS (CX)(SI*2), Y14
+	VFMADD231PS  Y12, Y14, Y4
+	VFMADD231PS  Y13, Y14, Y5
+	VBROADCASTSS (R8), Y14
+	VFMADD231PS  Y12, Y14, Y6
+	VFMADD231PS  Y13, Y14, Y7
+	VBROADCASTSS (R8)(SI*1), Y14
+	VFMADD231PS  Y12, Y14, Y8
+	VFMADD231PS  Y13, Y14, Y9
+	VBROADCASTSS (R8)(SI*2), Y14
+	VFMADD231PS  Y12, Y14, Y10
+	VFMADD231PS  Y13, Y14, Y11
+	ADDQ         $0x04, CX
+	ADDQ         $0x04, R8
+	ADDQ         $0x04, BX
+	DECQ         R9
+	JNZ          step
+	MOVB         adds+64(FP), R9
+	TESTB        R9, R9
+	JZ           store
+	MOVQ         c+0(FP), R9
+	VADDPS       (R9), Y0, Y0
+	VADDPS       32(R9), Y1, Y1
+	ADDQ         AX, R9
+	VADDPS       (R9), Y2, Y2
+	VADDPS       32(R9), Y3, Y3
+	ADDQ         AX, R9
+	VADDPS       (R9), Y4, Y4
+	VADDPS       32(R9), Y5, Y5
+	ADDQ         AX, R9
+	VADDPS       (R9), Y6, Y6
+	VADDPS       32(R9), Y7, Y7
+	ADDQ         AX, R9
+	VADDPS       (R9), Y8, Y8
+	VADDPS       32(R9), Y9, Y9
+	ADDQ         AX, R9
+	VADDPS       (R9), Y10, Y10
+	VADDPS       32(R9), Y11, Y11
+	ADDQ         AX, R9
+
+store:
+	MOVQ    c+0(FP), R9
+	VMOVUPS Y0, (R9)
+	VMOVUPS Y1, 32(R9)
+	ADDQ    AX, R9
+	VMOVUPS Y2, (R9)
+	VMOVUPS Y3, 32(R9)
+	ADDQ    AX, R9
+	VMOVUPS Y4, (R9)
+	VMOVUPS Y5, 32(R9)
+	ADDQ    AX, R9
+	VMOVUPS Y6, (R9)
+	VMOVUPS Y7, 32(R9)
+	ADDQ    AX, R9
+	VMOVUPS Y8, (R9)
+	VMOVUPS Y9, 32(R9)
+	ADDQ    AX, R9
+	VMOVUPS Y10, (R9)
+	VMOVUPS Y11, 32(R9)
+	ADDQ    AX, R9
+	DECQ    DI
+	JNZ     run
+	VZEROUPPER
+	RET
+
 // func sparse2AVX512(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·sparse2AVX512(SB), NOSPLIT, $0-74
@@ -10189,6 +11458,150 @@ done:
 	MOVSS        X1, ret+24(FP)
 	RET
 
+// func sumsAVX2(a []float32, b []float32, centreA float32, centreB float32) (sum float32, dot float32)
+// Requires: AVX, FMA3, SSE
+TEXT ·sumsAVX2(SB), NOSPLIT, $0-64
+	MOVQ         a_base+0(FP), AX
+	MOVQ         b_base+24(FP), CX
+	VBROADCASTSS centreA+48(FP), Y0
+	VBROADCASTSS centreB+52(FP), Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	MOVQ         a_len+8(FP), DX
+	CMPQ         DX, $0x08
+	JL           tail
+
+loop:
+	VMOVUPS     (AX), Y4
+	VSUBPS      Y0, Y4, Y4
+	VMOVUPS     (CX), Y5
+	VSUBPS      Y1, Y5, Y5
+	VADDPS      Y4, Y2, Y2
+	VFMADD231PS Y4, Y5, Y3
+	ADDQ        $0x20, AX
+	ADDQ        $0x20, CX
+	SUBQ        $0x08, DX
+	CMPQ        DX, $0x08
+	JGE         loop
+
+tail:
+	TESTQ       DX, DX
+	JZ          done
+	LEAQ        masks<>+0(SB), BX
+	NEGQ        DX
+	VMOVUPS     32(BX)(DX*4), Y4
+	VMASKMOVPS  (AX), Y4, Y5
+	VSUBPS      Y0, Y5, Y0
+	VMASKMOVPS  (CX), Y4, Y5
+	VSUBPS      Y1, Y5, Y1
+	VANDPS      Y4, Y0, Y0
+	VADDPS      Y0, Y2, Y2
+	VFMADD231PS Y0, Y1, Y3
+
+done:
+	VEXTRACTF128 $0x01, Y2, X0
+	VADDPS       X2, X0, X0
+	VPERMILPS    $0x4e, X0, X1
+	VADDPS       X1, X0, X0
+	VPERMILPS    $0xb1, X0, X1
+	VADDPS       X1, X0, X0
+	VEXTRACTF128 $0x01, Y3, X1
+	VADDPS       X3, X1, X1
+	VPERMILPS    $0x4e, X1, X2
+	VADDPS       X2, X1, X1
+	VPERMILPS    $0xb1, X1, X2
+	VADDPS       X2, X1, X1
+	VZEROUPPER
+	MOVSS        X0, sum+56(FP)
+	MOVSS        X1, dot+60(FP)
+	RET
+
+// func combineAVX2(out []float32, a []float32, b []float32, centre float32, scaleA float32, scaleB float32, shift float32, floor float32)
+// Requires: AVX, FMA3
+TEXT ·combineAVX2(SB), NOSPLIT, $0-92
+	MOVQ         out_base+0(FP), AX
+	MOVQ         a_base+24(FP), CX
+	MOVQ         b_base+48(FP), DX
+	VBROADCASTSS centre+72(FP), Y0
+	VBROADCASTSS shift+84(FP), Y1
+	VBROADCASTSS floor+88(FP), Y2
+	VBROADCASTSS scaleA+76(FP), Y3
+	VBROADCASTSS scaleB+80(FP), Y4
+	MOVQ         out_len+8(FP), BX
+	CMPQ         BX, $0x08
+	JL           tail
+
+loop:
+	VMOVUPS     (CX), Y5
+	VSUBPS      Y0, Y5, Y5
+	VFMADD213PS Y1, Y3, Y5
+	VMOVUPS     (DX), Y6
+	VFMADD231PS Y6, Y4, Y5
+	VMAXPS      Y5, Y2, Y5
+	VMOVUPS     Y5, (AX)
+	ADDQ        $0x20, CX
+	ADDQ        $0x20, DX
+	ADDQ        $0x20, AX
+	SUBQ        $0x08, BX
+	CMPQ        BX, $0x08
+	JGE         loop
+
+tail:
+	TESTQ       BX, BX
+	JZ          done
+	LEAQ        masks<>+0(SB), SI
+	NEGQ        BX
+	VMOVUPS     32(SI)(BX*4), Y5
+	VMASKMOVPS  (CX), Y5, Y6
+	VSUBPS      Y0, Y6, Y0
+	VFMADD213PS Y1, Y3, Y0
+	VMASKMOVPS  (DX), Y5, Y1
+	VFMADD231PS Y1, Y4, Y0
+	VMAXPS      Y0, Y2, Y0
+	VMASKMOVPS  Y0, Y5, (AX)
+
+done:
+	VZEROUPPER
+	RET
+
+// func maximumAVX2(x []float32) float32
+// Requires: AVX, SSE
+TEXT ·maximumAVX2(SB), NOSPLIT, $0-28
+	MOVQ    x_base+0(FP), AX
+	VMOVUPS splatff800000<>+0(SB), Y0
+	MOVQ    x_len+8(FP), CX
+	CMPQ    CX, $0x08
+	JL      tail
+
+loop:
+	VMOVUPS (AX), Y1
+	VMAXPS  Y1, Y0, Y0
+	ADDQ    $0x20, AX
+	SUBQ    $0x08, CX
+	CMPQ    CX, $0x08
+	JGE     loop
+
+tail:
+	TESTQ      CX, CX
+	JZ         done
+	LEAQ       masks<>+0(SB), DX
+	NEGQ       CX
+	VMOVUPS    32(DX)(CX*4), Y1
+	VMASKMOVPS (AX), Y1, Y2
+	VBLENDVPS  Y1, Y2, Y0, Y2
+	VMAXPS     Y2, Y0, Y0
+
+done:
+	VEXTRACTF128 $0x01, Y0, X1
+	VMAXPS       X0, X1, X1
+	VPERMILPS    $0x4e, X1, X0
+	VMAXPS       X0, X1, X1
+	VPERMILPS    $0xb1, X1, X0
+	VMAXPS       X0, X1, X1
+	VZEROUPPER
+	MOVSS        X1, ret+24(FP)
+	RET
+
 // func mapCopy(out []float32, a []float32, b []float32)
 // Requires: AVX
 TEXT ·mapCopy(SB), NOSPLIT, $32-72
@@ -12255,6 +13668,12 @@ DATA splataf7efeff<>+8(SB)/8, $0xaf7efeffaf7efeff
 DATA splataf7efeff<>+16(SB)/8, $0xaf7efeffaf7efeff
 DATA splataf7efeff<>+24(SB)/8, $0xaf7efeffaf7efeff
 GLOBL splataf7efeff<>(SB), RODATA|NOPTR, $32
+
+DATA splatff800000<>+0(SB)/8, $0xff800000ff800000
+DATA splatff800000<>+8(SB)/8, $0xff800000ff800000
+DATA splatff800000<>+16(SB)/8, $0xff800000ff800000
+DATA splatff800000<>+24(SB)/8, $0xff800000ff800000
+GLOBL splatff800000<>(SB), RODATA|NOPTR, $32
 
 DATA splatc2d00000<>+0(SB)/8, $0xc2d00000c2d00000
 DATA splatc2d00000<>+8(SB)/8, $0xc2d00000c2d00000

@@ -22,6 +22,7 @@ var Portable = &Set{
 	Pixels:       pixels,
 	GatherPixels: gatherPixels,
 	Sum:          sum,
+	Norms:        portableNorms,
 	Rounding:     portableRounding,
 	maps:         map[plan.Func]MapFunc{plan.Copy: copyWords},
 	updates: [...]updateFunc{

@@ -4,6 +4,8 @@ package simd
 type (
 	tileKernel func(c, a, b, bias *float32, depth, cols, strideC, rowA, stepA, stepB int, resume, relu bool)
 
+	indirectKernel func(c, a, b *float32, starts *int32, runs, depth, strideC, rowA int, adds bool)
+
 	sparseKernel func(c, values *float32, indexes *uint8, ends *int32, b, bias *float32,
 		rows, cols, strideC int, resume, relu bool)
 
@@ -24,6 +26,12 @@ var (
 		{tile1x3AVX512, tile2x3AVX512, tile3x3AVX512, tile4x3AVX512, tile5x3AVX512, tile6x3AVX512},
 		{tile1x4AVX512, tile2x4AVX512, tile3x4AVX512, tile4x4AVX512, tile5x4AVX512, tile6x4AVX512},
 	}
+	indirectAVX2 = [TileRows]indirectKernel{
+		indirect1AVX2, indirect2AVX2, indirect3AVX2, indirect4AVX2, indirect5AVX2, indirect6AVX2,
+	}
+	indirectAVX512 = [TileRows]indirectKernel{
+		indirect1AVX512, indirect2AVX512, indirect3AVX512, indirect4AVX512, indirect5AVX512, indirect6AVX512,
+	}
 	sparseAVX2 = [...]sparseKernel{
 		4: sparse4AVX2, sparse5AVX2, sparse6AVX2, sparse7AVX2, sparse8AVX2, sparse9AVX2,
 		sparse10AVX2, sparse11AVX2, sparse12AVX2, sparse13AVX2, sparse14AVX2,
@@ -40,6 +48,15 @@ func (t *Tile) multiply(kernel tileKernel, lanes int) {
 	t.check(lanes)
 	kernel(&t.C[0], &t.A[0], &t.B[0], t.bias(),
 		t.Depth, t.Cols, t.StrideC, t.RowA, t.StepA, t.StepB, t.Resume, t.ReLU)
+}
+
+func (t *IndirectTile) multiply(kernel indirectKernel, cols int) {
+	depth := len(t.Starts)
+	_ = t.C[(t.Rows-1)*t.StrideC+cols-1]
+	_ = t.A[t.Rows*depth-1]
+	_ = t.B[t.LargestStart+cols-1]
+	runs := max(1, t.Runs)
+	kernel(&t.C[0], &t.A[0], &t.B[0], &t.Starts[0], runs, depth/runs, t.StrideC, depth, t.Runs > 0)
 }
 
 func (c *Block) bias() *float32 {

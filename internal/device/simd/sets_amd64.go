@@ -28,6 +28,7 @@ func avx512() *Set {
 	set.TileCols = 64
 	set.SparseCols = 128
 	set.Multiply = multiplyAVX512
+	set.MultiplyIndirect = func(t *IndirectTile) { t.multiply(indirectAVX512[t.Rows-1], 64) }
 	set.MultiplySparse = multiplySparseAVX512
 	set.Compress = func(into *SparseRows, x []float32, stride, rows, cols int) {
 		into.fill(compressAVX512, x, stride, rows, cols)
@@ -44,7 +45,8 @@ func avx2() *Set {
 		TileCols:   16,
 		SparseCols: 112,
 
-		Multiply: multiplyAVX2,
+		Multiply:         multiplyAVX2,
+		MultiplyIndirect: func(t *IndirectTile) { t.multiply(indirectAVX2[t.Rows-1], 16) },
 		Compress: func(into *SparseRows, x []float32, stride, rows, cols int) {
 			into.fill(compressAVX2, x, stride, rows, cols)
 		},
@@ -63,11 +65,22 @@ func avx2() *Set {
 		},
 		MaxPool2x2: maxPool2x2,
 		Sum:        sumAVX2,
+		Norms:      normsAVX2,
 		Rounding:   roundingAVX2,
 
 		maps:    mapsAVX2,
 		updates: updatesAVX2,
 	}
+}
+
+var normsAVX2 = Norms{
+	Sums: func(a, b []float32, centreA, centreB float32) (float32, float32) {
+		return sumsAVX2(a, b[:len(a)], centreA, centreB)
+	},
+	Combine: func(out, a, b []float32, c Combination) {
+		combineAVX2(out, a[:len(out)], b[:len(out)], c.Centre, c.ScaleA, c.ScaleB, c.Shift, c.Floor)
+	},
+	Max: maximumAVX2,
 }
 
 var mapsAVX2 = map[plan.Func]MapFunc{

@@ -48,6 +48,20 @@ func (t *Tile) check(lanes int) {
 	_ = t.B[(t.Depth-1)*t.StepB+((t.Cols-1)|(lanes-1))]
 }
 
+// An IndirectTile is Rows x TileCols of a product in which each row of B may start anywhere:
+//
+//	C[i*StrideC+j] = sum over k of A[i*len(Starts)+k] * B[Starts[k]+j]
+//
+// If Runs is above zero, k is cut into that many equal runs. Each is summed by itself, and then
+// added to what C holds.
+type IndirectTile struct {
+	C, A, B       []float32
+	Starts        []int32
+	LargestStart  int
+	Rows, StrideC int
+	Runs          int
+}
+
 // SparseRows is a matrix in compressed sparse row form. Row i has the Values, and their
 // column Indexes, from Ends[i-1] up to Ends[i]. Both need room for every value of the
 // matrix, and CompressSlack more.
@@ -87,6 +101,8 @@ type Set struct {
 	// MultiplySparse computes c[Rows,Cols] = a[Rows,Depth] x b[Depth,Cols], with the bits of Multiply
 	// if b is finite. Each row of b is whole vectors, of which the last holds the last Lanes columns.
 	MultiplySparse func(c *Block, a *SparseRows, b []float32)
+	// MultiplyIndirect, which may be nil, computes an IndirectTile.
+	MultiplyIndirect func(*IndirectTile)
 	// Peak, which may be nil, does that many multiply-adds as fast as the processor can.
 	Peak func(count int)
 
@@ -112,6 +128,7 @@ type Set struct {
 	// Sum adds x in an order that depends only on its length.
 	Sum func(x []float32) float32
 
+	Norms
 	Rounding
 
 	maps    map[plan.Func]MapFunc

@@ -10,6 +10,7 @@ import . "github.com/mmcloughlin/avo/build"
 func main() {
 	emitMaskTable()
 	tiles()
+	indirectTiles()
 	sparseProducts()
 	peak(avx2)
 	peak(avx512)
@@ -24,6 +25,7 @@ func main() {
 	transposeStrip()
 	pixels()
 	sum()
+	norms()
 	maps()
 	updates()
 	rounding()

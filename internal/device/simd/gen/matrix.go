@@ -121,21 +121,7 @@ func (t tiler) product() {
 		for j := range rowB {
 			rowB[j] = t.load(Mem{Base: b, Disp: t.bytes() * j}, nil, t.vector())
 		}
-		for i, row := range t.sums {
-			at := Mem{Base: a}
-			if i >= 3 {
-				at.Base = lower
-			}
-			if i%3 > 0 {
-				at.Index = rowA
-				at.Scale = uint8(i % 3)
-			}
-			x := t.vector()
-			VBROADCASTSS(at, x)
-			for j, sum := range row {
-				VFMADD231PS(rowB[j], x, sum)
-			}
-		}
+		t.addOuterProduct(a, lower, rowA, rowB)
 		ADDQ(stepA, a)
 		ADDQ(stepA, lower)
 		ADDQ(stepB, b)
@@ -152,6 +138,25 @@ func (t tiler) product() {
 		CMPQ(depth, Imm(uint64(unroll)))
 		JGE(LabelRef(loop))
 		Label(done)
+	}
+}
+
+// addOuterProduct adds a column of A times a row of B to the sums. lower points to the column's fourth row.
+func (t tiler) addOuterProduct(a, lower, rowA scalar, rowB []vector) {
+	for i, row := range t.sums {
+		at := Mem{Base: a}
+		if i >= 3 {
+			at.Base = lower
+		}
+		if i%3 > 0 {
+			at.Index = rowA
+			at.Scale = uint8(i % 3)
+		}
+		x := t.vector()
+		VBROADCASTSS(at, x)
+		for j, sum := range row {
+			VFMADD231PS(rowB[j], x, sum)
+		}
 	}
 }
 

@@ -71,31 +71,42 @@ const (
 
 // NewRegression tries a model on data that has one number for a target.
 func NewRegression(ctx context.Context, model *engine.Trained, data datasets.Source) (*Regression, error) {
-	all := make([]Estimate, 0, data.Len())
-	if err := Estimates(ctx, model, data, func(e Estimate) { all = append(all, e) }); err != nil {
-		return nil, err
-	}
-	count := float64(len(all))
-	var mean, squares, distances, variation float64
-	for _, e := range all {
-		mean += e.Label / count
+	r := &Regression{}
+	size := min(sampleKept, data.Len())
+	var squares, distances float64
+	// These describe the labels, by Welford's method. The data may be too large to keep.
+	var mean, variation float64
+	err := Estimates(ctx, model, data, func(e Estimate) {
+		r.Examples++
 		squares += e.Miss() * e.Miss()
 		distances += math.Abs(e.Miss())
+		fromMean := e.Label - mean
+		mean += fromMean / float64(r.Examples)
+		variation += fromMean * (e.Label - mean)
+		for len(r.Sample) < size && sampled(len(r.Sample), size, data.Len()) == e.Example {
+			r.Sample = append(r.Sample, e)
+		}
+		r.noteMiss(e)
+	})
+	if err != nil {
+		return nil, err
 	}
-	for _, e := range all {
-		variation += (e.Label - mean) * (e.Label - mean)
-	}
-	r := &Regression{Examples: len(all), RMSE: math.Sqrt(squares / count), MAE: distances / count}
-	if slices.ContainsFunc(all, func(e Estimate) bool { return e.Label != all[0].Label }) {
+	r.RMSE = math.Sqrt(squares / float64(r.Examples))
+	r.MAE = distances / float64(r.Examples)
+	if variation > 0 {
 		r.R2 = new(1 - squares/variation)
 	}
-	size := min(sampleKept, len(all))
-	for i := range size {
-		r.Sample = append(r.Sample, all[sampled(i, size, len(all))])
-	}
-	slices.SortStableFunc(all, func(a, b Estimate) int { return cmp.Compare(math.Abs(b.Miss()), math.Abs(a.Miss())) })
-	r.Worst = slices.Clone(all[:min(worstEstimatesKept, len(all))])
 	return r, nil
+}
+
+// noteMiss keeps Worst in order, and no longer than worstEstimatesKept.
+func (r *Regression) noteMiss(e Estimate) {
+	at := len(r.Worst)
+	for at > 0 && math.Abs(r.Worst[at-1].Miss()) < math.Abs(e.Miss()) {
+		at--
+	}
+	r.Worst = slices.Insert(r.Worst, at, e)
+	r.Worst = r.Worst[:min(worstEstimatesKept, len(r.Worst))]
 }
 
 // Quantity writes a number for people, with five digits, or with all those before its point.

@@ -2,7 +2,6 @@
 package scoring
 
 import (
-	"cmp"
 	"math"
 	"slices"
 )
@@ -49,42 +48,3 @@ func LogLoss(outputs []float32, class int) float64 {
 	return math.Log(sum) + largest - float64(outputs[class])
 }
 
-// A Ranking gathers the outputs of a model with two classes.
-type Ranking struct{ examples []ranked }
-
-type ranked struct {
-	margin   float64 // by which the second class leads
-	isSecond bool
-}
-
-// Add takes one example. It ignores a model with more classes.
-func (r *Ranking) Add(outputs []float32, class int) {
-	if len(outputs) == 2 {
-		r.examples = append(r.examples, ranked{margin: float64(outputs[1]) - float64(outputs[0]), isSecond: class == 1})
-	}
-}
-
-// AUC returns the area under the ROC curve: the chance that an example of the second class
-// is ranked above one of the first, with a tie counting half. It needs some of each.
-func (r *Ranking) AUC() (area float64, ok bool) {
-	slices.SortFunc(r.examples, func(a, b ranked) int { return cmp.Compare(a.margin, b.margin) })
-	var firsts, seconds, wins float64
-	for rest := r.examples; len(rest) > 0; {
-		var tiedFirsts, tiedSeconds float64
-		margin := rest[0].margin
-		for ; len(rest) > 0 && cmp.Compare(rest[0].margin, margin) == 0; rest = rest[1:] {
-			if rest[0].isSecond {
-				tiedSeconds++
-			} else {
-				tiedFirsts++
-			}
-		}
-		wins += tiedSeconds * (firsts + tiedFirsts/2)
-		firsts += tiedFirsts
-		seconds += tiedSeconds
-	}
-	if firsts == 0 || seconds == 0 {
-		return 0, false
-	}
-	return wins / (firsts * seconds), true
-}

@@ -1,6 +1,7 @@
 package scoring
 
 import (
+	"math/rand/v2"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -22,4 +23,21 @@ func TestATieCountsHalfAndOneClassHasNoAUC(t *testing.T) {
 func TestTheLogLossOfASureMistakeIsFinite(t *testing.T) {
 	require.InDelta(t, 2000, LogLoss([]float32{1000, -1000}, 1), 1e-9)
 	require.InDelta(t, 103.28, LogLoss([]float32{1, 0}, 1), 0.01)
+}
+
+func TestBinsGiveTheAUCOfTheExactRanking(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	var exact, binned Ranking
+	for i := range 20_000 {
+		if i == 5000 {
+			binned.moveToBins()
+		}
+		outputs := []float32{1, float32(random.NormFloat64()) + float32(i%2)}
+		exact.Add(outputs, i%2)
+		binned.Add(outputs, i%2)
+	}
+	want, _ := exact.AUC()
+	got, _ := binned.AUC()
+	require.InDelta(t, want, got, 1e-5)
+	require.Empty(t, binned.examples)
 }

@@ -177,6 +177,14 @@ func (c *chooser) chooseLength(plan recipe, job *engine.Job) (steps float64) {
 // batchesInStep counts one for a cluster that has yet to say how many replicas it has.
 func batchesInStep(job *engine.Job) int { return max(1, job.Replicas) * max(1, job.LocalSteps) }
 
+func (c *chooser) chooseSchedule(plan recipe, optimizer *optim.Optimizer) {
+	schedule := plan.schedule
+	if optimizer.WarmupSteps > 0 || optimizer.MinLearningRate > 0 { // Only the cosine takes both.
+		schedule = optim.Cosine
+	}
+	choose(c, "schedule", &optimizer.Schedule, schedule)
+}
+
 func (c *chooser) chooseOptimizer(plan recipe, job *engine.Job, steps float64) {
 	if plan.hasTables {
 		c.chooseTableOptimizer(plan, job, steps)
@@ -186,7 +194,7 @@ func (c *chooser) chooseOptimizer(plan recipe, job *engine.Job, steps float64) {
 	if optimizer.Momentum == 0 { // Only SGD has that setting.
 		choose(c, "optimizer", &optimizer.Rule, optim.AdamW)
 	}
-	choose(c, "schedule", &optimizer.Schedule, plan.schedule)
+	c.chooseSchedule(plan, optimizer)
 	if optimizer.Rule == optim.SGD {
 		choose(c, "momentum", &optimizer.Momentum, sgdMomentum)
 		choose(c, "learning-rate", &optimizer.LearningRate, sgdRate)

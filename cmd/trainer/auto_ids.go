@@ -70,7 +70,7 @@ func (c *chooser) chooseTableOptimizer(plan recipe, job *engine.Job, steps float
 	if optimizer.Momentum == 0 { // Otherwise the engine says that a table cannot have any.
 		choose(c, "optimizer", &optimizer.Rule, rule)
 	}
-	choose(c, "schedule", &optimizer.Schedule, plan.schedule)
+	c.chooseSchedule(plan, optimizer)
 	choose(c, "learning-rate", &optimizer.LearningRate, cmp.Or(tableRates[optimizer.Rule], plan.rate))
 	if plan.penalty == 0 || optimizer.Rule == optim.AdamW {
 		c.chooseDecay(plan, job, steps)

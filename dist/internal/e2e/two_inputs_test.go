@@ -123,6 +123,7 @@ func TestTwoInputsEndWithOneProcesssBitsWhenEachNodeIsKilled(t *testing.T) {
 
 func killEachNodeOfTwoInputs(t *testing.T, device string) {
 	job := device + " --batch-size 5 --replicas 3 --steps 110 --optimizer adamw --learning-rate 0.01 --weight-decay 0.1 --schedule cosine"
+	job += " --clip-norm 0.5"
 	want, saved := scratch(t, "alone"), scratch(t, "cluster")
 	startTwoInputs(t, job, "--init", twoInputsStart, "--save", want).exits(0)
 

@@ -8,6 +8,12 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
+func TestAutoChoosesAScheduleAndAnOptimizerThatTakeTheGivenControls(t *testing.T) {
+	d := newDesk(t)
+	r := d.train(d.small(), "--auto --steps 3 --warmup-steps 2 --betas 0.8,0.9")
+	require.Regexp(t, `--auto chose:.* --optimizer adamw --schedule cosine`, r.log)
+}
+
 func TestANewHeadLearnsOtherLabelsFromTheOldFeatures(t *testing.T) {
 	d := newDesk(t)
 	d.write("flowers.csv", flowers(300, "aster", "iris", "rose"))

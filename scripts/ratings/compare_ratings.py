@@ -3,7 +3,7 @@
 Usage: compare_ratings.py TRAINER FOLDER [NAME...]
 
 FOLDER holds the files that export_ratings.R writes. Each is cut into five folds at random, and every
-model is tested on each fold after training on the other four. It needs NumPy and PyTorch.
+model is tested on a fold after training on the other four. It needs NumPy and PyTorch.
 """
 import json
 import subprocess
@@ -13,11 +13,11 @@ from pathlib import Path
 from statistics import mean
 
 import numpy as np
-
 import rating_peers
 
-NAMES = ["movielens", "movielens-2016", "insteval", "jester"]
 FOLDS = 5
+# One fold of Jester has nearly as many ratings as the whole of another set.
+FOLDS_TESTED = {"movielens": FOLDS, "movielens-2016": FOLDS, "insteval": FOLDS, "jester": 1}
 
 
 def run_trainer(trainer: Path, model: str, header: str, train: np.ndarray, test: np.ndarray) -> float:
@@ -37,13 +37,13 @@ def parse(lines: np.ndarray) -> rating_peers.Ratings:
     return rating_peers.Ratings(np.stack([users, users.max() + 1 + items], 1), cells[:, 2])
 
 
-def measure(trainer: Path, header: str, lines: np.ndarray) -> list[float]:
+def measure(trainer: Path, header: str, lines: np.ndarray, folds_tested: int) -> list[float]:
     """Return the mean RMSE of trainer's two models and of the two peers."""
     ratings = parse(lines)
     rows = int(ratings.pairs.max()) + 1
     fold_of = np.random.default_rng(0).permutation(len(lines)) % FOLDS
     scores = []
-    for fold in range(FOLDS):
+    for fold in range(folds_tested):
         tested = fold_of == fold
         train = rating_peers.Ratings(ratings.pairs[~tested], ratings.values[~tested])
         test = rating_peers.Ratings(ratings.pairs[tested], ratings.values[tested])
@@ -56,9 +56,9 @@ def main() -> None:
     trainer, folder = Path(sys.argv[1]).resolve(), Path(sys.argv[2])
     print("| Ratings | Rows | `--model fm` | `--model mlp` | Biases alone | SVD |")
     print("|---|---|---|---|---|---|")
-    for name in sys.argv[3:] or NAMES:
+    for name in sys.argv[3:] or FOLDS_TESTED:
         header, *lines = (folder / f"{name}.csv").read_text().splitlines(keepends=True)
-        scores = measure(trainer, header, np.array(lines))
+        scores = measure(trainer, header, np.array(lines), FOLDS_TESTED[name])
         print("|", " | ".join([name, f"{len(lines):,}", *(f"{score:.3f}" for score in scores)]), "|", flush=True)
 
 

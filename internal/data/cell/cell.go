@@ -78,7 +78,8 @@ func WordCategory(text string) string {
 		return ""
 	}
 	// A code that looks like a number is the same category whatever other cells look like.
-	alone := Notation{PointIsDecimal: true}
+	// Codes have no fractions, so 1,234 is what a spreadsheet makes of 1234.
+	alone := Notation{PointIsDecimal: true, Trained: '.'}
 	x, err := alone.Parse(folded)
 	if err == nil && math.Abs(x) < MaxExact {
 		return NumberCategory(x)

@@ -206,7 +206,7 @@ func fitCategories(values []float64, read raw.Column) (column schema.Column, why
 		return skipped, "it is empty"
 	case distinct == 1:
 		return skipped, "it never changes"
-	case len(words) == 0, !read.Declared && present >= rowsToJudge && 2*distinct > present+2:
+	case len(words) == 0, !read.Declared && seldomRepeat(distinct, present, read.IDOnly):
 		return skipped, "most of its cells differ, as ids and free text do; --categorical would keep it"
 	case read.IDOnly:
 		return fitIDs(words, read), ""
@@ -233,6 +233,18 @@ func fitCategories(values []float64, read raw.Column) (column schema.Column, why
 	}
 	slices.Sort(column.Categories)
 	return column, ""
+}
+
+// seldomRepeat reports whether so many different words in so many cells are too many to learn from.
+// A model of ids gets more room, since most of a shop's customers may have bought only once.
+func seldomRepeat(distinct, cells int, idOnly bool) bool {
+	switch {
+	case cells < rowsToJudge:
+		return false
+	case idOnly:
+		return 10*distinct > 9*cells
+	}
+	return 2*distinct > cells+2
 }
 
 // fitIDs gives an id to every word, however rare. The id of other words is then never trained,

@@ -126,3 +126,29 @@ func TestManyIDsAreAllKeptOrRefused(t *testing.T) {
 	_, err = load(t, text, "", Options{Features: Binned})
 	require.ErrorContains(t, err, "--hash-buckets")
 }
+
+func TestTrainingFurtherWidensTheRangeOfRatings(t *testing.T) {
+	first, err := load(t, "user,item,rating\n1,1,2\n2,2,3\n1,2,4\n", "", Options{Options: raw.Options{IDs: true}})
+	require.NoError(t, err)
+	saved := &Saved{Schema: first.Train.Schema()}
+	later, err := load(t, "user,item,rating\n1,1,3\n2,2,5\n", "", Options{Saved: saved})
+	require.NoError(t, err)
+	require.Equal(t, &schema.Range{Low: 2, High: 5}, later.Train.Schema().Target.Range)
+	require.Equal(t, &schema.Range{Low: 2, High: 4}, saved.Schema.Target.Range)
+}
+
+func TestAnIDIsTheSameWithAThousandsSeparator(t *testing.T) {
+	for _, o := range []raw.Options{{IDs: true}, {HashBuckets: 1000}} {
+		c, err := load(t, "user,item,rating\n1,1015,2\n2,7,3\n1,7,4\n", "user,item,rating\n1,\"1,015\",2\n", Options{Options: o})
+		require.NoError(t, err)
+		require.Equal(t, idsOf(c.Train, 0), idsOf(c.Test, 0))
+	}
+}
+
+func TestIDsThatSeldomRepeatAreKept(t *testing.T) {
+	text := rows("buyer,order,price,label", 100, func(i int) string { return fmt.Sprintf("b%d,o%d,%d.5,%d", i%70, i, i, i%2) })
+	c, err := load(t, text, "", Options{Options: raw.Options{IDs: true}})
+	require.NoError(t, err)
+	require.Len(t, c.Train.Schema().Table[0].Categories, 70)
+	require.Equal(t, schema.Skipped, c.Train.Schema().Table[1].Kind)
+}

@@ -110,6 +110,9 @@ func (saved *Saved) describe(train *raw.Examples, task raw.Task, o Options) (*sc
 		s.Label = train.Label
 		s.LabelAt = train.LabelAt
 	}
+	if !saved.Resumed && s.Target != nil && s.Target.Range != nil {
+		s.Target = widened(*s.Target, train)
+	}
 	if !s.Pixels {
 		return s, nil
 	}
@@ -120,6 +123,15 @@ func (saved *Saved) describe(train *raw.Examples, task raw.Task, o Options) (*sc
 	// figure's size and place. So the frame is found again.
 	s.Frame = findFrame(train, s)
 	return s, nil
+}
+
+// widened returns a target whose range also covers the ratings of new training data.
+func widened(target schema.Target, train *raw.Examples) *schema.Target {
+	fitted, err := fitTarget(train)
+	if err == nil && fitted.Range != nil {
+		target.Range = &schema.Range{Low: min(target.Range.Low, fitted.Range.Low), High: max(target.Range.High, fitted.Range.High)}
+	}
+	return &target
 }
 
 // matchClasses gives each of the classes in s the output that it has in the saved

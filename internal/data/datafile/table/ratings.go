@@ -137,7 +137,8 @@ func (c *columns) keepRatingsIfLabel(o raw.Options) {
 	if c.ratings != nil && c.ratings.rating != c.label {
 		c.ratings = nil
 	}
-	c.labelIsRating = c.ratings != nil || o.WantsIDs() && c.label >= 0 && ratingName.MatchString(c.foldedName(c.label))
+	wasRating := o.Like != nil && o.Like.Target != nil && o.Like.Target.Range != nil
+	c.labelIsRating = c.ratings != nil || wasRating || o.WantsIDs() && c.label >= 0 && ratingName.MatchString(c.foldedName(c.label))
 }
 
 // isRatingsID reports whether a column has the users or the items of a table of ratings.

@@ -29,7 +29,7 @@ def train(state: Tensors, x: torch.Tensor, y: torch.Tensor, freeze: bool) -> Ten
     if freeze:
         model[0].eval().requires_grad_(False)
     optimizer = torch.optim.SGD(model.parameters(), lr=0.2, momentum=0.9)
-    losses = []
+    losses: list[torch.Tensor] = []
     for _ in range(5):
         loss = F.cross_entropy(model(x.double()), y)
         optimizer.zero_grad()

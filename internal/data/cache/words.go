@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/trainer/trainer/internal/data/datafile/raw"
 	"github.com/trainer/trainer/internal/formats/schema"
@@ -15,8 +14,8 @@ const (
 	maxWords = 500_000
 	// maxIDs takes its place where every word needs an id, and so none may be forgotten.
 	maxIDs = 2_000_000
-	// bytesForAWord makes a long text count for several words.
-	bytesForAWord = 64
+	// bytesForAWord makes long texts count for more words than they are.
+	bytesForAWord = 32
 )
 
 // A vocabulary counts the words of a table's categories, in bounded memory. The counts are
@@ -27,15 +26,22 @@ type vocabulary struct {
 	limit   int
 }
 
-// wordCounts are those of one column, by each word's key.
+// wordCounts are those of one column. They hold no pointer for each word, which the garbage
+// collector would have to follow time and again.
 type wordCounts struct {
-	column, at int // in the table, and among an example's values
-	counts     map[uint64]int
-	words      map[uint64]string
-	size       int // in words
+	column, at int              // in the table, and among an example's values
+	indexOf    map[uint64]int32 // into words, by key
+	words      []word
+	text       []byte // has the words end to end
 
 	forgottenCells int
 	distinct       distinctCounter
+}
+
+type word struct {
+	key        uint64
+	count      int
+	start, end int32 // in the text
 }
 
 func newVocabulary(table []raw.Column) vocabulary {
@@ -44,7 +50,7 @@ func newVocabulary(table []raw.Column) vocabulary {
 		if column.Kind != schema.Category || column.Hash != nil {
 			continue
 		}
-		v.columns = append(v.columns, &wordCounts{column: i, at: column.At, counts: map[uint64]int{}, words: map[uint64]string{}})
+		v.columns = append(v.columns, &wordCounts{column: i, at: column.At, indexOf: map[uint64]int32{}})
 		if column.IDOnly {
 			v.limit = maxIDs
 		}
@@ -56,43 +62,52 @@ func (v vocabulary) add(e *raw.Example) {
 	size := 0
 	for _, c := range v.columns {
 		c.add(uint64(e.Values[c.at]), e.Words[c.at])
-		size += c.size
+		size += c.size()
 	}
 	if size > v.limit {
-		largest := slices.MaxFunc(v.columns, func(a, b *wordCounts) int { return cmp.Compare(a.size, b.size) })
+		largest := slices.MaxFunc(v.columns, func(a, b *wordCounts) int { return cmp.Compare(a.size(), b.size()) })
 		largest.forgetRarest()
 	}
 }
 
-func sizeOf(word string) int { return 1 + len(word)/bytesForAWord }
+// size is in words.
+func (c *wordCounts) size() int { return max(len(c.words), len(c.text)/bytesForAWord) }
 
-func (c *wordCounts) add(key uint64, word string) {
-	before := len(c.counts)
-	c.counts[key]++
-	if len(c.counts) > before {
-		// The copy keeps the map from holding on to the whole row that the word is part of.
-		c.words[key] = strings.Clone(word)
-		c.size += sizeOf(word)
-		c.distinct.add(key)
+func (c *wordCounts) add(key uint64, text string) {
+	if index, known := c.indexOf[key]; known {
+		c.words[index].count++
+		return
 	}
+	c.list(key, 1, text)
+	c.distinct.add(key)
 }
 
-// forgetRarest forgets at least half of the words. It makes new maps, since a map never shrinks.
+func (c *wordCounts) list(key uint64, count int, text string) {
+	c.indexOf[key] = int32(len(c.words))
+	c.words = append(c.words, word{key: key, count: count, start: int32(len(c.text)), end: int32(len(c.text) + len(text))})
+	c.text = append(c.text, text...)
+}
+
+// forgetRarest forgets at least half of the words. It makes new lists, so that the room
+// of the old ones can go to another column.
 func (c *wordCounts) forgetRarest() {
-	sorted := slices.Sorted(maps.Values(c.counts))
-	median := sorted[len(sorted)/2]
-	counts, words := c.counts, c.words
-	c.counts = map[uint64]int{}
-	c.words = map[uint64]string{}
-	c.size = 0
-	for key, count := range counts {
-		if count <= median {
-			c.forgottenCells += count
-			continue
+	counts := make([]int, len(c.words))
+	for i, w := range c.words {
+		counts[i] = w.count
+	}
+	slices.Sort(counts)
+	median := counts[len(counts)/2]
+
+	words, text := c.words, string(c.text)
+	c.indexOf = make(map[uint64]int32, len(words)/2)
+	c.words = make([]word, 0, len(words)/2)
+	c.text = nil
+	for _, w := range words {
+		if w.count > median {
+			c.list(w.key, w.count, text[w.start:w.end])
+		} else {
+			c.forgottenCells += w.count
 		}
-		c.counts[key] = count
-		c.words[key] = words[key]
-		c.size += sizeOf(words[key])
 	}
 }
 
@@ -101,12 +116,13 @@ func (v vocabulary) describe(table []raw.Column) {
 	for _, c := range v.columns {
 		column := &table[c.column]
 		column.Tally = &raw.WordTally{OtherCells: c.forgottenCells}
-		for _, key := range slices.Sorted(maps.Keys(c.counts)) {
-			column.Words = append(column.Words, c.words[key])
-			column.Tally.Counts = append(column.Tally.Counts, c.counts[key])
+		text := string(c.text)
+		for _, w := range c.words {
+			column.Words = append(column.Words, text[w.start:w.end])
+			column.Tally.Counts = append(column.Tally.Counts, w.count)
 		}
 		if c.forgottenCells > 0 {
-			column.Tally.OtherWords = max(1, c.distinct.estimate()-len(c.counts))
+			column.Tally.OtherWords = max(1, c.distinct.estimate()-len(c.words))
 		}
 	}
 }

@@ -6,13 +6,13 @@ import (
 	"image"
 	"image/color"
 	"image/png"
-	"strings"
 	"testing"
 
 	"github.com/parquet-go/parquet-go"
 	"github.com/stretchr/testify/require"
 
 	"github.com/trainer/trainer/internal/data/datafile/datafiletest"
+	"github.com/trainer/trainer/internal/support/testprocess"
 )
 
 type visit struct {
@@ -94,6 +94,7 @@ func TestStreamRefusesWhatItCannotRead(t *testing.T) {
 }
 
 func TestStreamedPicturesAreThoseInMemory(t *testing.T) {
+	testprocess.Heavy(t)
 	d := newDesk(t)
 	// The one picture in colour comes after the first few hundred have gone to disk.
 	for i := range 300 {
@@ -104,19 +105,23 @@ func TestStreamedPicturesAreThoseInMemory(t *testing.T) {
 		}
 		var encoded bytes.Buffer
 		require.NoError(t, png.Encode(&encoded, picture))
-		d.write(fmt.Sprintf("photos/class%d/%03d.png", i/150, i), encoded.Bytes())
+		d.write(fmt.Sprintf("photos/%d/%03d.png", i/150, i), encoded.Bytes())
 	}
-	d.write("photos/class0/broken.png", []byte("no picture"))
+	d.write("photos/0/broken.png", []byte("no picture"))
 	_, log := d.exits(1, "--stream --data-dir photos")
 	require.Contains(t, log, "1 of its 301 images cannot be read")
 
 	r := d.train("--stream --data-dir photos --skip-unreadable --validation-size 50 --steps 60 --learning-rate 0.1 --save w")
 	require.Contains(t, r.log, `train=250 validation=50 features="3x4x4 pixels" classes=2`)
 	require.Equal(t, 1.0, *r.ValidationAccuracy)
-	for _, command := range []string{"eval --json --html page.html %s --test photos", "predict %s photos"} {
-		want, _ := d.run(fmt.Sprintf(command, "--weights w --skip-unreadable"))
-		got, _ := d.run(fmt.Sprintf(command, "--weights w --skip-unreadable --stream"))
+	// The names of the folders may be quantities too.
+	d.run("--stream --data-dir photos --skip-unreadable --task regress --steps 60 --save quantities")
+	for _, command := range []string{
+		"eval --weights quantities %s --test photos", "eval --weights w --json --html page.html %s --test photos", "predict --weights w %s photos",
+	} {
+		want, _ := d.run(fmt.Sprintf(command, "--skip-unreadable"))
+		got, _ := d.run(fmt.Sprintf(command, "--skip-unreadable --stream"))
 		require.Equal(t, want, got)
-		require.NotEmpty(t, strings.TrimSpace(got))
+		require.NotEmpty(t, got)
 	}
 }

@@ -47,4 +47,3 @@ func LogLoss(outputs []float32, class int) float64 {
 	largest, sum := sumOfExps(outputs)
 	return math.Log(sum) + largest - float64(outputs[class])
 }
-

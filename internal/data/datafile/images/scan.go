@@ -105,10 +105,11 @@ func (s scanner) give(part, described *raw.Examples, sink raw.Sink) error {
 		if s.labelled {
 			label := classOf(s.name, path)
 			class, known := described.ClassOf(label)
-			if !known {
-				class, _, _ = described.NewClass(label) // Every label has been checked.
+			if known {
+				example.Class, example.Number = class, described.Numbers[class]
+			} else {
+				example.Class, example.Number, _ = described.NewClass(label) // Every label has been checked.
 			}
-			example.Class = class
 		}
 		if err := sink.Add(&example); err != nil {
 			return err

@@ -27,7 +27,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 )
 
-var python = flag.String("python", "", "a Python with tensorboard")
+var python = flag.String("python", "", "a Python with tensorboard, or with pytorch and onnxruntime, as the chosen test needs")
 
 func TestScoresDuringTrainingStopAtTheTargetAndChangeNoWeight(t *testing.T) {
 	d := newDesk(t)

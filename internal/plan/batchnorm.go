@@ -69,7 +69,8 @@ func (o BatchNorm) Reference(arena []float32, _ *Args) {
 
 // BatchNormGrad is the backward pass of a BatchNorm. From YGrad it computes XGrad, and in
 // VariableGrads[2,C] the gradients by the weight and the bias. If Activated is present, it is the
-// output of a ReLU that followed, whose gradient is applied first. XGrad may be the same buffer as YGrad.
+// output of a ReLU that followed, whose gradient is applied first.
+// XGrad may be the same buffer as YGrad or, if there is no ReLU, as X.
 type BatchNormGrad struct {
 	Channels
 	XGrad, VariableGrads                    Buffer

@@ -139,18 +139,25 @@ func (c *convolution) im2col(patches, padded, image []float32) {
 	inside := padded[c.Pad[0]*c.pitch+c.Pad[1]:]
 	rowStep := c.Stride[0] * c.pitch // from one row of windows to the next
 	for plane := range c.C {
-		for y := range c.H {
-			copy(inside[y*c.pitch:], image[(plane*c.H+y)*c.W:][:c.W])
+		if c.W%8 == 0 { // Otherwise Pack would spill into the padding.
+			c.set.Pack(inside, c.pitch, image[plane*c.H*c.W:], c.W, c.H, c.W)
+		} else {
+			for y := range c.H {
+				copy(inside[y*c.pitch:], image[(plane*c.H+y)*c.W:][:c.W])
+			}
 		}
 		for ky := range c.Size[0] {
 			for kx := range c.Size[1] {
 				from := c.fromTap(padded, ky, kx)
-				if c.Stride[1] == 1 {
+				switch {
+				case c.Stride[1] == 1:
 					// The last strip spills into the next row, so it goes first.
 					for x := (c.outW - 1) &^ (simd.RowCols - 1); x >= 0; x -= simd.RowCols {
 						c.set.CopyRows(patches[x:], c.outW, from[x:], rowStep, c.outH, min(simd.RowCols, c.outW-x))
 					}
-				} else {
+				case c.Stride[1] == 2 && c.outW%8 == 0 && c.set.EvenColumns != nil:
+					c.set.EvenColumns(patches, c.outW, from, rowStep, c.outH, c.outW)
+				default:
 					for y := range c.outH {
 						gatherEvery(patches[y*c.outW:][:c.outW], from[y*rowStep:], c.Stride[1])
 					}

@@ -39,6 +39,12 @@ func (h *shifts) planeLen() int { return h.paddedH * h.outW }
 func (h *shifts) copiesLen() int { return roundUp(h.Size[1]*h.C*h.planeLen(), cacheLine) + stripCols }
 func (h *shifts) paddedLen() int { return roundUp(h.C*h.paddedH*h.pitch+slack, cacheLine) }
 
+// keepsWidth reports whether the result is as wide as the image, and a column of the window
+// sees the image as it is. The copy for that column then serves as the padded image.
+func (h *shifts) keepsWidth() bool {
+	return h.outW == h.W && h.Pad[1]%h.Dilation[1] == 0 && max(h.Pad[1], h.PadEnd[1]) < h.W
+}
+
 // start returns where the copies have the values that a tap sees in a plane.
 func (h *shifts) start(plane, ky, kx int) int {
 	return (kx*h.C+plane)*h.planeLen() + ky*h.Dilation[0]*h.outW
@@ -48,21 +54,23 @@ func (h *shifts) start(plane, ky, kx int) int {
 func (h *shifts) workspace(s *scratch) (padded, copies, rest []float32) {
 	padded, rest = s.temp[:h.paddedLen()], s.temp[h.paddedLen():]
 	copies, rest = rest[:h.copiesLen()], rest[h.copiesLen():]
+	if h.keepsWidth() {
+		padded = copies[h.start(0, 0, h.Pad[1]/h.Dilation[1]):][:h.C*h.planeLen()]
+	}
 	clear(padded)
 	return padded, copies, rest
 }
 
 // fill makes the copies of an image. The margins of padded must hold zeros, and keep them.
 func (h *shifts) fill(copies, padded, image []float32) {
+	if h.keepsWidth() {
+		h.fillKeepingWidth(copies, padded, image)
+		return
+	}
 	for plane := range h.C {
 		inside := padded[(plane*h.paddedH+h.Pad[0])*h.pitch+h.Pad[1]:]
-		from := image[plane*h.H*h.W:]
-		if h.W%8 == 0 {
-			h.set.Pack(inside, h.pitch, from, h.W, h.H, h.W)
-			continue
-		}
-		for y := range h.H { // Pack would spill into the margin.
-			copy(inside[y*h.pitch:], from[y*h.W:][:h.W])
+		for y := range h.H {
+			copy(inside[y*h.pitch:], image[(plane*h.H+y)*h.W:][:h.W])
 		}
 	}
 	rows := h.C * h.paddedH
@@ -75,6 +83,31 @@ func (h *shifts) fill(copies, padded, image []float32) {
 		}
 		if whole > 0 {
 			h.set.Pack(to, h.outW, from, h.pitch, rows, whole)
+		}
+	}
+}
+
+// fillKeepingWidth shifts all the rows as one run, and then clears the columns that wrapped around.
+func (h *shifts) fillKeepingWidth(copies, padded, image []float32) {
+	size := h.H * h.W
+	for plane := range h.C {
+		copy(padded[plane*h.planeLen()+h.Pad[0]*h.W:], image[plane*size:][:size])
+	}
+	for kx := range h.Size[1] {
+		to := copies[h.start(0, 0, kx):][:len(padded)]
+		var from, end int // These columns lie in the padding.
+		switch left := kx*h.Dilation[1] - h.Pad[1]; {
+		case left > 0:
+			copy(to, padded[left:])
+			from, end = h.W-left, h.W
+		case left < 0:
+			copy(to[-left:], padded)
+			from, end = 0, -left
+		}
+		for x := from; x < end; x++ {
+			for i, step := x, h.W; i < len(to); i += step {
+				to[i] = 0
+			}
 		}
 	}
 }
@@ -94,8 +127,12 @@ func (p *program) directConv(c *convolution) kernel {
 	}
 }
 
+// isCompact reports whether the padded image is not much larger than a plane of the result.
+// Otherwise the copies would take more time and memory than patches do.
+func (h *shifts) isCompact() bool { return h.paddedH*h.pitch <= 3*h.pixels }
+
 // fillsTiles reports whether a plane is large enough for most of its tiles' work to be of use.
-func (p *program) fillsTiles(pixels int) bool { return 4*pixels >= 3*roundUp(pixels, p.set.TileCols) }
+func (h *shifts) fillsTiles() bool { return 4*h.pixels >= 3*roundUp(h.pixels, h.set.TileCols) }
 
 // multiplyShifted computes out[rows,pixels] = t.A x the runs of t.B that t.Starts lists.
 func (h *shifts) multiplyShifted(t *simd.IndirectTile, out, spare []float32, rows int) {
@@ -131,7 +168,7 @@ func indirectTile(starts []int32) simd.IndirectTile {
 
 func (p *program) directForward(c *convolution) kernel {
 	h := newShifts(p.set, c.Geometry)
-	if !p.fillsTiles(h.pixels) {
+	if !h.isCompact() || !h.fillsTiles() {
 		return nil
 	}
 	var starts []int32
@@ -167,7 +204,7 @@ func (p *program) directInputGrad(c *convolution) kernel {
 	}
 	h := newShifts(p.set, mirrored)
 	// Padding adds terms that im2col does not have, of which a small plane has too many.
-	if !p.fillsTiles(h.pixels) || 2*h.pixels > 3*c.patchCols {
+	if !h.isCompact() || !h.fillsTiles() || 2*h.pixels > 3*c.patchCols {
 		return nil
 	}
 	taps := c.Taps()
@@ -201,7 +238,7 @@ func (p *program) directFilterGrad(c *convolution) kernel {
 	const pixelBlock = 256
 	h := newShifts(p.set, c.Geometry)
 	pitch := roundUp(c.F, p.set.Lanes)
-	if 4*c.F < 3*pitch {
+	if !h.isCompact() || 4*c.F < 3*pitch {
 		return nil
 	}
 	rows := c.Size[1] * c.C // for each row of the window

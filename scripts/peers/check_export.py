@@ -12,7 +12,9 @@ import golden_two_inputs
 import numpy as np
 import onnxruntime
 import torch
+import torch_gpt
 import torch_peer
+import torch_resnet
 from safetensors.torch import load_file
 
 TOLERANCE = 1e-4
@@ -26,7 +28,15 @@ def with_pytorch(name: str, weights: golden_layers.Tensors, inputs: golden_layer
     if name == "table":
         rows = torch.nn.Embedding.from_pretrained(weights["layers.0.weight"])(inputs["ids"])
         return torch.nn.functional.linear(rows.flatten(1).tanh(), weights["layers.1.weight"], weights["layers.1.bias"])
+    if name == "gpt":
+        gpt = torch_gpt.Model(len(weights["symbols"]))
+        gpt.load_state_dict(weights)
+        return gpt.logits(inputs["characters"]).detach()
     x = inputs["input"]
+    if name == "resnet20":
+        resnet = torch_resnet.make_model()
+        resnet.load_state_dict(weights)
+        return resnet.eval()(x).detach()
     if name in golden_layers.CASES:
         return golden_layers.CASES[name][0](weights, x)
     model = torch_peer.make_lenet5() if name == "lenet5" else torch_peer.make_model([784, 100, 10])
@@ -57,7 +67,7 @@ def main() -> None:
             tensors = {name: torch.from_numpy(values) for name, values in inputs.items()}
             results.append(("PyTorch", with_pytorch(path.stem, weights, tensors).numpy()))
         for peer, theirs in results:
-            error = float(np.abs(theirs - ours[:len(theirs)]).max())
+            error = float(np.abs(theirs.reshape(len(theirs), -1) - ours[:len(theirs)]).max())
             if not error <= TOLERANCE:
                 raise SystemExit(f"{path.stem}: {peer} differs by {error}")
             worst[peer] = max(error, worst.get(peer, 0))

@@ -63,15 +63,17 @@ func (e *Executor) load() error {
 
 	// The roots are computed in order. The last layer's gradient goes before the earlier
 	// layers', so that the memory of activations is freed early.
-	roots := e.Model.Updates()
-	into := compile.Parts(layout[:len(roots)], e.memory.gradient)
+	roots := []*graph.Node{e.Model.Loss}
+	into := []plan.Buffer{e.statusValue(statusLoss)}
+	updates := e.Model.Updates()
+	parts := compile.Parts(layout[:len(updates)], e.memory.gradient)
+	for _, i := range e.Model.BackwardOrder() {
+		roots = append(roots, updates[i])
+		into = append(into, parts[i])
+	}
 	rowRoots, rowsInto := e.reserveRowGradients(unit)
-	roots = append(rowRoots, roots...)
-	into = append(rowsInto, into...)
-	roots = append(roots, e.Model.Loss)
-	into = append(into, e.statusValue(statusLoss))
-	slices.Reverse(roots)
-	slices.Reverse(into)
+	roots = append(roots, rowRoots...)
+	into = append(into, rowsInto...)
 	for _, value := range e.Model.Values {
 		kept := unit.Reserve(value.Node.Len())
 		e.memory.values = append(e.memory.values, kept)

@@ -105,6 +105,7 @@ func (u *Unit) Ops(roots []*graph.Node, into []plan.Buffer) ([]plan.Op, error) {
 	for i, root := range roots {
 		e.wanted[root.Storage()] = into[i]
 	}
+	recomputeNorms(roots)
 	tasks := fuse(roots)
 
 	// A node's memory is reused after its last reader. A root counts as read for ever.
@@ -116,8 +117,14 @@ func (u *Unit) Ops(roots []*graph.Node, into []plan.Buffer) ([]plan.Op, error) {
 			e.readers[in.Storage()]++
 		}
 	}
+	// The leaves come first, since their memory would otherwise lie between that of temporaries.
 	for _, t := range tasks {
-		e.emit(t)
+		e.placeLeaf(t.node)
+	}
+	for _, t := range tasks {
+		if len(t.inputs) > 0 {
+			e.emitKernel(t)
+		}
 	}
 	for i, root := range roots {
 		if from := e.buffer(root); from != into[i] {

@@ -41,16 +41,20 @@ func (e *emitter) reusable(t *task) *graph.Node {
 	if _, isRoot := e.wanted[t.result]; isRoot {
 		return nil
 	}
+	// Taking the lowest leaves free memory together, at the arena's end.
+	var lowest *graph.Node
 	for _, in := range t.overwritable() {
-		if e.readers[in.Storage()] == 1 && e.arena.held[e.buffer(in).Offset] {
-			return in.Storage()
+		offset := e.buffer(in).Offset
+		lastRead := e.readers[in.Storage()] == 1 && e.arena.held[offset]
+		if lastRead && (lowest == nil || offset < e.buffer(lowest).Offset) {
+			lowest = in.Storage()
 		}
 	}
-	return nil
+	return lowest
 }
 
-func (e *emitter) emit(t *task) {
-	n := t.node
+// placeLeaf gives n its memory, if it is a node that nothing computes.
+func (e *emitter) placeLeaf(n *graph.Node) {
 	switch n.Kind {
 	case graph.Input, graph.Target:
 		e.at[n] = e.Field(n.Op)
@@ -59,8 +63,6 @@ func (e *emitter) emit(t *task) {
 	case graph.Const:
 		e.at[n] = e.Reserve(n.Len())
 		e.constants[e.at[n]] = n.Values
-	default:
-		e.emitKernel(t)
 	}
 }
 

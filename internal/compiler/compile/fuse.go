@@ -28,11 +28,14 @@ func (t *task) reads() []*graph.Node {
 
 // overwritable returns the inputs whose memory the kernel could take for its result.
 func (t *task) overwritable() []*graph.Node {
-	if t.node.Kind.Row().Overwrites && t.result != nil {
-		return t.inputs[:1]
-	}
 	var inputs []*graph.Node
-	if t.node.Kind == graph.Map {
+	switch t.node.Kind {
+	case graph.BatchNormGrad:
+		inputs = t.inputs[:2] // plan.BatchNormGrad says which it allows.
+		if t.activated != nil {
+			inputs = t.inputs[:1]
+		}
+	case graph.Map:
 		for i, in := range t.node.In {
 			// Such an input is read neither through a broadcast nor through a transpose.
 			if in == t.inputs[i] && in.Len() == t.node.Len() {

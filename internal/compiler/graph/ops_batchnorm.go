@@ -43,7 +43,6 @@ func init() {
 		Shape:      batchNormGradShape,
 		Backward:   true,
 		Kernel:     batchNormGradKernel,
-		Overwrites: true,
 		SecondKind: BatchNormVariableGrads,
 	}, twoForEachChannel)
 }

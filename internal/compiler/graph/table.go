@@ -44,8 +44,6 @@ type Row struct {
 	Kernel func(c Call) []plan.Op
 	// Strided says that Kernel reads its inputs through Call.Axes.
 	Strided bool
-	// Overwrites says that Kernel may be given the memory of its first input for its result.
-	Overwrites bool
 	// SecondKind is set if the kernel gives two results at once, as that of a loss also gives its
 	// derivative. It is the kind of the node that stands for the second, which has the same inputs
 	// and attributes, and the same Kernel.

@@ -19,7 +19,7 @@ type Builder struct {
 	dropouts int
 	origin   int // This is the origin of the ops that it adds.
 
-	layerNames map[string]bool
+	layerNames, weightNames map[string]bool // These are taken.
 	// These are set only in a handle that In has made.
 	root  *Builder
 	scope *Scope
@@ -114,9 +114,13 @@ func (b *Builder) Weight(x *gorgonia.Node, w graph.Weight, init Initializer) *go
 	if err := graph.CheckShape(w.Shape); err != nil {
 		b.Fail(fmt.Errorf("%s: %w", w.Name, err))
 	}
+	if b.weightNames[w.Name] {
+		b.Fail(fmt.Errorf("two variables are called %q", w.Name))
+	}
 	if !b.Usable(x) {
 		return nil
 	}
+	b.weightNames[w.Name] = true
 	n := variable(x.Graph(), w.Name, graph.Float32, w.Shape)
 	b.own[n] = ownWeight{transposed: w.Transposed, init: init}
 	return n

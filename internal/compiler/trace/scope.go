@@ -42,14 +42,11 @@ func (b *Builder) NextLayer() string {
 
 // ClaimName returns the name of a layer, unless another has it. Gorgonia would silently merge their weights.
 func (b *Builder) ClaimName(name string) string {
-	if err := checkName(name + "."); err != nil {
+	if err := checkName(name + ".weight"); err != nil {
 		b.Fail(fmt.Errorf("a layer cannot be called %q: %w", name, err))
 	}
 	if b.layerNames[name] {
 		b.Fail(fmt.Errorf("two layers are called %q: give each a Scope of its own", name))
-	}
-	if b.layerNames == nil {
-		b.layerNames = map[string]bool{}
 	}
 	b.layerNames[name] = true
 	return name

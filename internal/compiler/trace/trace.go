@@ -65,9 +65,11 @@ func Build(f func(*Builder) error) (err error) {
 		defer gorgonia.UseStabilization()
 	}
 	b := &Builder{
-		own:    map[*gorgonia.Node]ownWeight{},
-		tables: map[*gorgonia.Node]*ownTable{},
-		frozen: map[*gorgonia.Node]bool{},
+		layerNames:  map[string]bool{},
+		weightNames: map[string]bool{},
+		own:         map[*gorgonia.Node]ownWeight{},
+		tables:      map[*gorgonia.Node]*ownTable{},
+		frozen:      map[*gorgonia.Node]bool{},
 	}
 	defer func() {
 		// Gorgonia panics on many mistakes, and on the nil that follows a layer's error.
@@ -198,6 +200,16 @@ func (t *Traced) Updates() []*graph.Node {
 		}
 	}
 	return updates
+}
+
+// BackwardOrder lists the indexes of Updates, starting with the variable that the model made last.
+func (t *Traced) BackwardOrder() []int {
+	order := make([]int, len(t.Updates()))
+	for i := range order {
+		order[i] = i
+	}
+	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(t.Variables[b].made, t.Variables[a].made) })
+	return order
 }
 
 // Initial returns the values of every variable that a job with this seed starts from.

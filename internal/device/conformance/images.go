@@ -52,6 +52,15 @@ func convolutions() []Case {
 			cases = append(cases, convolution(o))
 		}
 	}
+	// A CPU has kernels of its own for stride 1 with full vectors, and for stride 2.
+	for _, stride := range []int{1, 2} {
+		g := plan.Geometry{N: 2, C: 2, H: 7, W: 16, Window: padded(window(3, 3, stride, stride), 1, 1, 1, 1)}
+		for _, o := range []plan.Conv{{Pass: plan.Forward}, {Pass: plan.InputGrad}, {Pass: plan.FilterGrad, Groups: 2}} {
+			o.Geometry = g
+			o.F = 13
+			cases = append(cases, convolution(o))
+		}
+	}
 	return cases
 }
 

@@ -23,7 +23,7 @@ func batchNorms() []Case {
 }
 
 // batchNorm builds both passes. The mean is far from zero, which a variance from the mean of the
-// squares would not survive. A fused case has all the options, and works in place.
+// squares would not survive. A fused case has all the options. The backward pass works in place.
 func (a *Arena) batchNorm(shape plan.Channels, fused bool) []plan.Op {
 	n := shape.Len()
 	forward := plan.BatchNorm{
@@ -38,7 +38,7 @@ func (a *Arena) batchNorm(shape plan.Channels, fused bool) []plan.Op {
 		YGrad:         a.In(n), X: forward.X, Weight: forward.Weight, Statistics: forward.Statistics,
 		Epsilon: forward.Epsilon,
 	}
-	backward.XGrad = a.Out(n)
+	backward.XGrad = backward.X
 	if fused {
 		forward.Shortcut, forward.ReLU = a.In(n), true
 		backward.Activated, backward.XGrad = a.In(n), backward.YGrad

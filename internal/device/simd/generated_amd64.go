@@ -216,6 +216,9 @@ func addRowsAVX2(dst *float32, dstStride int, src *float32, srcStride int, rows 
 func packRowsAVX2(dst *float32, dstStride int, src *float32, srcStride int, rows int, cols int)
 
 //go:noescape
+func evenColumnsAVX2(dst *float32, dstStride int, src *float32, srcStride int, rows int, cols int)
+
+//go:noescape
 func dropoutAVX2(out []float32, x []float32, start uint32, key uint32, threshold uint32, scale float32)
 
 //go:noescape

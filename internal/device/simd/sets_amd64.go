@@ -53,10 +53,11 @@ func avx2() *Set {
 		MultiplySparse: multiplySparseAVX2,
 		Peak:           func(count int) { peakAVX2(max(1, count/(peakVectors*8))) },
 
-		Pack:      pack,
-		CopyRows:  checkedRows(copyRowsAVX2),
-		AddRows:   checkedRows(addRowsAVX2),
-		Transpose: transposeAVX2,
+		Pack:        pack,
+		CopyRows:    checkedRows(copyRowsAVX2),
+		AddRows:     checkedRows(addRowsAVX2),
+		Transpose:   transposeAVX2,
+		EvenColumns: evenColumns,
 
 		Pixels:       func(dst []float32, src []uint8) { pixelsAndPrefetch(dst, src, &src[0]) },
 		GatherPixels: gatherPixelsAVX2,
@@ -139,6 +140,12 @@ func pack(dst []float32, dstStride int, src []float32, srcStride, rows, cols int
 	if whole < cols {
 		copyRowsAVX2(&dst[whole], dstStride, &src[whole], srcStride, rows, cols-whole)
 	}
+}
+
+func evenColumns(dst []float32, dstStride int, src []float32, srcStride, rows, cols int) {
+	_ = dst[(rows-1)*dstStride+cols-1]
+	_ = src[(rows-1)*srcStride+2*cols-1]
+	evenColumnsAVX2(&dst[0], dstStride, &src[0], srcStride, rows, cols)
 }
 
 func checkedRows(loop func(dst *float32, dstStride int, src *float32, srcStride, rows, cols int)) RowsFunc {

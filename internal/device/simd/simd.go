@@ -112,6 +112,8 @@ type Set struct {
 	CopyRows RowsFunc
 	// AddRows is like CopyRows, but adds. Past a row's end it may add zeros.
 	AddRows RowsFunc
+	// EvenColumns, which may be nil, sets dst[i*dstStride+j] = src[i*srcStride+2*j]. cols is a multiple of 8.
+	EvenColumns RowsFunc
 	// Transpose sets dst[j*dstStride+i] = src[i*srcStride+j].
 	Transpose RowsFunc
 

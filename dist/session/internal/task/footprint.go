@@ -33,8 +33,8 @@ func (p *Program) bytes(threads int) (total int) {
 }
 
 // scratch estimates what the CPU's kernels allocate outside the arena: for each
-// thread a convolution's padded plane and patches, or a block of a product's right
-// operand; copies of the largest left operand; and each pooling's table of indexes.
+// thread a convolution's padded planes and patches, one head of attention, or a block
+// of a product's right operand; copies of the largest left operand; and each pooling's table of indexes.
 func scratch(p *plan.Plan, threads int) (bytes int) {
 	const rowSlack, sliceBytes, bandRows, blockValues = 16, 24, 32, 64 << 10
 	perThread, transposed, sparse := 0, 0, 0
@@ -44,6 +44,11 @@ func scratch(p *plan.Plan, threads int) (bytes int) {
 			case plan.Conv:
 				plane := (o.H + o.Pad[0] + o.PadEnd[0]) * (o.W + o.Pad[1] + o.PadEnd[1] + rowSlack)
 				perThread = max(perThread, 4*(plane+o.C*o.Taps()*o.OutH()*o.OutW()))
+				if o.Stride == [2]int{1, 1} {
+					perThread = max(perThread, 4*((o.Size[1]+1)*max(o.C, o.F)*plane+o.F*o.C*o.Taps()))
+				}
+			case plan.Attention:
+				perThread = max(perThread, 4*6*(o.Length+rowSlack)*(o.Size+rowSlack))
 			case plan.MatMul:
 				perThread = max(perThread, 4*min(blockValues, o.K*(o.N+rowSlack)))
 				if o.TransA {

@@ -17,6 +17,7 @@ func main() {
 	moveRows("copyRowsAVX2", false)
 	moveRows("addRowsAVX2", true)
 	packRows()
+	evenColumns()
 	dropout()
 	compress(avx2)
 	compress(avx512)

@@ -61,6 +61,32 @@ func packRows() {
 	finish()
 }
 
+// evenColumns emits a copy of every other column of src[rows,2*cols] to dst[rows,cols], for rows of whole vectors.
+func evenColumns() {
+	function("evenColumnsAVX2", "func(dst *float32, dstStride int, src *float32, srcStride, rows, cols int)")
+	dst, dstStride := param("dst"), paramInBytes("dstStride")
+	src, srcStride := param("src"), paramInBytes("srcStride")
+	rows := param("rows")
+	bytes := paramInBytes("cols")
+	Label("row")
+	at := GP64()
+	XORQ(at, at)
+	Label("vector")
+	const evenLanes, pairsInOrder = 0x88, 0xd8
+	even := load(Mem{Base: src, Index: at, Scale: 2}, nil, YMM())
+	VSHUFPS(Imm(evenLanes), Mem{Base: src, Index: at, Scale: 2, Disp: 32}, even, even)
+	VPERMPD(Imm(pairsInOrder), even, even)
+	store(even, nil, Mem{Base: dst, Index: at, Scale: 1})
+	ADDQ(Imm(32), at)
+	CMPQ(at, bytes)
+	JL(LabelRef("vector"))
+	ADDQ(srcStride, src)
+	ADDQ(dstStride, dst)
+	DECQ(rows)
+	JNZ(LabelRef("row"))
+	finish()
+}
+
 // transposeStrip emits the transpose of src[8, 8*blocks] into dst[8*blocks, 8]. For each 8 x 8
 // block it interleaves single values, then pairs, then halves of vectors.
 func transposeStrip() {

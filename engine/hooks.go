@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -39,6 +40,7 @@ type Step struct {
 // use. It is for AfterStep, since a node has no weights of its own before a step.
 //
 // A table is not copied. The model reads its newest rows, and only until the hook returns.
+// In End, a worker that is not the chief cannot read them, since the job is over.
 func (r *Run) Model() (*Trained, error) {
 	s := r.setup
 	if r.last.Local == 0 {
@@ -92,6 +94,9 @@ func (r *Run) afterBatch(stepped bool) error {
 			err = h.afterBatch(r)
 		} else if stepped && h.AfterStep != nil {
 			err = h.AfterStep(r, r.last)
+		}
+		if errors.Is(err, training.ErrTablesGone) {
+			return nil // The job has ended during the hook, which is no fault of this node's.
 		}
 		if err != nil {
 			return h.failed(err)

@@ -53,6 +53,7 @@ func (s *setup) prepare() error {
 		Log:             s.Logger,
 		DataDescription: s.forward.schema,
 		SpoolDir:        s.spoolDir(),
+		SavesMoments:    s.role == training.Chief && s.Checkpoints.Dir != "",
 		Start:           s.start,
 	}
 	// This counts the device's variables and gradient, and three copies of the state on
@@ -275,6 +276,9 @@ func (s *setup) start(spec training.Spec, run string, lost bool) (*training.Stat
 			return nil, fmt.Errorf(format, training.ErrLost, s.Checkpoints.Dir)
 		}
 		return nil, fmt.Errorf("%w: give the chief --checkpoint-dir to survive this", training.ErrLost)
+	}
+	if err := s.checkDiskForTables(); err != nil {
+		return nil, err
 	}
 	variables := s.initial
 	if variables == nil {

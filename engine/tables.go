@@ -11,6 +11,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/dustin/go-humanize"
+	"github.com/shirou/gopsutil/v4/disk"
 	"gorgonia.org/tensor"
 
 	"github.com/trainer/trainer/internal/compiler/graph"
@@ -71,7 +73,10 @@ func (s *setup) readInitialTables(file *weights.File) error {
 		if err != nil {
 			return err
 		}
-		s.initialTables[table.Name] = saved.AsStart()
+		s.initialTables[table.Name], err = sparse.AsStart(saved, table.Table)
+		if err != nil {
+			return err
+		}
 	}
 	for _, name := range file.TableNames() {
 		if s.initialTables[name] == nil && !skips(name) {
@@ -117,6 +122,36 @@ func (s *setup) checkSpoolDir() error {
 		return err
 	}
 	spool.Release()
+	return nil
+}
+
+// checkDiskForTables refuses a new run whose tables could not be written at its end. A
+// folder of checkpoints is not judged, since those grow with the rows that are made.
+func (s *setup) checkDiskForTables() error {
+	tableBytes := 0
+	for _, table := range s.traced.Tables {
+		tableBytes += sparse.Whole.Bytes(table.Table, 1)
+	}
+	needs := map[string]int{}
+	for _, path := range []string{s.Save, s.Best.Save} {
+		if path != "" {
+			needs[filepath.Dir(path)] += tableBytes
+		}
+	}
+	if s.Cluster != nil && s.folder == nil {
+		needs[s.task.SpoolDir] += tableBytes
+		if s.Best.wanted() {
+			needs[s.task.SpoolDir] += tableBytes
+		}
+	}
+	for dir, bytes := range needs {
+		// If a file system does not say what is free, only the writing can tell.
+		usage, err := disk.Usage(dir)
+		if err == nil && usage.Total > 0 && uint64(bytes) > usage.Free {
+			const format = "the folder %s has %s free, and the model's table may need %s there"
+			return fmt.Errorf(format, dir, humanize.IBytes(usage.Free), humanize.IBytes(uint64(bytes)))
+		}
+	}
 	return nil
 }
 

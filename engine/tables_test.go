@@ -197,7 +197,7 @@ func TestADamagedTableIsNoticed(t *testing.T) {
 	raw, err := os.ReadFile(last)
 	require.NoError(t, err)
 	raw[len(raw)/2] ^= 1
-	for _, damaged := range [][]byte{raw, raw[:len(raw)/2]} {
+	for _, damaged := range [][]byte{raw, raw[:len(raw)/2], append(make([]byte, 16), raw[16:]...)} {
 		require.NoError(t, os.WriteFile(last, damaged, 0o666))
 		_, err = Load(last, nil)
 		require.ErrorIs(t, err, weights.ErrDamaged)
@@ -282,15 +282,24 @@ func TestATableCanBeLoadedFrozenOrSkipped(t *testing.T) {
 	}
 }
 
-func TestANewRunFromACheckpointDropsItsMoments(t *testing.T) {
+func TestANewRunTakesTheSameTableFromACheckpointAsFromSavedWeights(t *testing.T) {
 	j := tableJob(t)
 	j.Checkpoints.Dir = t.TempDir()
 	train(t, j)
-	next := tableJob(t)
-	next.Init = j.Save
-	want := savedBytes(t, next)
-	next.Init = j.Checkpoints.Dir
-	require.True(t, bytes.Equal(want, savedBytes(t, next)))
+	for _, seed := range []uint64{j.Seed, j.Seed + 1} {
+		next := tableJob(t)
+		next.Seed = seed
+		next.Init = j.Save
+		next.Checkpoints.Dir = t.TempDir()
+		want := savedBytes(t, next)
+		first, err := os.Stat(filepath.Join(next.Checkpoints.Dir, "step-0000000000000.safetensors"))
+		require.NoError(t, err)
+		require.Equal(t, seed == j.Seed, first.Size() < int64(len(want)), "the rows that a seed gives need not be stored")
+
+		next.Init = j.Checkpoints.Dir
+		next.Checkpoints.Dir = ""
+		require.True(t, bytes.Equal(want, savedBytes(t, next)))
+	}
 }
 
 func TestPatienceEndsWithTheBestTable(t *testing.T) {

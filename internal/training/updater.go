@@ -17,6 +17,9 @@ var ErrDiverged = errors.New("training diverged")
 // ErrLost means that a run's progress is gone and cannot be restored.
 var ErrLost = errors.New("a parameter server restarted and lost its weights, and there is no checkpoint to restore them from")
 
+// ErrTablesGone means that a node has asked for rows after its job has ended.
+var ErrTablesGone = errors.New("the job has ended, and only its chief has the tables now")
+
 // A NodeError is one node's own trouble, such as its device, its data or its outputs.
 // It ends that node, but not the job, even on the chief. Another chief can go on.
 type NodeError struct{ error }
@@ -106,6 +109,8 @@ type Task struct {
 	DataDescription string
 	// SpoolDir is the folder for temporary copies of the tables.
 	SpoolDir string
+	// SavesMoments says that the node writes checkpoints. Any other needs only the tables' values.
+	SavesMoments bool
 
 	// Resume is the chief's newest checkpoint when it started, without Values, or nil.
 	Resume *State

@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -122,4 +123,18 @@ func TestAPSThatIsTooSmallForATableSaysHowManyAreNeeded(t *testing.T) {
 	start(t, hosts, "--job ps")
 	chief := start(t, hosts, clickJob(t), "--job worker --hash-buckets 2000000000 --embedding-size 512")
 	chief.fails(1, `too big for memory: it needs 22 TiB.* the job needs \d+ ps, not 1`)
+}
+
+func TestASignalledChiefFetchesAHugeTableWithoutTrainingOn(t *testing.T) {
+	fullSize(t)
+	t.Parallel()
+	dir := scratch(t, "checkpoints")
+	c := newCluster(t, 1, 1)
+	fifth := c.trap(pushed(0, -1, 4))
+	c.train(clickJob(t), "--hash-buckets 20000000 --embedding-size 1 --steps 100000 --checkpoint-dir", dir)
+	c.await(fifth)
+	c.workers[0].signal(syscall.SIGTERM)
+	fifth.deliver <- true
+	c.workers[0].exits(143)
+	require.InDelta(t, c.workers[0].step(), newestStep(t, dir), 1)
 }

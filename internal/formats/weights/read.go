@@ -43,10 +43,13 @@ func Read(path string, tables ...string) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	if h, data := readHeader(file, size); h != nil {
-		if left := tensorsToLeave(h, tables); len(left) > 0 {
-			return readLeaving(h, data, left) // The file stays open until it is garbage.
-		}
+	h, data := readHeader(file, size)
+	if h == nil {
+		// Its start is enough for Parse to say what is wrong, and the rest may not fit in memory.
+		const startBytes = 1 << 20
+		size = min(size, startBytes)
+	} else if left := tensorsToLeave(h, tables); len(left) > 0 {
+		return readLeaving(h, data, left) // The file stays open until it is garbage.
 	}
 	defer closeUnchanged(file)
 	if err := memory.Check("the file", 2*int(size)); err != nil {

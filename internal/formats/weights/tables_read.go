@@ -101,7 +101,8 @@ func (f *File) TableNames() []string {
 	return slices.Compact(names)
 }
 
-// Table returns a reader of one of the file's tables. A checkpoint's has moments too.
+// Table returns a reader of one of the file's tables. A checkpoint's has moments too, and
+// the starting values of the run that wrote it.
 func (f *File) Table(table graph.Table) (*sparse.File, error) {
 	if whole, found := f.OnDisk[table.Name]; found {
 		err := whole.check(table.Name, safetensors.F32, table.Rows, table.Width)
@@ -112,7 +113,8 @@ func (f *File) Table(table graph.Table) (*sparse.File, error) {
 	if !hasIDs || !hasRecords || len(records.Shape) != 3 {
 		return nil, fmt.Errorf("it has no tensor %q", table.Name)
 	}
-	if err := f.checkSameRows(table); err != nil {
+	table, err := f.asSaved(table)
+	if err != nil {
 		return nil, err
 	}
 	const maxVectors = 3
@@ -121,23 +123,26 @@ func (f *File) Table(table graph.Table) (*sparse.File, error) {
 	if err := ids.check(table.Name+idsSuffix, safetensors.I32, made); err != nil {
 		return nil, err
 	}
-	err := records.check(table.Name+recordsSuffix, safetensors.F32, made, vectors, table.Width)
+	err = records.check(table.Name+recordsSuffix, safetensors.F32, made, vectors, table.Width)
 	return sparse.NewFile(table, ids.Data, records.Data, made, vectors), err
 }
 
-// checkSameRows refuses a checkpoint's table that had another shape, which its tensors do not show.
-func (f *File) checkSameRows(table graph.Table) error {
+// asSaved returns a checkpoint's own description of a table, if that has the same shape.
+func (f *File) asSaved(table graph.Table) (graph.Table, error) {
 	model, err := f.Model()
 	if err != nil {
-		return err
+		return table, err
 	}
-	for _, saved := range model.Tables {
-		if saved.Name == table.Name && (saved.Rows != table.Rows || saved.Width != table.Width) {
-			const format = "%s has shape [%d %d], but the model needs [%d %d]"
-			return fmt.Errorf(format, table.Name, saved.Rows, saved.Width, table.Rows, table.Width)
-		}
+	i := slices.IndexFunc(model.Tables, func(saved graph.Table) bool { return saved.Name == table.Name })
+	if i < 0 {
+		return table, fmt.Errorf("its model has no table %q", table.Name)
 	}
-	return nil
+	saved := model.Tables[i]
+	if saved.Rows != table.Rows || saved.Width != table.Width {
+		const format = "%s has shape [%d %d], but the model needs [%d %d]"
+		return table, fmt.Errorf(format, table.Name, saved.Rows, saved.Width, table.Rows, table.Width)
+	}
+	return saved, nil
 }
 
 // Tables returns a reader of each of those tables.

@@ -75,12 +75,9 @@ func headerBytes(metadata map[string]string, layout graph.Layout) int {
 	return bytes
 }
 
-// FileBytes is about the size of a model's weights file.
+// FileBytes is about the size of a model's weights file, apart from its tables.
 func FileBytes(model *graph.Model, data string) int {
 	bytes := 4 * model.Weights.Len()
-	for _, table := range model.Tables {
-		bytes += 4 * table.Rows * table.Width
-	}
 	for _, value := range Metadata(model, data) {
 		bytes += len(value)
 	}

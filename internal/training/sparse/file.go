@@ -19,7 +19,6 @@ type File struct {
 	records io.ReaderAt
 	made    int
 	stored  int // This is the number of vectors in a record.
-	usable  int // Any vectors after this many read as zeros.
 
 	// fences returns the first id of each block of ids. It reads them on its first call.
 	fences func() ([]int32, error)
@@ -30,7 +29,7 @@ const idsInBlock = 256
 
 // NewFile returns a table with that many rows made, whose records have that many vectors.
 func NewFile(table graph.Table, ids, records io.ReaderAt, made, vectors int) *File {
-	f := &File{table: table, ids: ids, records: records, made: made, stored: vectors, usable: vectors}
+	f := &File{table: table, ids: ids, records: records, made: made, stored: vectors}
 	f.fences = sync.OnceValues(f.readFences)
 	return f
 }
@@ -42,13 +41,6 @@ func NewWholeFile(table graph.Table, values io.ReaderAt) *File {
 
 // Empty returns a table with no rows made.
 func Empty(table graph.Table) *File { return NewFile(table, io.NewSectionReader(nil, 0, 0), nil, 0, 1) }
-
-// AsStart returns the same rows with moments of zero, as a new run takes them.
-func (f *File) AsStart() *File {
-	start := *f
-	start.usable = 1
-	return &start
-}
 
 func (f *File) Table() graph.Table { return f.table }
 
@@ -116,8 +108,7 @@ func (f *File) reshape(page *Rows, vectors int) {
 	width := f.table.Width
 	move := func(i int) {
 		row := page.Row(i, vectors*width)
-		usable := page.Row(i, f.stored*width)[:f.usable*width]
-		clear(row[copy(row, usable):])
+		clear(row[copy(row, page.Row(i, f.stored*width)):])
 	}
 	// Records that grow are moved from the last, so that none overwrites another.
 	if vectors > f.stored {

@@ -21,6 +21,9 @@ func ShardOf(id int32, shards int) int { return int(uint32(id) % uint32(shards))
 // Before returns how many of the share's rows have ids below that one.
 func (s Share) Before(id int) int { return (id + s.Shards - 1 - s.Shard) / s.Shards }
 
+// id returns that of the share's row at a place.
+func (s Share) id(place int) int { return place*s.Shards + s.Shard }
+
 // Bytes returns the memory that a share of a table takes when all its rows are made, with
 // that many vectors in a record. A Snapshot can take as much again.
 func (s Share) Bytes(table graph.Table, vectors int) int {
@@ -63,8 +66,14 @@ func (m *Memory) Table() graph.Table { return m.table }
 
 func (m *Memory) Len() int { return m.made }
 
-// Bytes returns the memory that the made rows take.
-func (m *Memory) Bytes() int { return 4 * m.made * m.recordLen }
+// Bytes returns the memory that the made rows take, with the snapshots' copies of them.
+func (m *Memory) Bytes() int {
+	records := m.made
+	for _, snapshot := range m.snapshots {
+		records += snapshot.copied
+	}
+	return 4 * records * m.recordLen
+}
 
 func (m *Memory) Lookup(rows Rows) error {
 	m.lookUp(rows, m.record)
@@ -153,19 +162,10 @@ func (m *Memory) lookUp(rows Rows, record func(slot int32) []float32) {
 func (m *Memory) page(page *Rows, first, end, vectors int, record func(slot int32) []float32) {
 	defer runtime.KeepAlive(m)
 	from, to := m.share.Before(first), m.share.Before(end)
-	length := vectors * m.table.Width
-	page.Resize(to-from, length)
-	count := 0
+	page.Resize(0, 0)
 	for i, slot := range m.slots[from:to] {
-		made := record(slot)
-		if made == nil {
-			continue
+		if made := record(slot); made != nil {
+			page.add(int32(m.share.id(from+i)), made, vectors*m.table.Width)
 		}
-		page.IDs[count] = int32((from+i)*m.share.Shards + m.share.Shard)
-		row := page.Row(count, length)
-		clear(row[copy(row, made):])
-		count++
 	}
-	page.IDs = page.IDs[:count]
-	page.Values = page.Values[:count*length]
 }

@@ -23,8 +23,10 @@ type Snapshot struct {
 	reserved *memory.Reservation
 }
 
-// Keep returns a Snapshot.
-func (m *Memory) Keep() Reader {
+func (m *Memory) Keep() Reader { return m.Snapshot() }
+
+// Snapshot returns the share as it is now.
+func (m *Memory) Snapshot() *Snapshot {
 	s := &Snapshot{of: m, made: m.made, reserved: memory.Reserve(m.made + m.made*m.recordLen)}
 	s.places = floats.Ints(s.reserved.Values[:m.made])
 	s.copies = s.reserved.Values[m.made:]
@@ -69,6 +71,21 @@ func (s *Snapshot) Page(page *Rows, first, end, vectors int) error {
 	defer runtime.KeepAlive(s)
 	s.of.page(page, first, end, vectors, s.record)
 	return nil
+}
+
+// EndOfPage returns the end of the longest range from first that has at most that many made rows.
+// It stops early after looking at a few million, so that it takes little time.
+func (s *Snapshot) EndOfPage(first, rows int) int {
+	const mostLookedAt = 1 << 22
+	defer runtime.KeepAlive(s)
+	m := s.of
+	place := m.share.Before(first)
+	for end := min(place+mostLookedAt, len(m.slots)); place < end && rows > 0; place++ {
+		if slot := int(m.slots[place]); slot != 0 && slot <= s.made {
+			rows--
+		}
+	}
+	return min(m.share.id(place), m.table.Rows)
 }
 
 // Keep returns the snapshot itself, since it never changes. Releasing that does nothing.

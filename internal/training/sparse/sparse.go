@@ -37,6 +37,14 @@ func (r *Rows) Resize(count, length int) {
 	r.Values = slices.Grow(r.Values[:0], count*length)[:count*length]
 }
 
+// add appends a row of that length. It drops any further values, and has zeros for any that are missing.
+func (r *Rows) add(id int32, values []float32, length int) {
+	values = values[:min(len(values), length)]
+	r.IDs = append(r.IDs, id)
+	r.Values = append(r.Values, values...)
+	r.Values = append(r.Values, make([]float32, length-len(values))...)
+}
+
 // Clone returns a copy that shares no memory.
 func (r Rows) Clone() Rows { return Rows{IDs: slices.Clone(r.IDs), Values: slices.Clone(r.Values)} }
 
@@ -116,21 +124,26 @@ func eachRange(reader Reader, vectors int, use func(page Rows, first, end int) e
 // EachPart passes the values of every row, made or not, to use, in order. A part is valid
 // only during its call.
 func EachPart(reader Reader, use func(values []float32) error) error {
-	width := reader.Table().Width
-	start := newInitializer(reader.Table())
 	var part Rows
 	return eachRange(reader, 1, func(page Rows, first, end int) error {
-		part.Resize(end-first, width)
-		made := 0
-		for id := first; id < end; id++ {
-			row := part.Row(id-first, width)
-			if made < len(page.IDs) && int(page.IDs[made]) == id {
-				copy(row, page.Row(made, width))
-				made++
-			} else {
-				start.fill(row, int32(id))
-			}
-		}
+		fillRange(&part, page, reader.Table(), first, end)
 		return use(part.Values)
 	})
+}
+
+// fillRange sets all to the values of every row from first up to end, given those that were made.
+func fillRange(all *Rows, made Rows, table graph.Table, first, end int) {
+	start := newInitializer(table)
+	all.Resize(end-first, table.Width)
+	next := 0
+	for i := range all.IDs {
+		all.IDs[i] = int32(first + i)
+		row := all.Row(i, table.Width)
+		if next < len(made.IDs) && made.IDs[next] == all.IDs[i] {
+			copy(row, made.Row(next, table.Width))
+			next++
+		} else {
+			start.fill(row, all.IDs[i])
+		}
+	}
 }

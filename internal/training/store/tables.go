@@ -80,7 +80,16 @@ func (t *Tables) Readers() []sparse.Reader {
 	return readers
 }
 
-// Bytes returns the memory that the made rows take.
+// Snapshots returns the tables as they are now, for the caller to release.
+func (t *Tables) Snapshots() []*sparse.Snapshot {
+	var snapshots []*sparse.Snapshot
+	for _, table := range t.tables {
+		snapshots = append(snapshots, table.Snapshot())
+	}
+	return snapshots
+}
+
+// Bytes returns the memory that the made rows take, with any copies in snapshots.
 func (t *Tables) Bytes() int {
 	bytes := 0
 	for _, table := range t.tables {

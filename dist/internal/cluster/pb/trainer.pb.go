@@ -137,10 +137,10 @@ const (
 	Rows_KIND_LOAD Rows_Kind = 4
 	// The answer, with no vector.
 	Rows_KIND_LOADED Rows_Kind = 5
-	// From a node, with no vector: send the made rows of that table, from first up to end, as
-	// they were at my last fetch.
+	// From a node, with no vector: send a page of that table's made rows, from the id first on,
+	// as they were at my last fetch.
 	Rows_KIND_FETCH Rows_Kind = 6
-	// The answer, in the form of KIND_LOAD.
+	// The answer, in the form of KIND_LOAD. It has every made row from first up to end.
 	Rows_KIND_FETCHED Rows_Kind = 7
 	// From a node, with no vector: I need no more rows of my last fetch.
 	Rows_KIND_DROP Rows_Kind = 8
@@ -575,6 +575,7 @@ type Rows struct {
 	Table         int32                  `protobuf:"varint,4,opt,name=table,proto3" json:"table,omitempty"`
 	First         int64                  `protobuf:"varint,5,opt,name=first,proto3" json:"first,omitempty"`
 	End           int64                  `protobuf:"varint,6,opt,name=end,proto3" json:"end,omitempty"`
+	ValuesOnly    bool                   `protobuf:"varint,7,opt,name=values_only,json=valuesOnly,proto3" json:"values_only,omitempty"` // A fetch and its answer leave out the moments.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -649,6 +650,13 @@ func (x *Rows) GetEnd() int64 {
 		return x.End
 	}
 	return 0
+}
+
+func (x *Rows) GetValuesOnly() bool {
+	if x != nil {
+		return x.ValuesOnly
+	}
+	return false
 }
 
 // An At names a step, which is a number of updates.
@@ -2019,14 +2027,16 @@ const file_trainer_proto_rawDesc = "" +
 	"\x06copied\x18\x1a \x01(\v2\x0e.trainer.v1.AtR\x06copied\x12*\n" +
 	"\bsnapshot\x18\x1b \x01(\v2\x0e.trainer.v1.AtR\bsnapshot\x12)\n" +
 	"\x10data_description\x18\x1c \x01(\tR\x0fdataDescription\x12%\n" +
-	"\x0enewest_version\x18\x1f \x01(\rR\rnewestVersion\"\xbe\x02\n" +
+	"\x0enewest_version\x18\x1f \x01(\rR\rnewestVersion\"\xdf\x02\n" +
 	"\x04Rows\x12)\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x15.trainer.v1.Rows.KindR\x04kind\x12\x16\n" +
 	"\x06counts\x18\x02 \x03(\x05R\x06counts\x12\x12\n" +
 	"\x04step\x18\x03 \x01(\x03R\x04step\x12\x14\n" +
 	"\x05table\x18\x04 \x01(\x05R\x05table\x12\x14\n" +
 	"\x05first\x18\x05 \x01(\x03R\x05first\x12\x10\n" +
-	"\x03end\x18\x06 \x01(\x03R\x03end\"\xa0\x01\n" +
+	"\x03end\x18\x06 \x01(\x03R\x03end\x12\x1f\n" +
+	"\vvalues_only\x18\a \x01(\bR\n" +
+	"valuesOnly\"\xa0\x01\n" +
 	"\x04Kind\x12\x14\n" +
 	"\x10KIND_UNSPECIFIED\x10\x00\x12\r\n" +
 	"\tKIND_PULL\x10\x01\x12\x0f\n" +

@@ -18,10 +18,11 @@ type NodeConfig struct {
 	Replicas int   // The number of batches in a step, if Spec leaves that open.
 	Started  int64 // When the process started, in Unix nanoseconds. The later of two chiefs wins.
 
-	// These four are as in training.Task.
+	// These five are as in training.Task.
 	Spec            training.Spec
 	Arithmetic      string
 	DataDescription string
+	SavesMoments    bool
 	Resume          *training.State
 	// NewSpool returns a place for a snapshot of a table, whose records have that many vectors.
 	NewSpool func(table graph.Table, vectors int) (sparse.Appender, error)

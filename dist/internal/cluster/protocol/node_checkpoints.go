@@ -134,7 +134,7 @@ func (n *Node) resumeTraining() {
 // would hold up a checkpoint for which every worker waits.
 func (n *Node) pausedForCut() bool {
 	c := &n.checkpoints
-	if c.cut == cutHeld || n.snapshot.awaitsCopies() {
+	if c.cut == cutHeld || n.snapshot.awaitsCopies() || n.hurriesFetch() {
 		return true
 	}
 	// A cut usually needs this node's batch. But if faster workers did its last one,

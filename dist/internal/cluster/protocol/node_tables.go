@@ -2,6 +2,7 @@ package protocol
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/trainer/trainer/dist/internal/cluster/pb"
 	"github.com/trainer/trainer/internal/training"
@@ -11,33 +12,28 @@ import (
 // This file is how whole tables pass through a node, a page at a time: to the shards at the
 // start of a generation, and from them for a snapshot.
 
-// A tableCursor goes through a job's tables by ranges of ids.
-type tableCursor struct {
-	table      int
-	first, end int
-}
+// A tableCursor is the first id of a table that has yet to pass.
+type tableCursor struct{ table, first int }
 
-// advance moves to the next range, of which each shard holds at most a page. It returns
-// false after the last.
-func (c *tableCursor) advance(spec *training.Spec, shards int) bool {
-	c.first = c.end
-	if c.table < len(spec.Tables) && c.first == spec.Tables[c.table].Rows {
+// moveTo takes the end of a range that has passed.
+func (c *tableCursor) moveTo(end int, spec *training.Spec) {
+	c.first = end
+	if end == spec.Tables[c.table].Rows {
 		*c = tableCursor{table: c.table + 1}
 	}
-	if c.table == len(spec.Tables) {
-		return false
-	}
-	table := spec.Tables[c.table]
-	c.end = min(c.first+pageIDs(spec, table, shards), table.Rows)
-	return true
 }
 
-// pageIDs returns the length of such a range. It stops growing with the number of shards,
-// since the node holds the pages of them all.
-func pageIDs(spec *training.Spec, table training.Table, shards int) int {
+func (c *tableCursor) finished(spec *training.Spec) bool { return c.table == len(spec.Tables) }
+
+// rowsInTransit returns how many rows pass at a time, over all the shards. It stops growing with
+// their number, since the node holds the rows of them all.
+func rowsInTransit(table training.Table, vectors, shards int) int {
 	const mostPages = 4
-	return min(shards, mostPages) * sparse.PageLen(table.Table, spec.RecordVectors(table))
+	return min(shards, mostPages) * pageLen(table.Table, vectors)
 }
+
+// pageLen is a variable so that the simulator's small tables can have many pages.
+var pageLen = sparse.PageLen
 
 // loading is a chief's progress in giving the shards the rows of a state.
 type loading struct {
@@ -59,7 +55,7 @@ func (n *Node) stepLoading() {
 	l := &n.loading
 	spec := &n.config.Spec
 	for n.state == nodeLoading && l.unanswered <= n.config.Shards {
-		if !l.cursor.advance(spec, n.config.Shards) {
+		if l.cursor.finished(spec) {
 			n.becomeInitializing(l.state, l.generation)
 			n.loading = loading{}
 			return
@@ -73,13 +69,18 @@ func (n *Node) stepLoading() {
 func (n *Node) loadPage() error {
 	l := &n.loading
 	spec := &n.config.Spec
-	vectors := spec.RecordVectors(spec.Tables[l.cursor.table])
-	err := l.state.Tables[l.cursor.table].Page(&l.page, l.cursor.first, l.cursor.end, vectors)
+	index := l.cursor.table
+	table := spec.Tables[index]
+	vectors := spec.RecordVectors(table)
+	first := l.cursor.first
+	end := min(first+rowsInTransit(table, vectors, n.config.Shards), table.Rows)
+	l.cursor.moveTo(end, spec)
+	err := l.state.Tables[index].Page(&l.page, first, end, vectors)
 	if err != nil || len(l.page.IDs) == 0 {
 		return err
 	}
 	rows := make([]sparse.Rows, len(spec.Tables))
-	rows[l.cursor.table] = l.page
+	rows[index] = l.page
 	n.sendRows(pb.Rows_KIND_LOAD, 0, rows)
 	l.unanswered += n.config.Shards
 	return nil
@@ -89,9 +90,10 @@ func (n *Node) loadPage() error {
 type tableFetch struct {
 	spools []sparse.Appender
 	cursor tableCursor
-	// parts has each shard's page for the cursor's range, and awaited counts those that have yet to come.
+	// parts has each shard's page from the cursor on, and awaited counts those that have yet to come.
 	parts   []sparse.Rows
 	awaited int
+	end     int // Every page that has come is complete up to this id.
 	joined  sparse.Rows
 }
 
@@ -108,7 +110,7 @@ func (n *Node) fetchTables() error {
 	}
 	s.tables = &tableFetch{parts: make([]sparse.Rows, n.config.Shards)}
 	for _, table := range spec.Tables {
-		spool, err := n.config.NewSpool(table.Table, spec.RecordVectors(table))
+		spool, err := n.config.NewSpool(table.Table, fetchedVectors(spec, table, !n.config.SavesMoments))
 		if err != nil {
 			return err
 		}
@@ -122,16 +124,30 @@ func (n *Node) fetchTables() error {
 // fetchNextPage ends the fetch if there is none.
 func (n *Node) fetchNextPage() {
 	f := n.snapshot.tables
-	if !f.cursor.advance(&n.config.Spec, n.config.Shards) {
+	if f.cursor.finished(&n.config.Spec) {
 		n.snapshot.tables = nil
 		n.dropShardsSnapshots()
 		return
 	}
 	f.awaited = n.config.Shards
+	f.end = n.config.Spec.Tables[f.cursor.table].Rows
 	for shard := range n.sessions {
-		c := f.cursor
-		n.send(shard, &pb.Frame{Rows: &pb.Rows{Kind: pb.Rows_KIND_FETCH, Table: int32(c.table), First: int64(c.first), End: int64(c.end)}})
+		n.send(shard, &pb.Frame{Rows: &pb.Rows{
+			Kind:       pb.Rows_KIND_FETCH,
+			Table:      int32(f.cursor.table),
+			First:      int64(f.cursor.first),
+			ValuesOnly: !n.config.SavesMoments,
+		}})
 	}
+}
+
+// IsFetchingTables reports whether the tables of a snapshot are on their way.
+func (n *Node) IsFetchingTables() bool { return n.snapshot != nil && n.snapshot.tables != nil }
+
+// hurriesFetch reports whether the node should do nothing but fetch, because it or a shard is about to go.
+func (n *Node) hurriesFetch() bool {
+	isStopping := func(s session) bool { return s.status.GetStopping() }
+	return n.IsFetchingTables() && (n.interrupt.received || slices.ContainsFunc(n.sessions, isStopping))
 }
 
 func (n *Node) dropShardsSnapshots() {
@@ -140,30 +156,44 @@ func (n *Node) dropShardsSnapshots() {
 	}
 }
 
-// receiveFetched takes a shard's page. With the last shard's, it appends them all to the spool.
+// receiveFetched takes a shard's page.
 func (n *Node) receiveFetched(shard int, m Message) error {
-	errUnasked := func() error { return fmt.Errorf("ps %d sent a page that this node did not ask for", shard) }
-	if n.snapshot == nil || n.snapshot.tables == nil {
-		return errUnasked()
+	if !n.isPageAsked(shard, m) {
+		return fmt.Errorf("ps %d sent a page that this node did not ask for", shard)
 	}
 	f := n.snapshot.tables
 	spec := &n.config.Spec
 	page := rowsIn(spec, m)[f.cursor.table]
-	if !areOfShare(page.IDs, f.cursor.first, f.cursor.end, sparse.Share{Shard: shard, Shards: n.config.Shards}) {
-		return errUnasked()
-	}
-	_, length := rowForm(spec, pb.Rows_KIND_FETCHED, spec.Tables[f.cursor.table])
+	_, length := rowForm(spec, m.Rows, spec.Tables[f.cursor.table])
 	f.parts[shard].Resize(len(page.IDs), length)
 	copy(f.parts[shard].IDs, page.IDs)
 	copy(f.parts[shard].Values, page.Values)
+	f.end = min(f.end, int(m.Rows.End))
 	f.awaited--
 	if f.awaited > 0 {
 		return nil
 	}
-	sparse.Join(&f.joined, f.parts, length)
-	if err := f.spools[f.cursor.table].Append(f.joined); err != nil {
+	if err := f.spoolPages(length); err != nil {
 		return err
 	}
+	f.cursor.moveTo(f.end, spec)
 	n.fetchNextPage()
 	return nil
+}
+
+func (n *Node) isPageAsked(shard int, m Message) bool {
+	if !n.IsFetchingTables() || m.Rows.ValuesOnly == n.config.SavesMoments {
+		return false
+	}
+	cursor := n.snapshot.tables.cursor
+	page := rowsIn(&n.config.Spec, m)[cursor.table]
+	end := int(m.Rows.End)
+	return end > cursor.first && areOfShare(page.IDs, cursor.first, end, sparse.Share{Shard: shard, Shards: n.config.Shards})
+}
+
+// spoolPages appends the rows of the range that every shard's page covers. Any later ones are fetched again.
+func (f *tableFetch) spoolPages(length int) error {
+	sparse.Join(&f.joined, f.parts, length)
+	covered, _ := slices.BinarySearch(f.joined.IDs, int32(f.end))
+	return f.spools[f.cursor.table].Append(f.joined.Part(0, covered, length))
 }

@@ -13,18 +13,28 @@ import (
 // table in turn, that holds the ids of its rows and then their values.
 
 // rowForm says what a kind of message holds for each row of a table.
-func rowForm(spec *training.Spec, kind pb.Rows_Kind, table training.Table) (ids, values int) {
-	switch kind {
+func rowForm(spec *training.Spec, rows *pb.Rows, table training.Table) (ids, values int) {
+	switch rows.Kind {
 	case pb.Rows_KIND_PULL:
 		return 1, 0
 	case pb.Rows_KIND_PULLED:
 		return 0, table.Width
 	case pb.Rows_KIND_GRADIENT:
 		return 1, table.Width
-	case pb.Rows_KIND_LOAD, pb.Rows_KIND_FETCHED:
+	case pb.Rows_KIND_LOAD:
 		return 1, spec.RecordVectors(table) * table.Width
+	case pb.Rows_KIND_FETCHED:
+		return 1, fetchedVectors(spec, table, rows.ValuesOnly) * table.Width
 	}
 	return 0, 0
+}
+
+// fetchedVectors returns how many vectors of each row a node fetches.
+func fetchedVectors(spec *training.Spec, table training.Table, valuesOnly bool) int {
+	if valuesOnly {
+		return 1
+	}
+	return spec.RecordVectors(table)
 }
 
 // rowPayload returns the vectors that must follow a frame's Rows. Their number is -1 if
@@ -45,7 +55,7 @@ func rowPayload(spec *training.Spec, rows *pb.Rows) (vectors, length int) {
 		if count < 0 || count > table.Rows || lookedUp > graph.MaxBatchValues {
 			return malformed, 0
 		}
-		ids, values := rowForm(spec, rows.Kind, table)
+		ids, values := rowForm(spec, rows, table)
 		length += count * (ids + values)
 	}
 	return 1, length
@@ -62,7 +72,7 @@ func rowsIn(spec *training.Spec, m Message) []sparse.Rows {
 	parts := make([]sparse.Rows, len(spec.Tables))
 	for i, table := range spec.Tables {
 		count := int(m.Rows.Counts[i])
-		ids, values := rowForm(spec, m.Rows.Kind, table)
+		ids, values := rowForm(spec, m.Rows, table)
 		parts[i].IDs = floats.Ints(take(count * ids))
 		parts[i].Values = take(count * values)
 	}
@@ -127,7 +137,7 @@ func (n *Node) sendRows(kind pb.Rows_Kind, step int64, rows []sparse.Rows) {
 	for shard := range n.split {
 		m, parts := newRowMessage(spec, n.Pool(shard), &pb.Rows{Kind: kind, Step: step, Counts: n.split.counts(shard)})
 		for table, part := range parts {
-			_, values := rowForm(spec, kind, spec.Tables[table])
+			_, values := rowForm(spec, m.Rows, spec.Tables[table])
 			for i, place := range n.split[shard][table] {
 				part.IDs[i] = rows[table].IDs[place]
 				copy(part.Row(i, values), rows[table].Row(int(place), values))

@@ -45,6 +45,8 @@ type Shard struct {
 	generation *shardGeneration
 	// lostJob is the job of a node that has seen progress which this empty shard does not hold.
 	lostJob *training.Spec
+	// roomCheckedUpTo is how many bytes the tables may take before memory is checked again.
+	roomCheckedUpTo int
 
 	outcome  outcome
 	linger   linger
@@ -60,9 +62,8 @@ type shardGeneration struct {
 
 	store *store.Store
 	// tables is nil once a chief has begun to load those of another generation.
-	tables          *store.Tables
-	roomCheckedUpTo int           // The tables may take this many bytes before memory is checked again.
-	frozen          *store.Vector // It is nil if the job has no frozen values.
+	tables *store.Tables
+	frozen *store.Vector // It is nil if the job has no frozen values.
 
 	applied    int64 // The number of gradients that counted.
 	duplicates int64 // The number that were dropped, because another node's came first.

@@ -52,7 +52,7 @@ func (s *Shard) Finished() (bool, error) {
 // awaitsLastCheckpoint reports whether an interrupted shard should still wait for the chief.
 func (s *Shard) awaitsLastCheckpoint() bool {
 	inGrace := s.now-s.shutdown.requestedAt < s.config.StopGrace
-	return inGrace && s.chief.peer != nil && !s.shutdown.allowed
+	return (inGrace || s.isSendingTables()) && s.chief.peer != nil && !s.shutdown.allowed
 }
 
 // lingers reports whether a shard whose job is over should still wait for some node.

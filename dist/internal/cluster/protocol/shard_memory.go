@@ -38,3 +38,21 @@ func bytesNeeded(spec training.Spec, shard, shards int) int {
 	values := vectors*spec.Share(shard, shards).Len + frozenShareLen(spec, shard, shards)
 	return 4*values + 2*spec.TableBytes(sparse.Share{Shard: shard, Shards: shards})
 }
+
+// checkRoomToGrow looks ahead, given the bytes that the tables now take. Their whole share fitted
+// when the job began, but other processes, such as other shards, may have taken that memory since.
+func (s *Shard) checkRoomToGrow(spec training.Spec, used int) error {
+	const lookAhead = 256 << 20
+	isDue := used >= s.roomCheckedUpTo
+	if isDue || s.roomCheckedUpTo > used+lookAhead/2 {
+		s.roomCheckedUpTo = used + lookAhead/2
+	}
+	if !isDue {
+		return nil
+	}
+	stillToCome := max(0, 2*spec.TableBytes(s.tableShare())-used)
+	if err := s.config.Fits(min(lookAhead, stillToCome)); err != nil {
+		return fmt.Errorf("ps %d has no room for more rows, so give the job more machines: %w", s.config.Index, err)
+	}
+	return nil
+}

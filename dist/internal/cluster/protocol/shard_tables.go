@@ -3,6 +3,7 @@ package protocol
 import (
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/trainer/trainer/dist/internal/cluster/pb"
 	"github.com/trainer/trainer/internal/support/floats"
@@ -17,8 +18,9 @@ type peerTables struct {
 	// gradient waits for the Push that it belongs to. Its Frame is nil if there is none.
 	gradient Message
 	// snapshot has the tables as they were at the node's last Fetch, until it drops them.
-	snapshot []sparse.Reader
+	snapshot []*sparse.Snapshot
 	page     sparse.Rows
+	readAt   time.Duration // When the node last asked for a page, or else for the snapshot.
 
 	// loaded has the rows that a chief has sent for its next Init, and loadedUpTo has the
 	// id after the last of each table.
@@ -32,7 +34,9 @@ func (t *peerTables) dropGradient() {
 }
 
 func (t *peerTables) dropSnapshot() {
-	sparse.Release(t.snapshot)
+	for _, table := range t.snapshot {
+		table.Release()
+	}
 	t.snapshot = nil
 	t.page = sparse.Rows{}
 }
@@ -133,50 +137,40 @@ func (s *Shard) commitRows(p *peer, batch int64) error {
 	if err := s.generation.tables.Commit(batch, rowsIn(&p.spec, p.tables.gradient)); err != nil {
 		return err
 	}
-	return s.checkRoomToGrow()
-}
-
-// checkRoomToGrow looks ahead as rows are made. The whole share fitted when the job began,
-// but other processes, such as other shards, may have taken that memory since.
-func (s *Shard) checkRoomToGrow() error {
-	const lookAhead = 256 << 20
-	g := s.generation
-	used := g.tables.Bytes()
-	if used < g.roomCheckedUpTo {
-		return nil
-	}
-	g.roomCheckedUpTo = used + lookAhead/2
-	stillToCome := g.store.Spec().TableBytes(s.tableShare()) - used
-	if err := s.config.Fits(min(lookAhead, stillToCome)); err != nil {
-		return fmt.Errorf("ps %d has no room for more rows, so give the job more machines: %w", s.config.Index, err)
-	}
-	return nil
+	return s.checkRoomToGrow(p.spec, s.generation.tables.Bytes())
 }
 
 // snapshotTables keeps the tables as they are now, for the node to fetch while training goes on.
 func (s *Shard) snapshotTables(p *peer) {
 	p.tables.dropSnapshot()
-	for _, table := range s.generation.tables.Readers() {
-		p.tables.snapshot = append(p.tables.snapshot, table.Keep())
-	}
+	p.tables.snapshot = s.generation.tables.Snapshots()
+	p.tables.readAt = s.now
+}
+
+// isSendingTables reports whether the chief is in the middle of fetching a snapshot.
+func (s *Shard) isSendingTables() bool {
+	chief := s.chief.peer
+	return chief != nil && chief.tables.snapshot != nil && s.now-chief.tables.readAt < releaseTime
 }
 
 func (s *Shard) handleFetchRows(p *peer, asked *pb.Rows) error {
-	index, first, end := int(asked.Table), int(asked.First), int(asked.End)
-	if index < 0 || index >= len(p.tables.snapshot) {
-		return fmt.Errorf("there is no snapshot of table %d", index)
+	index, first := int(asked.Table), int(asked.First)
+	if index < 0 || index >= len(p.tables.snapshot) || first < 0 || first >= p.spec.Tables[index].Rows {
+		return fmt.Errorf("there is no snapshot of row %d of table %d", first, index)
 	}
+	p.tables.readAt = s.now
 	table := p.spec.Tables[index]
-	if first < 0 || end < first || end > table.Rows || end-first > pageIDs(&p.spec, table, s.count) {
-		return fmt.Errorf("the rows from %d up to %d are not a page", first, end)
-	}
+	snapshot := p.tables.snapshot[index]
+	vectors := fetchedVectors(&p.spec, table, asked.ValuesOnly)
+	end := snapshot.EndOfPage(first, max(1, rowsInTransit(table, vectors, s.count)/s.count))
 	page := &p.tables.page
-	if err := p.tables.snapshot[index].Page(page, first, end, p.spec.RecordVectors(table)); err != nil {
+	if err := snapshot.Page(page, first, end, vectors); err != nil {
 		return err
 	}
-	counts := make([]int32, len(p.spec.Tables))
-	counts[index] = int32(len(page.IDs))
-	answer, rows := newRowMessage(&p.spec, s.config.Pool, &pb.Rows{Kind: pb.Rows_KIND_FETCHED, Counts: counts})
+	fetched := &pb.Rows{Kind: pb.Rows_KIND_FETCHED, End: int64(end), ValuesOnly: asked.ValuesOnly}
+	fetched.Counts = make([]int32, len(p.spec.Tables))
+	fetched.Counts[index] = int32(len(page.IDs))
+	answer, rows := newRowMessage(&p.spec, s.config.Pool, fetched)
 	copy(rows[index].IDs, page.IDs)
 	copy(rows[index].Values, page.Values)
 	s.sendAlone(p, answer)
@@ -199,6 +193,13 @@ func (s *Shard) handleLoad(chief *peer, m Message) error {
 		s.closeTables()
 		t.loaded = store.NewMemories(chief.spec, s.tableShare())
 		t.loadedUpTo = make([]int, len(pages))
+	}
+	used := 0
+	for _, table := range t.loaded {
+		used += table.Bytes()
+	}
+	if err := s.checkRoomToGrow(chief.spec, used); err != nil {
+		return err
 	}
 	for i, page := range pages {
 		if len(page.IDs) == 0 {

@@ -13,6 +13,8 @@ import (
 	"github.com/trainer/trainer/internal/training/sparse"
 )
 
+func init() { pageLen = func(graph.Table, int) int { return 2 } }
+
 // A toyTable has the record of each made row, by its id.
 type toyTable map[int32][]float32
 
@@ -24,9 +26,6 @@ func (m *toyModel) addTables(r *rand.Rand) {
 	}
 	for _, name := range []string{"a", "b"}[:1+r.IntN(2)] {
 		table := training.Table{Table: graph.Table{Name: name, Rows: 1 + r.IntN(12), Width: 1 + r.IntN(3)}, Rate: spec.LearningRate}
-		if r.IntN(40) == 0 {
-			table.Rows, table.Width = 9000, 200 // It has several pages.
-		}
 		if spec.Sync {
 			// In async mode rows count whole numbers, which do not depend on the order of the batches.
 			table.Sigma, table.Seed, table.WeightDecay = 1, r.Uint64(), 0.01
@@ -88,7 +87,7 @@ func (m *toyModel) rowsAt(batch, step int64) []sparse.Rows {
 	random := rand.New(rand.NewPCG(uint64(batch), 0))
 	rows := make([]sparse.Rows, len(m.spec.Tables))
 	for i, table := range m.spec.Tables {
-		for id := 0; id < table.Rows; id += 1 + table.Rows/12 {
+		for id := range table.Rows {
 			if random.IntN(2) == 0 {
 				rows[i].IDs = append(rows[i].IDs, int32(id))
 				rows[i].Values = append(rows[i].Values, m.record(i, step, int32(id))[:table.Width]...)
@@ -115,18 +114,19 @@ func (m *toyModel) rowGradients(batch int64, rows []sparse.Rows) []sparse.Rows {
 	return gradients
 }
 
-func (m *toyModel) rightTables(s *training.State) bool {
+func (m *toyModel) rightTables(s *training.State, withMoments bool) bool {
 	right := len(s.Tables) == len(m.spec.Tables)
 	for i, reader := range s.Tables {
 		got := toyTable{}
-		vectors := m.spec.RecordVectors(m.spec.Tables[i])
+		vectors := fetchedVectors(&m.spec, m.spec.Tables[i], !withMoments)
 		_ = sparse.EachPage(reader, vectors, func(page sparse.Rows) error {
 			for j, id := range page.IDs {
 				got[id] = slices.Clone(page.Row(j, vectors*reader.Table().Width))
 			}
 			return nil
 		})
-		right = right && maps.EqualFunc(got, m.tables[s.Step][i], slices.Equal)
+		starts := func(got, record []float32) bool { return slices.Equal(got, record[:len(got)]) }
+		right = right && maps.EqualFunc(got, m.tables[s.Step][i], starts)
 	}
 	return right
 }

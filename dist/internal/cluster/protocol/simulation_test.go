@@ -193,8 +193,8 @@ func (m *toyModel) rightWeightsFor(batch int64, weights []float32) bool {
 	return true
 }
 
-func (m *toyModel) rightState(s *training.State) bool {
-	return slices.Equal(s.Values, m.history[s.Step]) && m.rightTables(s)
+func (m *toyModel) rightState(s *training.State, withMoments bool) bool {
+	return slices.Equal(s.Values, m.history[s.Step]) && m.rightTables(s, withMoments)
 }
 
 func newWorld(seed uint64) *world {

@@ -99,6 +99,7 @@ func (w *world) startTrainer(t *trainer) {
 	} else if w.model.spec.Sync && w.IntN(2) == 0 {
 		t.config.Spec.Replicas = 0
 	}
+	t.config.SavesMoments = w.durable && t.config.Role == training.Chief
 	t.config.NewSpool, t.spools = t.newSpool, 0
 	t.node, t.streams, t.pending = NewNode(t.config), make([]*stream, len(w.servers)), nil
 	t.weights = make([]float32, w.model.spec.Weights)
@@ -211,7 +212,7 @@ func (w *world) perform(t *trainer, action Action) {
 	case Save:
 		w.check(t.spools == len(a.State.Tables), "%d spools are open", t.spools)
 		w.checkFrozen(t, a.State.Frozen, "a checkpoint")
-		w.check(w.model.rightState(a.State), "the checkpoint at step %d is wrong", a.State.Step)
+		w.check(w.model.rightState(a.State, t.config.SavesMoments), "the checkpoint at step %d is wrong", a.State.Step)
 		later(func() {
 			w.disk = a.State
 			w.saved[a.State.Step] = true
@@ -220,7 +221,7 @@ func (w *world) perform(t *trainer, action Action) {
 	case Finished:
 		// An early stop can come late, if the chief dies before it has asked for it.
 		w.check(a.State.Step >= w.stopAt, "ended at step %d, not %d", a.State.Step, w.stopAt)
-		w.check(a.State.Values == nil && t.config.Role != training.Chief || w.model.rightState(a.State), "the final state is wrong")
+		w.check(a.State.Values == nil && t.config.Role != training.Chief || w.model.rightState(a.State, t.config.SavesMoments), "the final state is wrong")
 		if a.State.Values != nil {
 			w.checkFrozen(t, a.State.Frozen, "the final state")
 		}

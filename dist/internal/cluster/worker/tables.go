@@ -2,17 +2,15 @@ package worker
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
 	"github.com/trainer/trainer/internal/compiler/graph"
+	"github.com/trainer/trainer/internal/training"
 	"github.com/trainer/trainer/internal/training/sparse"
 )
 
 // This file is the part of the updater that is for a job's tables.
-
-var errTablesGone = errors.New("the job has ended, and only its chief has the tables now")
 
 func (u *updater) PullRows(ctx context.Context, rows []sparse.Rows) (bool, error) {
 	defer u.meter.waitedSince(time.Now())
@@ -52,9 +50,20 @@ func (u *updater) LookUpRows(ctx context.Context, table int, rows sparse.Rows) e
 		return err
 	}
 	if u.final == nil || u.final.Tables == nil {
-		return errTablesGone
+		return training.ErrTablesGone
 	}
 	return u.final.Tables[table].Lookup(rows)
+}
+
+// helpFetch gives a snapshot that is on its way a part of the node's time. The node asks for
+// each page of a table only while the loop waits, so slow batches would leave it few chances.
+func (u *updater) helpFetch(ctx context.Context) error {
+	if !u.node.IsFetchingTables() || u.workGivenAt.IsZero() {
+		return nil
+	}
+	const longest = time.Second // This is half of the shortest lease.
+	deadline := time.Now().Add(min(time.Since(u.workGivenAt)/2, longest))
+	return u.runUntil(ctx, func() bool { return !u.node.IsFetchingTables() || time.Now().After(deadline) })
 }
 
 // spoolIn returns a protocol.NodeConfig.NewSpool that uses a folder.

@@ -34,6 +34,7 @@ func (c Config) Connect(task *training.Task) training.Updater {
 	c.Node.Arithmetic = task.Arithmetic
 	c.Node.DataDescription = task.DataDescription
 	c.Node.Resume = task.Resume
+	c.Node.SavesMoments = task.SavesMoments
 	c.Node.NewSpool = spoolIn(task.SpoolDir)
 	return &updater{
 		config:     c,
@@ -61,9 +62,10 @@ type updater struct {
 	events    chan event    // News from the sessions' goroutines.
 	closing   chan struct{} // It is closed once nothing reads events.
 
-	ticker   *time.Ticker
-	tickedAt time.Time
-	meter    meter
+	ticker      *time.Ticker
+	tickedAt    time.Time
+	meter       meter
+	workGivenAt time.Time // When Next last returned a batch.
 
 	save       func(*training.State) error
 	saveResult chan error
@@ -100,6 +102,9 @@ func (u *updater) Next(ctx context.Context) (training.Work, bool, error) {
 		u.begun = true
 		u.node.Begin()
 	}
+	if err := u.helpFetch(ctx); err != nil {
+		return training.Work{}, false, err
+	}
 	u.compute = nil
 	u.node.Want()
 	asked := time.Now()
@@ -108,6 +113,7 @@ func (u *updater) Next(ctx context.Context) (training.Work, bool, error) {
 		return training.Work{}, false, err
 	}
 	u.meter.noteBatch(asked)
+	u.workGivenAt = time.Now()
 	work := training.Work{
 		Batch:      u.compute.Batch,
 		Step:       u.compute.Step,
@@ -128,7 +134,7 @@ func (u *updater) awaitWork(ctx context.Context) error {
 		score := u.score
 		u.score = nil
 		err = u.task.Score(score.Step, score.Variables)
-		if err != nil && !errors.Is(err, errTablesGone) {
+		if err != nil && !errors.Is(err, training.ErrTablesGone) {
 			u.node.Leave(err)
 		}
 	}

@@ -49,12 +49,12 @@ func TestAutoFactorizesRatingsAndAnswersForUnseenIDs(t *testing.T) {
 	const header, format = "userId,movieId,rating,timestamp\n", "user %d,%d,%d.0,%d\n"
 	d.write("train.csv", ratings(1, 3000, header, format))
 	d.write("test.csv", ratings(2, 300, header, format))
-	log := d.train("--train train.csv --test test.csv --auto --epochs 8 --save auto").log
+	log := d.train("--train train.csv --test test.csv --auto --epochs 8 --learning-rate 0.02 --save auto").log
 	require.Less(t, d.report()["test_rmse"], 0.4)
 
 	chosen := regexp.MustCompile(`--auto chose: (.*--model fm.*)`).FindStringSubmatch(log)
 	require.NotNil(t, chosen, log)
-	d.run("--train train.csv --test test.csv --epochs 8 --save by-hand", chosen[1])
+	d.run("--train train.csv --test test.csv --epochs 8 --learning-rate 0.02 --save by-hand", chosen[1])
 	require.Equal(t, d.read("auto"), d.read("by-hand"))
 
 	d.write("new.csv", []byte("userId,movieId\nuser 1,2\nstranger,0\nstranger,2\nuser 1,999\nstranger,999\n"))

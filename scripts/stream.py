@@ -17,12 +17,13 @@ import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import numpy.typing as npt
 
-Text = npt.NDArray[np.uint8]  # the characters of some rows, all of one length
-Integers = npt.NDArray[np.int64]
+Text: TypeAlias = npt.NDArray[np.uint8]  # the characters of some rows, all of one length
+Integers: TypeAlias = npt.NDArray[np.int64]
 
 ROWS_AT_ONCE = 50_000
 CLICK_COLUMNS = 26
@@ -100,7 +101,8 @@ def apart(function: Callable[..., None], *arguments: object) -> None:
 def train(trainer: Path, scratch: Path, flags: list[str]) -> dict[str, float]:
     """Train for one epoch, and return what it cost."""
     report = scratch / "report.json"
-    command = [trainer.resolve(), "--cuda", "-1", "--epochs", "1", "--report", report, "--stream-cache", scratch / "cache"]
+    command = [str(trainer.resolve()), "--cuda", "-1", "--epochs", "1", "--report", str(report)]
+    command += ["--stream-cache", str(scratch / "cache")]
     started = time.monotonic()
     with (scratch / "log.txt").open("w") as log:
         process = subprocess.Popen([*command, *flags], stdout=log, stderr=log)

@@ -23,7 +23,7 @@ type builder struct {
 // build writes the copy. If the process is killed, it leaves nothing that could be taken for one.
 func (c *cache) build(ctx context.Context, path string, scratch *scratchFile) error {
 	b := &builder{cache: c, progress: newProgress(c.options.Logger()), scratch: scratch}
-	defer b.progress.close()
+	defer b.closeBar()
 	described, err := c.scan.Run(b)
 	if err != nil {
 		return err

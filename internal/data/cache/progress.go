@@ -45,7 +45,7 @@ func (p *progress) Progress(stage string, done float64) {
 	}
 }
 
-func (p *progress) close() {
+func (p *progress) closeBar() {
 	if p.bar != nil {
 		p.bar.Close()
 	}

@@ -220,6 +220,9 @@ func (s *setup) score(ctx context.Context, model *Trained, step int64) (test *Fu
 			return nil, fmt.Errorf("scoring the model on the %s data: %w", name, err)
 		}
 		switch {
+		case data.Target().Type == graph.Int32 && data.Target().Len() > 1:
+			// A model of sequences is judged by its loss.
+			s.Logger.Info("scored", "global_step", step, name+"_accuracy", score.Accuracy, name+"_loss", score.Loss)
 		case data.Classifies():
 			s.Logger.Info("scored", "global_step", step, name+"_accuracy", score.Accuracy)
 		case schema.TargetOf(source) != nil:

@@ -6,10 +6,7 @@
 package main
 
 import (
-	"context"
-	"errors"
 	"fmt"
-	"log/slog"
 	"math"
 
 	"github.com/urfave/cli/v2"
@@ -79,7 +76,6 @@ func setUp(c *cli.Context, job *engine.Job) error {
 		return err
 	}
 	job.Model = model(len(text.alphabet))
-	job.Data, err = text.split()
 
 	// The rest of the recipe depends on other flags.
 	if job.Optimizer.Rule == optim.AdamW && !c.IsSet("betas") {
@@ -91,14 +87,7 @@ func setUp(c *cli.Context, job *engine.Job) error {
 	norms := []string{"*.qkv.0.weight", "*.feed.0.weight", fmt.Sprint("body.", depth, ".weight")}
 	job.Groups = []optim.Group{{Variables: norms, WeightDecay: 0}}
 
-	logLoss := func(_ *engine.Run, result *engine.Result) error {
-		score, err := result.Model.EvaluateFully(context.WithoutCancel(c.Context), job.Data.Validation)
-		if err == nil {
-			slog.Info("scored", "validation_loss", score.Loss)
-		}
-		return errors.Join(err, result.Model.Close())
-	}
-	job.Hooks = append(job.Hooks, engine.Hook{Name: "validation loss", ChiefOnly: true, End: logLoss})
+	job.Data, err = text.split()
 	return err
 }
 

@@ -39,7 +39,7 @@ func hasIntegerLabels(data datasets.Source) bool {
 }
 
 // Classify calls use with the guess for each example, in order. An example that has
-// several integer labels, such as a sequence, gets a guess for each.
+// several integer labels, such as a sequence, gets a guess for each that is not ignored.
 func Classify(ctx context.Context, model *engine.Trained, data datasets.Source, use func(Guess)) error {
 	var probabilities []float64
 	return forEachRow(ctx, model, data, func(r row) {

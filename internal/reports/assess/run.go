@@ -9,6 +9,7 @@ import (
 
 	"github.com/trainer/trainer/datasets"
 	"github.com/trainer/trainer/engine"
+	"github.com/trainer/trainer/engine/nn"
 	"github.com/trainer/trainer/internal/compiler/graph"
 	"github.com/trainer/trainer/internal/support/dense"
 	"github.com/trainer/trainer/internal/support/floats"
@@ -119,13 +120,16 @@ func withLabels(outputs *tensor.Dense, labels []int32, target datasets.Field, fi
 	if len(shape) < 2 || len(values) != len(labels)*classes {
 		return nil, fmt.Errorf("outputs of shape %v do not suit labels of shape %v", shape[1:], target.Shape)
 	}
-	rows := make([]row, len(labels))
+	var rows []row
 	for i, label := range labels {
+		if label == nn.Ignore {
+			continue
+		}
 		example := first + i/graph.Size(target.Shape)
 		if label < 0 || int(label) >= classes {
 			return nil, fmt.Errorf("example %d has the label %d, but the model has classes 0 to %d", example, label, classes-1)
 		}
-		rows[i] = row{example: example, outputs: values[i*classes:][:classes], label: int(label)}
+		rows = append(rows, row{example: example, outputs: values[i*classes:][:classes], label: int(label)})
 	}
 	return rows, nil
 }

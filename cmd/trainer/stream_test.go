@@ -68,6 +68,8 @@ func TestEveryFormOfAStreamedTableGivesTheSameWeights(t *testing.T) {
 		"kind1,s1\n":                           "parts/part-5.csv, line 1 ends at column 2",
 		header + "\nkind1,\"s1,1\n":            "parts/part-5.csv: line 3: ",
 		"label,shop,paid\nkind1,s1,1\n":        `parts/part-5.csv: it has no column "spent", which parts/part-2.csv has`,
+		"kind,store,paid\nkind1,s1,1\n":        `parts/part-5.csv: it has no column "label"`,
+		"label,store,paid\nkind1,s1,?\n":       `parts/part-5.csv: it has no column "shop"`,
 	} {
 		d.write("parts/part-5.csv", []byte(contents))
 		_, log := d.exits(1, job, "--train parts")
@@ -79,11 +81,17 @@ func TestStreamRefusesWhatItCannotRead(t *testing.T) {
 	d := newDesk(t)
 	d.write("split/train.csv", []byte("a,1\nb,2\n"))
 	d.write("split/test.csv", []byte("a,1\nb,2\n"))
+	d.write("days/day=1/part-0.csv", []byte("a,1\nb,2\n"))
+	d.write("hadoop/part-00000", []byte("a,1\nb,2\n"))
+	d.write("hadoop/part-00001", []byte("label,x\nb,2\n"))
 	d.write("x.npy", datafiletest.NPY("|u1", "False", "(2,)", []byte{1, 2}))
 	for args, message := range map[string]string{
 		"--stream --train split":  "train.csv and test.csv do not seem to be parts of one table",
 		"--stream --train x.npy":  "it is a NumPy array, but --stream reads only CSV, Parquet and folders of pictures",
 		"--stream --train no*csv": "no file matches the pattern",
+		"--stream --train days":   `name them with a pattern, such as "days/*/*.csv"`,
+		"--stream --train hadoop": "hadoop/part-00001: it has a header, but hadoop/part-00000 has none",
+		"--train hadoop":          "--stream takes a folder of CSV files",
 		"--train split/*.csv":     "a pattern needs --stream",
 	} {
 		_, log := d.exits(1, args)
@@ -91,6 +99,8 @@ func TestStreamRefusesWhatItCannotRead(t *testing.T) {
 	}
 	_, log := d.exits(2, "--stream")
 	require.Contains(t, log, "--stream is for your own files")
+	_, log = d.exits(2, "--train split/train.csv --stream-cache cache")
+	require.Contains(t, log, "--stream-cache needs --stream")
 }
 
 func TestStreamedPicturesAreThoseInMemory(t *testing.T) {

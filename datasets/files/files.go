@@ -114,6 +114,9 @@ func (o Options) open(path string) (datafile.Parts, error) {
 	if o.Stream {
 		return datafile.OpenStream(path)
 	}
+	if o.StreamCache != "" {
+		return datafile.Parts{}, errors.New("give StreamCache only with Stream")
+	}
 	return datafile.Open(path)
 }
 

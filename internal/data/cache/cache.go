@@ -68,6 +68,7 @@ func (c *cache) find() *raw.Examples {
 		e = c.read(path, c.matchesWeights)
 	}
 	if e != nil {
+		markUsed(path)
 		c.options.Logger().Info("streaming from the cache", "cache", path)
 	}
 	return e
@@ -104,6 +105,7 @@ func (c *cache) buildOnce(ctx context.Context) (*raw.Examples, error) {
 	if os.Remove(path) == nil {
 		log.Info("the cache no longer matches the data")
 	}
+	removeUnused(c.folder, log)
 	log.Info("building the cache", "cache", path)
 	if err := c.build(ctx, path, scratch); err != nil {
 		return nil, err

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -122,7 +123,9 @@ func TestACopyIsBuiltOnceUntilItOrItsDataChanges(t *testing.T) {
 	require.NoError(t, err)
 	flipped := slices.Clone(whole)
 	flipped[len(whole)-40] ^= 1
-	for i, damaged := range [][]byte{nil, whole[:len(whole)/2], whole[1:], flipped} {
+	wrongValue := slices.Clone(whole)
+	wrongValue[bytes.IndexAny(whole, "abcd")] = 'z'
+	for i, damaged := range [][]byte{nil, whole[:len(whole)/2], whole[1:], flipped, wrongValue} {
 		require.NoError(t, os.WriteFile(copies[0], damaged, 0o666))
 		opens("abcd", 3+i)
 	}
@@ -146,4 +149,27 @@ func TestAFailedBuildLeavesNoCopy(t *testing.T) {
 	_, err = f.open(t.Context())
 	require.ErrorContains(t, err, "cannot write the cache in "+f.cache)
 	require.ErrorContains(t, err, "--stream-cache")
+}
+
+func TestBuildingRemovesOnlyTheCopiesThatNobodyOpens(t *testing.T) {
+	used, unused, next := newByteFile(t), newByteFile(t), newByteFile(t)
+	folder := used.cache
+	open := func(files ...*byteFile) {
+		for _, f := range files {
+			f.cache = folder
+			_, err := f.open(t.Context())
+			require.NoError(t, err)
+		}
+	}
+	open(used, unused)
+	own := filepath.Join(folder, "my.records")
+	require.NoError(t, os.WriteFile(own, nil, 0o666))
+	all, _ := filepath.Glob(filepath.Join(folder, "*"))
+	for _, path := range all {
+		require.NoError(t, os.Chtimes(path, time.Time{}, time.Now().Add(-keptFor-time.Hour)))
+	}
+	open(used, next, used, unused)
+	require.EqualValues(t, 1, used.scans.Load())
+	require.EqualValues(t, 2, unused.scans.Load())
+	require.FileExists(t, own)
 }

@@ -16,7 +16,7 @@ import (
 // A copy's file has the records, then a trailer in gob, and then a footer.
 
 // formatVersion must change whenever the file's contents would.
-const formatVersion = 1
+const formatVersion = 2
 
 type footer struct {
 	Version  uint32
@@ -137,9 +137,7 @@ func (c *cache) readSample(e *raw.Examples) error {
 		e.Floats = make([]float64, 0, records.Len*records.Values)
 	}
 	values := make([]float64, records.Values)
-	listed := len(e.Classes)
-	damaged := false
-	err := records.Each(func(record []byte) {
+	return records.Each(func(record []byte) {
 		if records.Narrow {
 			e.Bytes = append(e.Bytes, records.Bytes(record)...)
 		} else {
@@ -147,7 +145,6 @@ func (c *cache) readSample(e *raw.Examples) error {
 			e.Floats = append(e.Floats, values...)
 		}
 		class, number := records.Label(record)
-		damaged = damaged || class < raw.Unlisted || int(class) >= listed
 		if class == raw.Unlisted {
 			class = int32(len(e.Classes))
 			e.Classes = append(e.Classes, cell.NumberCategory(number))
@@ -155,8 +152,4 @@ func (c *cache) readSample(e *raw.Examples) error {
 		}
 		e.Labels = append(e.Labels, class)
 	})
-	if damaged {
-		return errUnusable
-	}
-	return err
 }

@@ -130,21 +130,39 @@ func isPlainlyWord(cell string) bool {
 // isCode quickly recognises an id such as 68fd1e64 or user_7, which is neither a number nor a
 // missing value, and needs no folding. It has a digit, and more than an exponent's one e.
 func isCode(cell string) bool {
-	var digits, exponents, others int
+	// The loop has no branch, since a processor cannot foresee which of a hash's characters are digits.
+	var kinds, repeated uint8
 	for i := range len(cell) {
-		switch c := cell[i]; {
+		kind := kindOfByte[cell[i]]
+		repeated |= kinds & kind
+		kinds |= kind
+	}
+	hasLetters := kinds&letterByte != 0 || repeated&exponentByte != 0
+	return hasLetters && kinds&digitByte != 0 && kinds&otherByte == 0
+}
+
+const (
+	digitByte = 1 << iota
+	exponentByte
+	letterByte
+	otherByte
+)
+
+var kindOfByte = func() (kinds [256]uint8) {
+	for c := range kinds {
+		switch {
 		case c >= '0' && c <= '9':
-			digits++
+			kinds[c] = digitByte
 		case c == 'e':
-			exponents++
+			kinds[c] = exponentByte
 		case c >= 'a' && c <= 'z', c == '_':
-			others++
+			kinds[c] = letterByte
 		default:
-			return false
+			kinds[c] = otherByte
 		}
 	}
-	return digits > 0 && (others > 0 || exponents > 1)
-}
+	return kinds
+}()
 
 // IsAmbiguous reports whether a number's value depends on the decimal mark, as that of 1,234 does.
 func IsAmbiguous(text string) bool {

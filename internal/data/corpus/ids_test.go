@@ -81,6 +81,7 @@ func TestRatingsAsPeopleHaveThemAreTwoIDsAndARegression(t *testing.T) {
 		{"", "%d\t%d\t%d\t8812509%02d"},
 		{"", "%d::%d::%d::9783007%02d"},
 		{"", "%d %d %d"},
+		{"reviewerID,asin,overall,unixReviewTime", "A%dZ,B00%d,%d.0,13935456%02d"},
 		{"User-ID;ISBN;Book-Rating", "%d;0345%02dX;%d"},
 		{"rating,customer,film,rated_at", "%[3]d,Person %[1]d,Film: part %[2]d,20%02[4]d-01-02"},
 	}
@@ -115,6 +116,19 @@ func TestWholeNumbersAreIDsUnlessTheCategoriesAreListed(t *testing.T) {
 	require.Equal(t, []schema.Kind{"skipped", "category", "category", "number", "number"}, kinds(raw.Options{IDs: true}))
 	require.Equal(t, []schema.Kind{"skipped", "category", "number", "number", "number"},
 		kinds(raw.Options{HashBuckets: 10, Categorical: []string{"shop"}}))
+}
+
+func TestUnixTimesWithNoNameAreNotIDs(t *testing.T) {
+	text := rows("0,7,1700000000,1700000000000,1", 60, func(i int) string {
+		return fmt.Sprintf("%d,%d,%d,%d,%d", i%2, i%7, 1_700_000_000+i/3, 1_700_000_000_000+1500*i, i%9*400_000_000)
+	})
+	for _, o := range []raw.Options{{IDs: true}, {HashBuckets: 100}} {
+		c, err := load(t, text, "", Options{Options: o})
+		require.NoError(t, err)
+		for i, want := range []schema.Kind{schema.Category, schema.Number, schema.Number, schema.Category} {
+			require.Equal(t, want, c.Train.Schema().Table[i].Kind, i)
+		}
+	}
 }
 
 func TestManyIDsAreAllKeptOrRefused(t *testing.T) {

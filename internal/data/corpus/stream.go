@@ -209,7 +209,7 @@ func (s *Set) decodeTarget(record []byte, target []float32) error {
 	case s.schema.Target != nil:
 		target[0] = s.schema.Target.Standardise(s.stream.ordinary.tame(number))
 	case class < 0 || int(class) >= len(s.stream.outputOf):
-		return fmt.Errorf("the cache %s is damaged; delete it", s.stream.records.Path)
+		return s.stream.records.Damaged()
 	default:
 		s.setClass(s.stream.outputOf[class], target)
 	}

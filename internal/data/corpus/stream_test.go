@@ -181,3 +181,19 @@ func TestAStreamMayHaveAnyNumberOfDifferentQuantities(t *testing.T) {
 	_, err = loadStream(t, writeTable(t, text+"\n1,1\n1,1"), false, Options{Options: raw.Options{Task: raw.Classify}})
 	require.ErrorContains(t, err, "more than the limit of 10000 different labels")
 }
+
+func TestDamageToACacheThatIsInUseIsAnError(t *testing.T) {
+	text := rows("x,label", 50, func(i int) string { return fmt.Sprintf("%d.5,%d", i, i%2) })
+	c, err := loadStream(t, writeTable(t, text), false, Options{})
+	require.NoError(t, err)
+	records := c.Train.stream.records
+	sound, err := os.ReadFile(records.Path)
+	require.NoError(t, err)
+	for at := range records.Size() {
+		damaged := slices.Clone(sound)
+		damaged[7*records.Size()+at] ^= 1
+		require.NoError(t, os.WriteFile(records.Path, damaged, 0o666))
+		err := c.Train.ReadBatch([]int32{6, 7}, make([]float32, 2), nil, make([]float32, 4))
+		require.ErrorContains(t, err, records.Path+" is damaged; delete it")
+	}
+}

@@ -105,11 +105,16 @@ func openStreamedFolder(path string) (Parts, error) {
 	case holdsIDX(path):
 		return Parts{}, cannotStream(idxFormat)
 	}
+	if nested := findNestedTextPart(path); nested != "" && !images.HasAny(path) {
+		pattern := filepath.Join(path, "*", "*"+filepath.Ext(nested))
+		return Parts{}, fmt.Errorf("its CSV files are in folders of their own; name them with a pattern, such as %q", pattern)
+	}
 	return images.Find(path)
 }
 
 var (
-	textPart = regexp.MustCompile(`(?i)\.(csv|tsv)(\.gz)?$`)
+	// textPart also matches the names that Hadoop and Spark give to parts of text.
+	textPart = regexp.MustCompile(`(?i)(\.csv|\.tsv|^part-([mr]-)?[0-9]+)(\.gz)?$`)
 	// heldOutName matches a file that is unlikely to be meant for training.
 	heldOutName = regexp.MustCompile(`(?i)(^|[^a-z])(test|testing|val|valid|validation)([^a-z]|$)`)
 )
@@ -124,6 +129,17 @@ func findTextParts(folder string) (files []string, err error) {
 	}
 	parquet.SortParts(files)
 	return files, err
+}
+
+// findNestedTextPart returns a CSV file that is one folder further down, or "".
+func findNestedTextPart(folder string) string {
+	entries, _ := os.ReadDir(folder)
+	for _, entry := range entries {
+		if files, _ := findTextParts(filepath.Join(folder, entry.Name())); files != nil {
+			return files[0]
+		}
+	}
+	return ""
 }
 
 // openTextParts refuses to join a test file to the training data, since no score would show that.

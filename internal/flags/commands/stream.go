@@ -23,6 +23,9 @@ var streamCacheFlag = &flags.Flag[string]{
 // streaming returns nil without --stream.
 func streaming(r *flags.Reader) *corpus.Streaming {
 	if !streamFlag.Get(r) {
+		if streamCacheFlag.Given(r) {
+			r.Fail("--stream-cache needs --stream")
+		}
 		return nil
 	}
 	return &corpus.Streaming{Cache: streamCacheFlag.Get(r)}

@@ -147,8 +147,14 @@ func (w *walker) readTop(rows *rowReader, number int) (data []table.Row, order [
 func (w *walker) readLaterTop(rows *rowReader) (data []table.Row, order []int, err error) {
 	const maxTitleRows = 20
 	sample, err := rows.sample(maxTitleRows)
-	if err != nil || w.source.Names == nil || len(sample) == 0 {
+	if err != nil || len(sample) == 0 {
 		return sample, nil, err
+	}
+	if w.source.Names == nil {
+		if isHeader(sample[0], sample[1:], nil) {
+			return nil, nil, fmt.Errorf("it has a header, but %s has none; the first part must name the columns", w.firstFile)
+		}
+		return sample, nil, nil
 	}
 	uncomment(&sample[0], rows.Comma)
 	wanted := foldedNames(w.source.Names)
@@ -164,7 +170,28 @@ func (w *walker) readLaterTop(rows *rowReader) (data []table.Row, order []int, e
 			return sample[i+1:], order, err
 		}
 	}
+	if isHeader(sample[0], sample[1:], wanted) {
+		order, err = w.findColumns(foldedNames(sample[0].Cells), wanted)
+		return sample[1:], order, err
+	}
 	return sample, nil, nil
+}
+
+// isHeader recognises a later file's header, even if most of its names are not those that are wanted.
+// It has no values. One of its words is the name of its column, or stands above nothing but numbers.
+func isHeader(first table.Row, below []table.Row, wanted []string) bool {
+	if table.Count(first.Cells, isValue) > 0 {
+		return false
+	}
+	for column, name := range foldedNames(first.Cells) {
+		lacksNumber := func(r table.Row) bool { return column >= len(r.Cells) || !cell.IsNumber(r.Cells[column]) }
+		isAboveNumbers := len(below) > 0 && !slices.ContainsFunc(below, lacksNumber)
+		isWanted := column < len(wanted) && name == wanted[column]
+		if !cell.IsMissing(name) && (isAboveNumbers || isWanted) {
+			return true
+		}
+	}
+	return false
 }
 
 func foldedNames(names []string) []string {

@@ -17,7 +17,7 @@ import (
 
 // errNoImages also speaks of IDX files, because a folder is searched for those first.
 var errNoImages = fmt.Errorf("%w, and no %s images in a folder for each class; "+
-	"a CSV or .npz file must be named itself, as with --train", idx.ErrNotFound, picture.ReadableFormats)
+	"a CSV or .npz file must be named itself, as with --train, though --stream takes a folder of CSV files", idx.ErrNotFound, picture.ReadableFormats)
 
 var errNoClasses = errors.New("it is the training split, but its images have no classes; " +
 	"move them into a folder for each class, inside it")

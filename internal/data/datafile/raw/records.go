@@ -3,8 +3,10 @@ package raw
 import (
 	"encoding/binary"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"math"
+	"slices"
 )
 
 // Records are examples of one size that lie end to end in a file. Many goroutines may read at once.
@@ -17,13 +19,23 @@ type Records struct {
 	First, Len int
 }
 
-// Read fills a buffer with whole records, from example number first on.
+// Read fills a buffer with whole records, from example number first on. It checks each of them.
 func (r Records) Read(first int, buffer []byte) error {
 	_, err := r.File.ReadAt(buffer, int64(r.First+first)*int64(r.Size()))
 	if err != nil {
 		return fmt.Errorf("cannot read the cache %s: %w", r.Path, AsTruncation(err))
 	}
+	for record := range slices.Chunk(buffer, r.Size()) {
+		if binary.LittleEndian.Uint32(record[r.checksumAt():]) != r.checksum(record) {
+			return r.Damaged()
+		}
+	}
 	return nil
+}
+
+// Damaged returns the error for a record that is not as it was written.
+func (r Records) Damaged() error {
+	return fmt.Errorf("the cache %s is damaged; delete it, and the next run will build it again", r.Path)
 }
 
 // Each calls use with every record, in order.
@@ -45,7 +57,7 @@ func (r Records) Each(use func(record []byte)) error {
 }
 
 // A Layout says how a record is stored. It has its label's class in 4 bytes and its label's
-// number in 8, and then its values. All are little-endian.
+// number in 8, then its values, and then the CRC-32C of all that. All are little-endian.
 type Layout struct {
 	Values int
 	// Narrow says that each value is one byte, and not a float64.
@@ -57,8 +69,16 @@ const (
 	labelBytes = classBytes + floatBytes
 )
 
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
 // Size is the number of bytes in a record.
-func (l Layout) Size() int {
+func (l Layout) Size() int { return l.checksumAt() + crc32.Size }
+
+func (l Layout) checksum(record []byte) uint32 {
+	return crc32.Checksum(record[:l.checksumAt()], castagnoli)
+}
+
+func (l Layout) checksumAt() int {
 	if l.Narrow {
 		return labelBytes + l.Values
 	}
@@ -80,6 +100,7 @@ func (l Layout) Write(record []byte, e *Example) error {
 			return ErrNotBytes
 		}
 	}
+	binary.LittleEndian.PutUint32(record[l.checksumAt():], l.checksum(record))
 	return nil
 }
 

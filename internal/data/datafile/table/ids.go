@@ -76,7 +76,7 @@ func (r *Reader) asNamedIDs(f *feature, s survey) (raw.Column, error) {
 func (r *Reader) holdsWholeIDs(f *feature, s survey) bool {
 	isFeature := func(column int) bool { return column != r.label }
 	isListed := slices.ContainsFunc(r.categorical, isFeature)
-	if !r.options.WantsIDs() || isListed || !s.mostly(numberForm) || timeName.MatchString(r.foldedName(f.column)) {
+	if !r.options.WantsIDs() || isListed || !s.mostly(numberForm) || r.holdsUnixTimes(f) {
 		return false
 	}
 	if slices.ContainsFunc(s.meanings, func(m meaning) bool { return m.unit != "" || isFraction(m.number) }) {
@@ -91,6 +91,35 @@ func (r *Reader) holdsWholeIDs(f *feature, s survey) bool {
 		}
 	}
 	return true
+}
+
+// holdsUnixTimes takes a column of numbers, and goes by its name. If it has none, or one that
+// only hints at a time, its numbers must all be times.
+func (r *Reader) holdsUnixTimes(f *feature) bool {
+	name := r.foldedName(f.column)
+	if timeName.MatchString(name) {
+		return true
+	}
+	if name != "" && !timeWord.MatchString(name) {
+		return false
+	}
+	times := 0
+	for example := range r.rows {
+		if f.textIn(example) != noText {
+			continue
+		}
+		if !isUnixTime(r.Examples.At(r.valueAt(f, example))) {
+			return false
+		}
+		times++
+	}
+	return 2*times > r.rows
+}
+
+// isUnixTime accepts seconds, milliseconds or microseconds since 1970 that come to between 1990 and 2040.
+func isUnixTime(x float64) bool {
+	isInRange := func(perSecond float64) bool { return x/perSecond >= secondsTo1990 && x/perSecond < secondsTo2040 }
+	return isInRange(1) || isInRange(1e3) || isInRange(1e6)
 }
 
 // countsRows reports whether a column only numbers the rows.

@@ -16,6 +16,14 @@ var (
 	userName   = regexp.MustCompile(`^(user|customer|reviewer|member|uid$)`)
 	ratingName = regexp.MustCompile(`(^|[ _.-])(ratings?|stars)$`)
 	timeName   = regexp.MustCompile(`(^|[ _.-])(ts|time|date|datetime)$|timestamp|[ _.-]at$`)
+	// timeWord also matches names such as unixReviewTime, but lifetime too, so the cells must agree.
+	timeWord = regexp.MustCompile(`time|date`)
+)
+
+// These are counted from the start of 1970.
+const (
+	secondsTo1990 = 631_152_000
+	secondsTo2040 = 2_208_988_800
 )
 
 // A ratingsLayout has the columns of a table of ratings.
@@ -32,7 +40,10 @@ type ratingsLayout struct {
 func (c *columns) findRatings(usable []int, data []Row) *ratingsLayout {
 	layout := &ratingsLayout{time: -1}
 	if len(usable) == 4 {
-		at := slices.IndexFunc(usable, func(column int) bool { return timeName.MatchString(c.foldedName(column)) })
+		at := slices.IndexFunc(usable, func(column int) bool {
+			name := c.foldedName(column)
+			return timeName.MatchString(name) || timeWord.MatchString(name) && holdsTimes(cellsOf(data, column))
+		})
 		if !c.hasHeader() && holdsTimes(cellsOf(data, usable[3])) {
 			at = 3
 		}
@@ -103,7 +114,6 @@ func couldBeRatings(cells []string) bool {
 
 // holdsTimes accepts dates, and seconds or smaller units since 1970 that come to 1990 or later.
 func holdsTimes(cells []string) bool {
-	const secondsTo1990 = 631_152_000
 	isTime := func(contents string) bool {
 		m := meaningOf(contents, cell.Notation{PointIsDecimal: true})
 		return m.form == dateForm || m.form == numberForm && m.number >= secondsTo1990

@@ -139,17 +139,22 @@ func (c *chooser) keepModel(path string) {
 	if c.keepFM(stored.Weights) {
 		return
 	}
+	if slices.ContainsFunc(stored.Weights, func(w graph.Weight) bool { return w.Name == resNetHead+".weight" }) {
+		choose(c, modelFlag.Name, nil, resnet20)
+	} else {
+		c.keepLayers(stored.Weights)
+	}
 	for _, step := range stored.Steps {
 		if name := string(step.Func); step.Kind == graph.Map && slices.Contains(activationNames(), name) {
 			choose(c, activationFlag.Name, nil, name)
 		}
 	}
-	if slices.ContainsFunc(stored.Weights, func(w graph.Weight) bool { return w.Name == resNetHead+".weight" }) {
-		choose(c, modelFlag.Name, nil, resnet20)
-		return
-	}
+}
+
+// keepLayers is keepModel for the layers of an MLP or of LeNet-5.
+func (c *chooser) keepLayers(weights []graph.Weight) {
 	var widths []string
-	for _, weight := range stored.Weights {
+	for _, weight := range weights {
 		switch {
 		case len(weight.Shape) == 4:
 			choose(c, modelFlag.Name, nil, lenet5)

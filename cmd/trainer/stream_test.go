@@ -101,6 +101,8 @@ func TestStreamRefusesWhatItCannotRead(t *testing.T) {
 	require.Contains(t, log, "--stream is for your own files")
 	_, log = d.exits(2, "--train split/train.csv --stream-cache cache")
 	require.Contains(t, log, "--stream-cache needs --stream")
+	_, log = d.exits(2, "--stream --train split/test.csv split/train.csv")
+	require.Contains(t, log, "put a pattern in quotes")
 }
 
 func TestStreamedPicturesAreThoseInMemory(t *testing.T) {

@@ -3,7 +3,7 @@ package cache
 import (
 	"context"
 	"errors"
-	"io"
+	"os"
 
 	"github.com/trainer/trainer/internal/compiler/graph"
 	"github.com/trainer/trainer/internal/data/datafile/raw"
@@ -36,7 +36,8 @@ func (c *cache) build(ctx context.Context, path string, scratch *scratchFile) er
 	described.Whole.Shuffled = c.shuffled
 	summary := newTrailer(c.stamp, described, c.scan.Files)
 
-	err = atomicfile.Write(path, func(w io.Writer) error {
+	err = atomicfile.WriteFile(path, func(w *os.File) error {
+		keepPrivate(w, c.scan.Files)
 		report := func(done float64) { b.Progress("writing the cache", done) }
 		if err := b.sorter.writeTo(ctx, w, report); err != nil {
 			return err
@@ -50,6 +51,22 @@ func (c *cache) build(ctx context.Context, path string, scratch *scratchFile) er
 		return c.cannotWrite(err)
 	}
 	return nil
+}
+
+// keepPrivate takes from a copy each of the others' permissions that any of the data's files lacks.
+func keepPrivate(copied *os.File, files []string) {
+	const owners = 0o700
+	info, err := copied.Stat()
+	if err != nil {
+		return
+	}
+	mode := info.Mode().Perm()
+	for _, file := range files {
+		if info, err := os.Stat(file); err == nil {
+			mode &= info.Mode().Perm() | owners
+		}
+	}
+	_ = copied.Chmod(mode) // Some file systems have no permissions.
 }
 
 func (b *builder) Start(described *raw.Examples) error {

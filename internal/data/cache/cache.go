@@ -102,8 +102,11 @@ func (c *cache) buildOnce(ctx context.Context) (*raw.Examples, error) {
 		return e, nil
 	}
 
-	if os.Remove(path) == nil {
-		log.Info("the cache no longer matches the data")
+	switch err := os.Remove(path); {
+	case err == nil:
+		log.Info("the cache is out of date or damaged")
+	case !errors.Is(err, fs.ErrNotExist): // It may be another user's.
+		return nil, c.cannotWrite(err)
 	}
 	removeUnused(c.folder, log)
 	log.Info("building the cache", "cache", path)

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -145,6 +146,12 @@ func TestAFailedBuildLeavesNoCopy(t *testing.T) {
 	require.Len(t, left, 1)
 	require.Equal(t, ".lock", filepath.Ext(left[0]))
 
+	// An old copy that cannot be replaced is found before the data is read.
+	require.NoError(t, os.MkdirAll(filepath.Join(strings.TrimSuffix(left[0], ".lock"), "occupied"), 0o777))
+	_, err = f.open(t.Context())
+	require.ErrorContains(t, err, "cannot write the cache in "+f.cache)
+	require.EqualValues(t, 2, f.scans.Load())
+
 	f.cache = filepath.Join(f.path, "folder")
 	_, err = f.open(t.Context())
 	require.ErrorContains(t, err, "cannot write the cache in "+f.cache)
@@ -172,4 +179,15 @@ func TestBuildingRemovesOnlyTheCopiesThatNobodyOpens(t *testing.T) {
 	require.EqualValues(t, 1, used.scans.Load())
 	require.EqualValues(t, 2, unused.scans.Load())
 	require.FileExists(t, own)
+}
+
+func TestACopyOfPrivateDataIsPrivate(t *testing.T) {
+	f := newByteFile(t)
+	require.NoError(t, os.Chmod(f.path, 0o600))
+	_, err := f.open(t.Context())
+	require.NoError(t, err)
+	copies, _ := filepath.Glob(filepath.Join(f.cache, "*.records"))
+	info, err := os.Stat(copies[0])
+	require.NoError(t, err)
+	require.EqualValues(t, 0o600, info.Mode().Perm())
 }

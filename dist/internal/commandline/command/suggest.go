@@ -1,6 +1,7 @@
 package command
 
 import (
+	"os"
 	"slices"
 	"strings"
 
@@ -42,6 +43,9 @@ func unknownCommand(c *cli.Context) error {
 		suggestions[command.Name] = command.Name
 	}
 	typed := c.Args().First()
+	if _, err := os.Stat(typed); err == nil && c.Bool("stream") {
+		return flags.Usage("no flag comes before the file %q; put a pattern in quotes, so that the shell leaves it as it is", typed)
+	}
 	return flags.Usage("unknown command %q; %s", typed, suggest(c, typed, suggestions))
 }
 

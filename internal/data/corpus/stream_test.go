@@ -136,6 +136,17 @@ func TestWhatOneRowShowsIsNotMissed(t *testing.T) {
 	require.ErrorContains(t, err, `table.csv: line 1203, column "size": "1O" is not a number; mend the cell`)
 }
 
+func TestOneFractionMakesAStreamedColumnNumbersAndNotIDs(t *testing.T) {
+	testprocess.Heavy(t)
+	// Some of these rows are outside the sample.
+	path := writeTable(t, largeTable(map[int]string{701: "1,699,5.5,1,0,c1", 702: "1,700,5,1.5,0,c1", 703: "1,701,5,1,0.5,c1"}))
+	c, err := loadStream(t, path, false, Options{Options: raw.Options{HashBuckets: 100}})
+	require.NoError(t, err)
+	for _, column := range c.Train.schema.Table[1:4] {
+		require.Equal(t, schema.Number, column.Kind, column.Name)
+	}
+}
+
 func TestAStreamHoldsOutARandomPartAndMixesItsClasses(t *testing.T) {
 	const count, classes = 8000, 100
 	text := rows("label,x", count, func(i int) string { return fmt.Sprintf("%d,%d.5", i*classes/count, i) })

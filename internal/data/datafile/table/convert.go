@@ -161,6 +161,8 @@ func (c *converter) convertCell(column *settledColumn, row Row) (x float64, err 
 	switch {
 	case column.Kind == schema.Skipped:
 		return 0, nil
+	case column.idsIfWhole && column.isQuantity(contents):
+		err = fmt.Errorf("%.40q is not whole, as the column's ids are; list the columns of ids in --categorical", contents)
 	case column.hash != nil:
 		return c.hashCell(column.feature, row)
 	case column.Kind == schema.Category:
@@ -172,6 +174,12 @@ func (c *converter) convertCell(column *settledColumn, row Row) (x float64, err 
 		return 0, c.cellError(row.Line, column.column, err)
 	}
 	return x, nil
+}
+
+// isQuantity reports whether a cell is a number that no id would be.
+func (f *feature) isQuantity(contents string) bool {
+	x, isPlain := f.parsePlain(contents)
+	return isPlain && isFraction(x) || cell.IsAmbiguous(contents)
 }
 
 func (c *converter) convertCategory(column *settledColumn, contents string) (float64, error) {

@@ -24,6 +24,8 @@ type feature struct {
 	firstNumberLine int
 	// firstLargeLine is that of the first plain number above 1, or zero.
 	firstLargeLine int
+	// idsIfWhole says that the column was taken for ids only because its numbers are all whole.
+	idsIfWhole bool
 
 	// hash is set once the column's cells are hashed as they come. It then has no texts.
 	hash          *schema.Hash

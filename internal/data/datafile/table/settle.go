@@ -39,6 +39,7 @@ func (r *Reader) settle(f *feature) (raw.Column, error) {
 	case s.mostly(dateForm):
 		return r.asDates(f, s, "")
 	case r.holdsWholeIDs(f, s) && !r.countsRows(f):
+		f.idsIfWhole = true
 		return r.asCategories(f)
 	case s.rows[wordForm]+s.rows[dateForm] == 0:
 		return r.asNumbersOrIDs(f, s)

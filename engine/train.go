@@ -14,7 +14,8 @@ type Result struct {
 	GlobalStep int64
 	LocalSteps int64   // the steps that this node took part in
 	Loss       float32 // of the last of them
-	// Duration covers the training loop, and StepsPerSecond the global steps in it.
+	// Duration covers the training loop, and StepsPerSecond the global steps in it. It leaves
+	// out the fetching of any tables at the end, as it does their saving.
 	Duration       time.Duration
 	StepsPerSecond float64
 	// ExamplesPerSecond counts the examples of those steps, over all workers.
@@ -251,9 +252,9 @@ func (r *Run) push() error {
 func (r *Run) result() (*Result, error) {
 	// A GPU finishes its queue for the loss, so that comes before the duration.
 	result := &Result{LocalSteps: r.last.Local, Loss: r.Loss(), Device: r.setup.Device.Name()}
-	result.Duration = time.Since(r.started)
-	result.Spent = r.spent(result.Duration)
 	traffic := r.updater.Traffic()
+	result.Duration = time.Since(r.started) - traffic.Collecting
+	result.Spent = r.spent(result.Duration)
 	result.BytesSent = traffic.BytesSent
 	result.BytesReceived = traffic.BytesReceived
 

@@ -141,6 +141,8 @@ type Traffic struct {
 	// Waited is the time that the loop has spent in Push and Commit, and in Next while
 	// weights were arriving.
 	Waited time.Duration
+	// Collecting is the time that the last Next spent on fetching the final tables.
+	Collecting time.Duration
 }
 
 // An Updater hands the training loop its batches and turns their gradients into

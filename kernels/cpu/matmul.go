@@ -28,9 +28,14 @@ func (p *program) matMul(o plan.MatMul) kernel {
 	return p.sparseOrDense(*g, x, p.dense(*g, x))
 }
 
-// maxStridedA is the largest transposed A that a product reads where it lies. A larger
-// one is first copied into row-major order.
-const maxStridedA = 16 << 10
+// readsStridedA reports whether a product reads a transposed A where it lies. Otherwise A is
+// first copied into row-major order, which pays only if it is large, and is either read for
+// several strips of columns or has rows that compete for the same sets of the cache.
+func readsStridedA(g product) bool {
+	const smallA = 16 << 10
+	const conflictingStride = 128
+	return g.m*g.k <= smallA || g.n <= stripCols && g.m%conflictingStride != 0
+}
 
 // dense returns a kernel that cuts C into a grid of tasks, and shares them among the threads.
 func (p *program) dense(g product, x operands) kernel {
@@ -56,7 +61,7 @@ func (p *program) dense(g product, x operands) kernel {
 		rowParts = min(tiles, rowPartsFor(min(threads, p.pool.usable), colParts))
 		p.pool.run(threads, rowParts*colParts, task)
 	}
-	if !g.transA || len(x.a) <= maxStridedA {
+	if !g.transA || readsStridedA(g) {
 		return multiply
 	}
 

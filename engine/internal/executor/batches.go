@@ -70,5 +70,8 @@ func (e *Executor) upload(batch int64) error {
 			return err
 		}
 	}
+	if e.steady && len(e.Model.Tables) > 0 {
+		e.reader.Start(batch + e.gap) // Finding the rows leaves the other cores free.
+	}
 	return e.tables.Find(e.program, e.host)
 }

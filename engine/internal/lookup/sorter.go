@@ -10,39 +10,36 @@ type sorter struct {
 
 	// A key has an id in its high half, and that id's index in its low half.
 	keys, spare []uint64
-	// The sort makes one pass for each digit of the ids.
-	digits, digitBits int
-	starts            []int32
+	// The sort makes one pass for each byte that an id can have. counts says how many ids have
+	// each value of each byte.
+	bytes  int
+	counts [4][256]int32
 }
-
-// maxDigitBits keeps a pass's counts in the nearest cache.
-const maxDigitBits = 12
 
 // newSorter is for that many ids, which are from 0 up to limit.
 func newSorter(count, limit int) sorter {
-	idBits := max(1, bits.Len(uint(limit-1)))
-	// A few ids are not worth many counts.
-	mostBits := min(maxDigitBits, max(4, bits.Len(uint(count))))
-	digits := (idBits + mostBits - 1) / mostBits
-	digitBits := (idBits + digits - 1) / digits
 	return sorter{
-		ids:       make([]int32, count),
-		distinct:  make([]int32, 0, count),
-		places:    make([]int32, count),
-		keys:      make([]uint64, count),
-		spare:     make([]uint64, count),
-		digits:    digits,
-		digitBits: digitBits,
-		starts:    make([]int32, 1<<digitBits),
+		ids:      make([]int32, count),
+		distinct: make([]int32, 0, count),
+		places:   make([]int32, count),
+		keys:     make([]uint64, count),
+		spare:    make([]uint64, count),
+		bytes:    (bits.Len(uint(limit-1)) + 7) / 8,
 	}
 }
 
 func (s *sorter) sort() {
+	clear(s.counts[:])
+	keys := s.keys[:len(s.ids)]
 	for i, id := range s.ids {
-		s.keys[i] = uint64(id)<<32 | uint64(i)
+		keys[i] = uint64(id)<<32 | uint64(i)
+		s.counts[0][uint8(id)]++
+		s.counts[1][uint8(id>>8)]++
+		s.counts[2][uint8(id>>16)]++
+		s.counts[3][uint8(id>>24)]++
 	}
-	for digit := range s.digits {
-		s.sortByDigit(uint(32 + digit*s.digitBits))
+	for i := range s.bytes {
+		s.sortByByte(i)
 	}
 
 	// Whether an id is new is hard to predict, so this loop has no branch that depends on it.
@@ -60,24 +57,21 @@ func (s *sorter) sort() {
 	s.distinct = distinct[:place+1]
 }
 
-// sortByDigit keeps the order of keys that have the same digit at that bit.
-func (s *sorter) sortByDigit(shift uint) {
-	starts, keys, sorted := s.starts, s.keys, s.spare
-	mask := uint64(len(starts) - 1)
-	shift &= 63 // This spares each shift a check.
-	clear(starts)
-	for _, key := range keys {
-		starts[key>>shift&mask]++
-	}
+// sortByByte keeps the order of keys whose ids have the same value in that byte.
+func (s *sorter) sortByByte(index int) {
+	starts := &s.counts[index]
 	total := int32(0)
-	for digit, count := range starts {
-		starts[digit] = total
+	for value, count := range starts {
+		starts[value] = total
 		total += count
 	}
+	shift := uint(32+8*index) & 63 // The mask spares each shift a check.
+	keys, sorted := s.keys, s.spare
 	for _, key := range keys {
-		next := &starts[key>>shift&mask]
-		sorted[*next] = key
-		*next++
+		value := uint8(key >> shift)
+		place := starts[value]
+		starts[value] = place + 1
+		sorted[place] = key
 	}
 	s.keys, s.spare = sorted, keys
 }

@@ -219,6 +219,15 @@ func packRowsAVX2(dst *float32, dstStride int, src *float32, srcStride int, rows
 func evenColumnsAVX2(dst *float32, dstStride int, src *float32, srcStride int, rows int, cols int)
 
 //go:noescape
+func copyListedRowsAVX2(dst *float32, dstRows int, to []int32, src *float32, srcRows int, from []int32, width int) int
+
+//go:noescape
+func addListedRowsAVX2(dst *float32, dstRows int, to []int32, src *float32, srcRows int, from []int32, width int) int
+
+//go:noescape
+func noiseAVX512(out []float32, state uint64, scale float32)
+
+//go:noescape
 func dropoutAVX2(out []float32, x []float32, start uint32, key uint32, threshold uint32, scale float32)
 
 //go:noescape

@@ -10997,6 +10997,234 @@ vector:
 	VZEROUPPER
 	RET
 
+// func copyListedRowsAVX2(dst *float32, dstRows int, to []int32, src *float32, srcRows int, from []int32, width int) int
+// Requires: AVX, CMOV, MMX+
+TEXT ·copyListedRowsAVX2(SB), NOSPLIT, $0-96
+	MOVQ dst+0(FP), AX
+	MOVQ dstRows+8(FP), CX
+	MOVQ to_base+16(FP), DX
+	MOVQ src+40(FP), BX
+	MOVQ srcRows+48(FP), SI
+	MOVQ from_base+56(FP), DI
+	MOVQ to_len+24(FP), R8
+	MOVQ width+80(FP), R9
+	SHLQ $0x02, R9
+	XORQ R10, R10
+
+row:
+	CMPQ       R10, R8
+	JGE        end
+	LEAQ       12(R10), R11
+	CMPQ       R11, R8
+	CMOVQGE    R10, R11
+	MOVLQZX    (DX)(R11*4), R12
+	IMULQ      R9, R12
+	ADDQ       AX, R12
+	PREFETCHT0 (R12)
+	MOVLQZX    (DI)(R11*4), R11
+	IMULQ      R9, R11
+	ADDQ       BX, R11
+	PREFETCHT0 (R11)
+	MOVLQZX    (DX)(R10*4), R11
+	CMPQ       R11, CX
+	JAE        end
+	IMULQ      R9, R11
+	ADDQ       AX, R11
+	MOVLQZX    (DI)(R10*4), R12
+	CMPQ       R12, SI
+	JAE        end
+	IMULQ      R9, R12
+	ADDQ       BX, R12
+	MOVQ       width+80(FP), R13
+	CMPQ       R13, $0x08
+	JL         tail
+
+loop:
+	VMOVUPS (R12), Y0
+	VMOVUPS Y0, (R11)
+	ADDQ    $0x20, R12
+	ADDQ    $0x20, R11
+	SUBQ    $0x08, R13
+	CMPQ    R13, $0x08
+	JGE     loop
+
+tail:
+	TESTQ      R13, R13
+	JZ         done
+	LEAQ       masks<>+0(SB), R14
+	NEGQ       R13
+	VMOVUPS    32(R14)(R13*4), Y0
+	VMASKMOVPS (R12), Y0, Y1
+	VMASKMOVPS Y1, Y0, (R11)
+
+done:
+	INCQ R10
+	JMP  row
+
+end:
+	MOVQ R10, ret+88(FP)
+	VZEROUPPER
+	RET
+
+// func addListedRowsAVX2(dst *float32, dstRows int, to []int32, src *float32, srcRows int, from []int32, width int) int
+// Requires: AVX, CMOV, MMX+
+TEXT ·addListedRowsAVX2(SB), NOSPLIT, $0-96
+	MOVQ dst+0(FP), AX
+	MOVQ dstRows+8(FP), CX
+	MOVQ to_base+16(FP), DX
+	MOVQ src+40(FP), BX
+	MOVQ srcRows+48(FP), SI
+	MOVQ from_base+56(FP), DI
+	MOVQ to_len+24(FP), R8
+	MOVQ width+80(FP), R9
+	SHLQ $0x02, R9
+	XORQ R10, R10
+
+row:
+	CMPQ       R10, R8
+	JGE        end
+	LEAQ       12(R10), R11
+	CMPQ       R11, R8
+	CMOVQGE    R10, R11
+	MOVLQZX    (DX)(R11*4), R12
+	IMULQ      R9, R12
+	ADDQ       AX, R12
+	PREFETCHT0 (R12)
+	MOVLQZX    (DI)(R11*4), R11
+	IMULQ      R9, R11
+	ADDQ       BX, R11
+	PREFETCHT0 (R11)
+	MOVLQZX    (DX)(R10*4), R11
+	CMPQ       R11, CX
+	JAE        end
+	IMULQ      R9, R11
+	ADDQ       AX, R11
+	MOVLQZX    (DI)(R10*4), R12
+	CMPQ       R12, SI
+	JAE        end
+	IMULQ      R9, R12
+	ADDQ       BX, R12
+	MOVQ       width+80(FP), R13
+	CMPQ       R13, $0x08
+	JL         tail
+
+loop:
+	VMOVUPS (R12), Y0
+	VMOVUPS (R11), Y1
+	VADDPS  Y0, Y1, Y0
+	VMOVUPS Y0, (R11)
+	ADDQ    $0x20, R12
+	ADDQ    $0x20, R11
+	SUBQ    $0x08, R13
+	CMPQ    R13, $0x08
+	JGE     loop
+
+tail:
+	TESTQ      R13, R13
+	JZ         done
+	LEAQ       masks<>+0(SB), R14
+	NEGQ       R13
+	VMOVUPS    32(R14)(R13*4), Y0
+	VMASKMOVPS (R12), Y0, Y1
+	VMASKMOVPS (R11), Y0, Y2
+	VADDPS     Y1, Y2, Y1
+	VMASKMOVPS Y1, Y0, (R11)
+
+done:
+	INCQ R10
+	JMP  row
+
+end:
+	MOVQ R10, ret+88(FP)
+	VZEROUPPER
+	RET
+
+DATA splitMixSteps<>+0(SB)/8, $0x9e3779b97f4a7c15
+DATA splitMixSteps<>+8(SB)/8, $0x3c6ef372fe94f82a
+DATA splitMixSteps<>+16(SB)/8, $0xdaa66d2c7ddf743f
+DATA splitMixSteps<>+24(SB)/8, $0x78dde6e5fd29f054
+DATA splitMixSteps<>+32(SB)/8, $0x1715609f7c746c69
+DATA splitMixSteps<>+40(SB)/8, $0xb54cda58fbbee87e
+DATA splitMixSteps<>+48(SB)/8, $0x538454127b096493
+DATA splitMixSteps<>+56(SB)/8, $0xf1bbcdcbfa53e0a8
+GLOBL splitMixSteps<>(SB), RODATA|NOPTR, $64
+
+// func noiseAVX512(out []float32, state uint64, scale float32)
+// Requires: AVX, AVX2, AVX512DQ, AVX512F
+TEXT ·noiseAVX512(SB), NOSPLIT, $0-36
+	MOVQ         out_base+0(FP), AX
+	MOVQ         state+24(FP), CX
+	VPBROADCASTQ CX, Z0
+	VPADDQ       splitMixSteps<>+0(SB), Z0, Z0
+	MOVQ         $0xf1bbcdcbfa53e0a8, CX
+	VPBROADCASTQ CX, Z1
+	MOVQ         $0xbf58476d1ce4e5b9, CX
+	VPBROADCASTQ CX, Z2
+	MOVQ         $0x94d049bb133111eb, CX
+	VPBROADCASTQ CX, Z3
+	MOVQ         $0x0000ffff0000ffff, CX
+	VPBROADCASTQ CX, Z4
+	VBROADCASTSS scale+32(FP), Y5
+	MOVQ         out_len+8(FP), CX
+	CMPQ         CX, $0x08
+	JL           tail
+
+loop:
+	VPSRLQ    $0x1e, Z0, Z6
+	VPXORQ    Z6, Z0, Z6
+	VPMULLQ   Z2, Z6, Z6
+	VPSRLQ    $0x1b, Z6, Z7
+	VPXORQ    Z7, Z6, Z6
+	VPMULLQ   Z3, Z6, Z6
+	VPSRLQ    $0x1f, Z6, Z7
+	VPXORQ    Z7, Z6, Z6
+	VPANDQ    Z4, Z6, Z7
+	VPSRLQ    $0x10, Z6, Z6
+	VPANDQ    Z4, Z6, Z6
+	VPADDQ    Z6, Z7, Z6
+	VPSRLQ    $0x20, Z6, Z7
+	VPADDQ    Z7, Z6, Z6
+	VPMOVQD   Z6, Y6
+	VPSUBD    splat0001fffe<>+0(SB), Y6, Y6
+	VCVTDQ2PS Y6, Y6
+	VMULPS    Y5, Y6, Y6
+	VMOVUPS   Y6, (AX)
+	VPADDQ    Z1, Z0, Z0
+	ADDQ      $0x20, AX
+	SUBQ      $0x08, CX
+	CMPQ      CX, $0x08
+	JGE       loop
+
+tail:
+	TESTQ      CX, CX
+	JZ         done
+	LEAQ       masks<>+0(SB), DX
+	NEGQ       CX
+	VMOVUPS    32(DX)(CX*4), Y1
+	VPSRLQ     $0x1e, Z0, Z6
+	VPXORQ     Z6, Z0, Z0
+	VPMULLQ    Z2, Z0, Z0
+	VPSRLQ     $0x1b, Z0, Z2
+	VPXORQ     Z2, Z0, Z0
+	VPMULLQ    Z3, Z0, Z0
+	VPSRLQ     $0x1f, Z0, Z2
+	VPXORQ     Z2, Z0, Z0
+	VPANDQ     Z4, Z0, Z2
+	VPSRLQ     $0x10, Z0, Z0
+	VPANDQ     Z4, Z0, Z0
+	VPADDQ     Z0, Z2, Z0
+	VPSRLQ     $0x20, Z0, Z2
+	VPADDQ     Z2, Z0, Z0
+	VPMOVQD    Z0, Y0
+	VPSUBD     splat0001fffe<>+0(SB), Y0, Y0
+	VCVTDQ2PS  Y0, Y0
+	VMULPS     Y5, Y0, Y0
+	VMASKMOVPS Y0, Y1, (AX)
+
+done:
+	VZEROUPPER
+	RET
+
 DATA lanes<>+0(SB)/4, $0x00000000
 DATA lanes<>+4(SB)/4, $0x00000001
 DATA lanes<>+8(SB)/4, $0x00000002
@@ -13669,6 +13897,12 @@ loop:
 done:
 	VZEROUPPER
 	RET
+
+DATA splat0001fffe<>+0(SB)/8, $0x0001fffe0001fffe
+DATA splat0001fffe<>+8(SB)/8, $0x0001fffe0001fffe
+DATA splat0001fffe<>+16(SB)/8, $0x0001fffe0001fffe
+DATA splat0001fffe<>+24(SB)/8, $0x0001fffe0001fffe
+GLOBL splat0001fffe<>(SB), RODATA|NOPTR, $32
 
 DATA splat85ebca6b<>+0(SB)/8, $0x85ebca6b85ebca6b
 DATA splat85ebca6b<>+8(SB)/8, $0x85ebca6b85ebca6b

@@ -23,6 +23,7 @@ var Portable = &Set{
 	GatherPixels: gatherPixels,
 	Sum:          sum,
 	Norms:        portableNorms,
+	Lookups:      portableLookups,
 	Rounding:     portableRounding,
 	maps:         map[plan.Func]MapFunc{plan.Copy: copyWords},
 	updates: [...]updateFunc{

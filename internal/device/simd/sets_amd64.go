@@ -19,7 +19,7 @@ func vectorSets() []*Set {
 // peakVectors is the number of multiply-adds in one round of the peak loops.
 const peakVectors = 12
 
-// avx512 differs from avx2 only in its products, since nothing else gains much from longer
+// avx512 differs from avx2 only in its products and its noise, since nothing else gains much from longer
 // vectors. Their sums keep their order, so the two Sets have one arithmetic.
 func avx512() *Set {
 	set := avx2()
@@ -33,6 +33,7 @@ func avx512() *Set {
 	set.Compress = func(into *SparseRows, x []float32, stride, rows, cols int) {
 		into.fill(compressAVX512, x, stride, rows, cols)
 	}
+	set.Noise = noiseAVX512
 	set.Peak = func(count int) { peakAVX512(max(1, count/(peakVectors*16))) }
 	return set
 }
@@ -67,6 +68,7 @@ func avx2() *Set {
 		MaxPool2x2: maxPool2x2,
 		Sum:        sumAVX2,
 		Norms:      normsAVX2,
+		Lookups:    lookupsAVX2,
 		Rounding:   roundingAVX2,
 
 		maps:    mapsAVX2,
@@ -82,6 +84,16 @@ var normsAVX2 = Norms{
 		combineAVX2(out, a[:len(out)], b[:len(out)], c.Centre, c.ScaleA, c.ScaleB, c.Shift, c.Floor)
 	},
 	Max: maximumAVX2,
+}
+
+var lookupsAVX2 = Lookups{
+	CopyListedRows: func(dst []float32, to []int32, src []float32, from []int32, width int) int {
+		return copyListedRowsAVX2(&dst[0], len(dst)/width, to, &src[0], len(src)/width, from[:len(to)], width)
+	},
+	AddListedRows: func(dst []float32, to []int32, src []float32, from []int32, width int) int {
+		return addListedRowsAVX2(&dst[0], len(dst)/width, to, &src[0], len(src)/width, from[:len(to)], width)
+	},
+	Noise: noise,
 }
 
 var mapsAVX2 = map[plan.Func]MapFunc{

@@ -131,6 +131,7 @@ type Set struct {
 	Sum func(x []float32) float32
 
 	Norms
+	Lookups
 	Rounding
 
 	maps    map[plan.Func]MapFunc

@@ -115,46 +115,43 @@ func (m *Memory) record(slot int32) []float32 {
 	return m.records[int(slot-1)*m.recordLen:][:m.recordLen]
 }
 
-// blockLen is the number of rows that are brought into the cache together. Nearly every row
-// of a large table misses it, and a processor can wait for many misses at once.
-const blockLen = 32
+// Nearly every row of a large table misses the cache twice, for its slot and for its record.
+// So loops ask for those this many rows before they need them.
+const (
+	recordsAhead = 12
+	slotsAhead   = 3 * recordsAhead
+)
 
-const valuesInCacheLine = 16
-
-// prefetch reads the start of some records. Go has no instruction for that, so it returns
-// a sum, which keeps the compiler from dropping the reads.
-//
-//go:noinline
-func (m *Memory) prefetch(slots []int32, values int) (sum int32) {
-	words := floats.Ints(m.records)
-	for _, slot := range slots {
-		start := int(max(slot, 1)-1) * m.recordLen
-		for i := 0; i < min(values, 4*valuesInCacheLine); i += valuesInCacheLine {
-			sum += words[start+i]
-		}
+func (m *Memory) prefetchSlot(ids []int32, i int) {
+	if i < len(ids) {
+		memory.Prefetch(m.slotOf(ids[i]))
 	}
-	return sum
+}
+
+// prefetchRecord asks for that many values. The processor finds the rest of a long record by itself.
+func (m *Memory) prefetchRecord(slot int32, values int) {
+	const valuesInCacheLine, mostLines = 16, 4
+	// A row that has not been made gets the first record, which spares a branch that is hard to predict.
+	start := int(max(slot, 1)-1) * m.recordLen
+	for i := 0; i < min(values, mostLines*valuesInCacheLine); i += valuesInCacheLine {
+		memory.Prefetch(&m.records[start+i])
+	}
 }
 
 // lookUp reads each row through record, which a Snapshot has its own version of.
 func (m *Memory) lookUp(rows Rows, record func(slot int32) []float32) {
 	defer runtime.KeepAlive(m)
 	width := m.table.Width
-	var room [blockLen]int32
-	for first := 0; first < len(rows.IDs); first += blockLen {
-		ids := rows.IDs[first:min(first+blockLen, len(rows.IDs))]
-		slots := room[:len(ids)]
-		for i, id := range ids {
-			slots[i] = *m.slotOf(id)
+	for i, id := range rows.IDs {
+		m.prefetchSlot(rows.IDs, i+slotsAhead)
+		if i+recordsAhead < len(rows.IDs) {
+			m.prefetchRecord(*m.slotOf(rows.IDs[i+recordsAhead]), width)
 		}
-		m.prefetch(slots, width)
-		for i, slot := range slots {
-			row := rows.Row(first+i, width)
-			if made := record(slot); made != nil {
-				copy(row, made)
-			} else {
-				m.start.fill(row, ids[i])
-			}
+		row := rows.Row(i, width)
+		if made := record(*m.slotOf(id)); made != nil {
+			copy(row, made)
+		} else {
+			m.start.fill(row, id)
 		}
 	}
 }

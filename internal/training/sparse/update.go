@@ -61,33 +61,24 @@ func (m *Memory) makeRows() {
 	ids := u.Gradient.IDs
 	u.slots = slices.Grow(u.slots[:0], len(ids))[:len(ids)]
 	u.madeBefore = m.made
-	// This loop has no branch, so that its cache misses overlap.
 	for i, id := range ids {
-		u.slots[i] = *m.slotOf(id)
-	}
-	for i, id := range ids {
-		if u.slots[i] != 0 {
-			continue
-		}
-		m.made++
-		u.slots[i] = int32(m.made)
-		*m.slotOf(id) = u.slots[i]
+		m.prefetchSlot(ids, i+slotsAhead)
+		slot := m.slotOf(id)
+		// Whether a row is new is hard to predict, so this has no branch.
+		isNew := int32(uint32(*slot-1) >> 31)
+		m.made += int(isNew)
+		*slot += isNew * int32(m.made)
+		u.slots[i] = *slot
 	}
 }
 
 // updatePart updates the rows that start within a range of the gradient's values.
 func (m *Memory) updatePart(from, to int) {
-	first, end := Starting(from, to, m.table.Width)
-	for ; first < end; first += blockLen {
-		m.updateBlock(first, min(first+blockLen, end))
-	}
-}
-
-func (m *Memory) updateBlock(first, end int) {
 	u := &m.update
 	width := m.table.Width
-	m.prefetch(u.slots[first:end], m.recordLen)
+	first, end := Starting(from, to, width)
 	for i := first; i < end; i++ {
+		m.prefetchRecord(u.slots[min(i+recordsAhead, end-1)], m.recordLen)
 		record := m.record(u.slots[i])
 		values := record[:width]
 		if int(u.slots[i]) > u.madeBefore {

@@ -44,6 +44,7 @@ type Node struct {
 	pools    []store.Pool     // One for each shard.
 	shares   []training.Share // One for each shard.
 	split    rowSplit         // It is of the rows that were sent last.
+	counting []int32          // firstPlaces keeps its numbers here.
 	actions  []Action         // What the driver has yet to be told.
 
 	// These outlive a generation.

@@ -61,10 +61,8 @@ func (n *Node) receivePulled(shard int, m Message) error {
 	}
 	spec := &n.config.Spec
 	for table, part := range rowsIn(spec, m) {
-		width := spec.Tables[table].Width
-		for i, place := range n.split[shard][table] {
-			copy(pull.rows[table].Row(int(place), width), part.Row(i, width))
-		}
+		places := n.split[shard][table]
+		copyRows(pull.rows[table].Values, places, part.Values, n.firstPlaces(len(places)), spec.Tables[table].Width)
 	}
 	pull.awaited[shard] = false
 	if !slices.Contains(pull.awaited, true) {

@@ -144,6 +144,9 @@ func (n *Node) fetchNextPage() {
 // IsFetchingTables reports whether the tables of a snapshot are on their way.
 func (n *Node) IsFetchingTables() bool { return n.snapshot != nil && n.snapshot.tables != nil }
 
+// IsFetchingFinalTables reports whether they are those with which the job has ended.
+func (n *Node) IsFetchingFinalTables() bool { return n.IsFetchingTables() && n.snapshot.final }
+
 // hurriesFetch reports whether the node should do nothing but fetch, because it or a shard is about to go.
 func (n *Node) hurriesFetch() bool {
 	isStopping := func(s session) bool { return s.status.GetStopping() }

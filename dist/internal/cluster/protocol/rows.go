@@ -3,6 +3,7 @@ package protocol
 import (
 	"github.com/trainer/trainer/dist/internal/cluster/pb"
 	"github.com/trainer/trainer/internal/compiler/graph"
+	"github.com/trainer/trainer/internal/device/simd"
 	"github.com/trainer/trainer/internal/support/floats"
 	"github.com/trainer/trainer/internal/training"
 	"github.com/trainer/trainer/internal/training/sparse"
@@ -138,11 +139,27 @@ func (n *Node) sendRows(kind pb.Rows_Kind, step int64, rows []sparse.Rows) {
 		m, parts := newRowMessage(spec, n.Pool(shard), &pb.Rows{Kind: kind, Step: step, Counts: n.split.counts(shard)})
 		for table, part := range parts {
 			_, values := rowForm(spec, m.Rows, spec.Tables[table])
-			for i, place := range n.split[shard][table] {
+			places := n.split[shard][table]
+			for i, place := range places {
 				part.IDs[i] = rows[table].IDs[place]
-				copy(part.Row(i, values), rows[table].Row(int(place), values))
 			}
+			copyRows(part.Values, n.firstPlaces(len(places)), rows[table].Values, places, values)
 		}
 		n.send(shard, m.Frame, m.Payload...)
+	}
+}
+
+// firstPlaces returns the numbers from 0 up to count.
+func (n *Node) firstPlaces(count int) []int32 {
+	for len(n.counting) < count {
+		n.counting = append(n.counting, int32(len(n.counting)))
+	}
+	return n.counting[:count]
+}
+
+// copyRows copies row from[i] of src to row to[i] of dst. There may be no rows, or no values in them.
+func copyRows(dst []float32, to []int32, src []float32, from []int32, length int) {
+	if len(to) > 0 && length > 0 {
+		simd.Best.CopyListedRows(dst, to, src, from, length)
 	}
 }

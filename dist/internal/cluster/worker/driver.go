@@ -25,6 +25,7 @@ func (u *updater) runUntil(ctx context.Context, done func() bool) error {
 			u.node.Interrupt()
 		}
 		u.performActions()
+		u.meter.noteCollecting(u.node.IsFetchingFinalTables())
 		if u.exit != nil {
 			return u.explain(ctx, u.exit.Err)
 		}

@@ -15,6 +15,20 @@ type meter struct {
 	waited time.Duration // How long the training loop has waited for the network.
 	// Weights have been arriving from one time to the other, since the last batch was given out.
 	arrivingFrom, arrivedAt time.Time
+
+	collectingSince time.Time     // It is zero unless the node is fetching the final tables.
+	collecting      time.Duration // How long it last took over that.
+}
+
+// noteCollecting is told, after each event, whether the node is fetching the final tables.
+func (m *meter) noteCollecting(isCollecting bool) {
+	switch wasCollecting := !m.collectingSince.IsZero(); {
+	case isCollecting && !wasCollecting:
+		m.collectingSince = time.Now()
+	case wasCollecting && !isCollecting:
+		m.collecting = time.Since(m.collectingSince)
+		m.collectingSince = time.Time{}
+	}
 }
 
 // waitedSince counts the time from start until now.
@@ -54,5 +68,6 @@ func (u *updater) Traffic() training.Traffic {
 		BytesSent:     u.meter.sent.Load(),
 		BytesReceived: u.meter.received.Load(),
 		Waited:        u.meter.waited,
+		Collecting:    u.meter.collecting,
 	}
 }

@@ -6,7 +6,7 @@ package engine
 type Augmentation struct {
 	// Flip mirrors half of the pictures from left to right.
 	Flip bool
-	// Shift moves each by up to an eighth of its height and of its width. The pixels at the edge
-	// are repeated into the gap.
+	// Shift moves each by up to an eighth of its height and of its width, or by one pixel if that
+	// is more. The pixels at the edge are repeated into the gap.
 	Shift bool
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/trainer/trainer/engine/internal/sampler"
 	"github.com/trainer/trainer/engine/nn"
 	"github.com/trainer/trainer/engine/optim"
+	"github.com/trainer/trainer/internal/support/testprocess"
 	"github.com/trainer/trainer/kernels"
 )
 
@@ -205,6 +206,7 @@ func firstStep(t *testing.T, j Job) (loss float32, grad []float32, model *Traine
 }
 
 func TestRandomGraphsMatchTapeMachineAndFiniteDifferences(t *testing.T) {
+	testprocess.NotForRaces(t)
 	const n = 4
 	inputs, _, data := points(t, n)
 	rows, batch := make([]int32, n), []float64{}

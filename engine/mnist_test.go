@@ -18,6 +18,7 @@ import (
 
 	"github.com/trainer/trainer/datasets/mnist"
 	"github.com/trainer/trainer/engine/optim"
+	"github.com/trainer/trainer/internal/support/testprocess"
 	"github.com/trainer/trainer/kernels/cpu"
 )
 
@@ -52,6 +53,7 @@ func productAllocations() (count int64) {
 var notTheProducts = regexp.MustCompile(`productAllocations|runtime\.(acquireSudog|allocm|malg)`)
 
 func TestAStepAllocatesNothing(t *testing.T) {
+	testprocess.NotForRaces(t)
 	compressed := smallJob(t)
 	compressed.Compression = optim.Int8
 	withTable := tableJob(t)

@@ -132,6 +132,9 @@ func (r *Run) train(ctx context.Context) (*Result, error) {
 	if executor := r.setup.executor; executor != nil {
 		executor.Spec = r.spec // The cluster may have resolved it.
 	}
+	if r.spec.WarmupSteps >= r.spec.Steps && r.setup.role == training.Chief {
+		r.setup.Logger.Warn("the job ends within its warm-up, so it never reaches its learning rate")
+	}
 	if err := r.begin(ctx); err != nil {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	"gorgonia.org/gorgonia"
 
 	"github.com/trainer/trainer/engine/nn"
+	"github.com/trainer/trainer/engine/optim"
 	"github.com/trainer/trainer/internal/compiler/graph"
 	"github.com/trainer/trainer/internal/compiler/trace"
 	"github.com/trainer/trainer/internal/support/patterns"
@@ -39,7 +41,6 @@ func (s *setup) trace(batch int) (*trace.Traced, error) {
 }
 
 // checkPatterns refuses a pattern that matches no variable, since it is most likely misspelt.
-// It also refuses an optimizer group that would have no effect.
 func (s *setup) checkPatterns() error {
 	var names []string
 	for _, v := range s.traced.Variables {
@@ -64,13 +65,33 @@ func (s *setup) checkPatterns() error {
 		if err := check(what, group.Variables); err != nil {
 			return err
 		}
-		governs := func(v *trace.Variable) bool { return v.Role == graph.Trained && v.Group == i+1 }
-		governsTable := func(table *trace.Table) bool { return !table.Frozen && table.Group == i+1 }
-		if !slices.ContainsFunc(s.traced.Variables, governs) && !slices.ContainsFunc(s.traced.Tables, governsTable) {
-			return fmt.Errorf("%s only variables that are frozen, are running averages or belong to an earlier group", what)
+		if err := s.checkGroupHasEffect(i, what); err != nil {
+			return err
 		}
 	}
 	return check("the job freezes", s.Freeze)
+}
+
+// checkGroupHasEffect refuses a group that could never have one. It only warns of a group that
+// freezing or a wider group has left with nothing. That may be a program's own, which its user
+// cannot take away.
+func (s *setup) checkGroupHasEffect(index int, what string) error {
+	governs := func(v *trace.Variable) bool { return v.Role == graph.Trained && v.Group == index+1 }
+	governsTable := func(table *trace.Table) bool { return !table.Frozen && table.Group == index+1 }
+	if slices.ContainsFunc(s.traced.Variables, governs) || slices.ContainsFunc(s.traced.Tables, governsTable) {
+		return nil
+	}
+	list := s.Groups[index].Variables
+	names := patterns.Matcher(list...)
+	isNamedWeight := func(v *trace.Variable) bool { return v.Role != graph.State && names(v.Name) }
+	namesWeights := slices.ContainsFunc(s.traced.Variables, isNamedWeight) || slices.ContainsFunc(s.tableNames(), names)
+	isRepeated := slices.ContainsFunc(s.Groups[:index], func(g optim.Group) bool { return slices.Equal(g.Variables, list) })
+	problem := what + " only variables that are frozen, are running averages or belong to an earlier group"
+	if !namesWeights || isRepeated {
+		return errors.New(problem)
+	}
+	s.Logger.Warn(problem)
+	return nil
 }
 
 // segmentOf returns the segment that would hold just one variable, which is not Frozen.

@@ -84,6 +84,9 @@ func setUp(c *cli.Context, job *engine.Job) error {
 	if job.Optimizer.Schedule == optim.Cosine && !c.IsSet("min-learning-rate") {
 		job.Optimizer.MinLearningRate = job.Optimizer.LearningRate / 10
 	}
+	if job.Optimizer.Schedule == optim.OneCycle && !c.IsSet("warmup-steps") {
+		job.Optimizer.WarmupSteps = 0
+	}
 	norms := []string{"*.qkv.0.weight", "*.feed.0.weight", fmt.Sprint("body.", depth, ".weight")}
 	job.Groups = []optim.Group{{Variables: norms, WeightDecay: 0}}
 

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/text/encoding/unicode"
 	"gorgonia.org/tensor"
 
 	"github.com/trainer/trainer/engine"
@@ -66,6 +67,22 @@ func TestItLearnsOnTwoWorkersAndWritesWhatItLearned(t *testing.T) {
 	const sample = "sample --train input.txt --weights gpt --temperature 0 --length 73 --prompt "
 	require.Equal(t, strings.Repeat(phrase, 7)+"\n", run(t, dir, 0, sample+"naïv"))
 	require.Contains(t, run(t, dir, 1, sample+"x"), `does not have the character "x"`)
+}
+
+func TestWindowsFilesGiveTheSameText(t *testing.T) {
+	path := filepath.Join(newFolder(t), "input.txt")
+	want, err := readText(path)
+	require.NoError(t, err)
+	saved, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(strings.Repeat(strings.ReplaceAll(phrase, "\n", "\r\n"), 100))
+	require.NoError(t, err)
+	require.NoError(t, os.WriteFile(path, []byte(saved), 0o666))
+	got, err := readText(path)
+	require.NoError(t, err)
+	require.Equal(t, want, got)
+}
+
+func TestTheRecipeGivesWayToOtherFlags(t *testing.T) {
+	run(t, newFolder(t), 0, "--train input.txt --steps 1 --batch-size 1 --freeze body.* --schedule one-cycle")
 }
 
 func TestHelpShowsTheRecipe(t *testing.T) {

@@ -8,6 +8,9 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
 	"github.com/trainer/trainer/datasets"
 )
 
@@ -26,8 +29,12 @@ func readText(path string) (text, error) {
 	if err != nil {
 		return text{}, err
 	}
-	const byteOrderMark = "\ufeff"
-	whole := strings.TrimPrefix(string(contents), byteOrderMark)
+	// A byte order mark says how the file is encoded.
+	whole, _, err := transform.String(unicode.BOMOverride(transform.Nop), string(contents))
+	if err != nil {
+		return text{}, err
+	}
+	whole = strings.ReplaceAll(whole, "\r\n", "\n")
 	seen := map[string]bool{}
 	for character := range strings.SplitSeq(whole, "") {
 		seen[character] = true
@@ -53,7 +60,7 @@ func (t text) encode(characters string) ([]int32, error) {
 func (t text) split() (datasets.Data, error) {
 	const shortest = 10 * (window + 1)
 	if len(t.codes) < shortest || len(t.alphabet) < 2 {
-		const format = "the text has %d characters of %d kinds, and needs at least %d of 2"
+		const format = "the text has %d characters of %d kinds, and needs at least %d characters of at least 2 kinds"
 		return datasets.Data{}, fmt.Errorf(format, len(t.codes), len(t.alphabet), shortest)
 	}
 	cut := len(t.codes) * 9 / 10

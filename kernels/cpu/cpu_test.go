@@ -12,11 +12,13 @@ import (
 	"github.com/trainer/trainer/internal/device/conformance"
 	"github.com/trainer/trainer/internal/device/simd"
 	"github.com/trainer/trainer/internal/plan"
+	"github.com/trainer/trainer/internal/support/testprocess"
 	"github.com/trainer/trainer/kernels"
 	"github.com/trainer/trainer/kernels/cpu"
 )
 
 func TestConformance(t *testing.T) {
+	testprocess.NotForRaces(t)
 	for _, set := range simd.Sets {
 		t.Run(set.Name, func(t *testing.T) { conformance.Test(t, cpu.OpenWith(set, 2)) })
 	}

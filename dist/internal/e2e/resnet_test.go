@@ -10,10 +10,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/trainer/trainer/internal/data/datafile/datafiletest"
+	"github.com/trainer/trainer/internal/support/testprocess"
 )
 
 func TestAResNetWithAugmentationAndClippingSurvivesKills(t *testing.T) {
-	fullSize(t)
+	testprocess.Heavy(t)
 	t.Parallel()
 	const examples = 30
 	random := rand.New(rand.NewPCG(1, 2))

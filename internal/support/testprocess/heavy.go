@@ -12,3 +12,11 @@ func Heavy(t testing.TB) {
 		t.Skip("set HEAVY_TESTS=1 to run it")
 	}
 }
+
+// NotForRaces skips a slow test under -short, which is how CI runs the race detector. It is
+// for a test that shares no memory between goroutines in ways that quicker tests do not.
+func NotForRaces(t testing.TB) {
+	if testing.Short() {
+		t.Skip("skipped by -short")
+	}
+}

@@ -14,6 +14,7 @@ import (
 	"github.com/trainer/trainer/engine/optim"
 	"github.com/trainer/trainer/internal/compiler/graph"
 	"github.com/trainer/trainer/internal/device/simd"
+	"github.com/trainer/trainer/internal/support/testprocess"
 	"github.com/trainer/trainer/internal/training"
 	"github.com/trainer/trainer/internal/training/compress"
 )
@@ -308,6 +309,7 @@ func simulate(seed uint64, harm map[string]int) error {
 }
 
 func TestEveryBatchIsAppliedOnceWhateverFails(t *testing.T) {
+	testprocess.NotForRaces(t)
 	harm := map[string]int{}
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
 		func() {

@@ -14,10 +14,22 @@ func readPixels(ctx context.Context, name string, paths []string, o raw.Options)
 	if err != nil {
 		return nil, raw.WithPath(name, err)
 	}
-	// Reading starts with the smallest form of values, and starts again if that is too small.
+	decode := func(e *raw.Examples, c conversion) ([]outcome, error) { return decodeAll(ctx, e, paths, c) }
+	e, err := decodeInSmallestForm(name, c, o, decode)
+	if err != nil {
+		return nil, err
+	}
+	return e, raw.WithPath(name, checkMagnitude(e, o))
+}
+
+// A decodeFunc reads every file with one conversion.
+type decodeFunc func(e *raw.Examples, c conversion) ([]outcome, error)
+
+// decodeInSmallestForm starts with the form of values that c has, and starts again if that is too small.
+func decodeInSmallestForm(name string, c conversion, o raw.Options, decode decodeFunc) (*raw.Examples, error) {
 	for {
 		e := &raw.Examples{Name: name, Shape: c.shape, OnePerFile: true}
-		outcomes, err := decodeAll(ctx, e, paths, c)
+		outcomes, err := decode(e, c)
 		switch {
 		case errors.Is(err, errColored):
 			c = c.inColor()
@@ -26,10 +38,7 @@ func readPixels(ctx context.Context, name string, paths []string, o raw.Options)
 		case !c.deep && needs16Bits(outcomes, o):
 			c.deep = true
 		default:
-			if err := report(e, outcomes, c, o); err != nil {
-				return nil, err
-			}
-			return e, raw.WithPath(name, checkMagnitude(e, o))
+			return e, report(e, outcomes, c, o)
 		}
 	}
 }

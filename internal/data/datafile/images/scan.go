@@ -2,7 +2,6 @@ package images
 
 import (
 	"context"
-	"errors"
 	"runtime"
 
 	"github.com/trainer/trainer/internal/compiler/graph"
@@ -47,20 +46,8 @@ func (s scanner) run(ctx context.Context, sink raw.Sink) (*raw.Examples, error) 
 	}
 	// Predictions cannot start again. For them, floats suit pictures of either depth.
 	c.deep = o.Like != nil && !o.Like.Pixels && !o.Training
-	for {
-		e := &raw.Examples{Name: s.name, Shape: c.shape, OnePerFile: true}
-		outcomes, err := s.decode(ctx, e, c, sink)
-		switch {
-		case errors.Is(err, errColored):
-			c = c.inColor()
-		case err != nil:
-			return nil, err
-		case !c.deep && needs16Bits(outcomes, o):
-			c.deep = true
-		default:
-			return e, report(e, outcomes, c, o)
-		}
-	}
+	decode := func(e *raw.Examples, c conversion) ([]outcome, error) { return s.decode(ctx, e, c, sink) }
+	return decodeInSmallestForm(s.name, c, o, decode)
 }
 
 // decode gives the sink every picture that can be read, and lists those in e.

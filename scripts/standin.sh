@@ -11,8 +11,9 @@ mkdir -p "$folder"
 write_kernel_source "$folder"
 sources=$root/kernels/cuda/testdata/standin
 library() {
-  g++ -std=c++17 -O2 -march=native -ffp-contract=off -fcf-protection=none -Wall -Werror -Wno-unknown-pragmas \
-    -shared -fPIC -I"$cuda_include" -I"$folder" -I"$root/kernels/cuda/device" -o "$folder/$1" "${@:2}"
+  g++ -std=c++17 -O2 -march=native -ffp-contract=off -fcf-protection=none -fno-strict-aliasing \
+    -Wall -Werror -Wno-unknown-pragmas -shared -fPIC \
+    -I"$cuda_include" -I"$folder" -I"$root/kernels/cuda/device" -o "$folder/$1" "${@:2}"
 }
 library libcuda.so.1 "$sources"/*.cc
 library libcublas.so.12 "$sources/cublas.cpp"

@@ -15,6 +15,7 @@ import (
 	"github.com/trainer/trainer/engine/optim"
 	"github.com/trainer/trainer/internal/compiler/graph"
 	"github.com/trainer/trainer/internal/compiler/trace"
+	"github.com/trainer/trainer/internal/plan"
 	"github.com/trainer/trainer/internal/support/floats"
 	"github.com/trainer/trainer/internal/training"
 )
@@ -37,6 +38,11 @@ func (s *setup) spec() (training.Spec, error) {
 	if ways := augment.Settings(s.Augment); ways.Any() {
 		data += ", with --augment " + ways.String()
 	}
+	model := describeGraph(s.traced.Output)
+	// Nor has this.
+	if s.precision != plan.Float32 {
+		model += ", with --precision " + s.precision.String()
+	}
 	batches := math.Ceil(s.Epochs * float64(s.data.Len()) / float64(s.BatchSize))
 	spec := training.Spec{
 		// The model's description depends on the data and the batch size, so it follows them.
@@ -44,7 +50,7 @@ func (s *setup) spec() (training.Spec, error) {
 			{Name: "data", Value: data},
 			{Name: "seed", Value: fmt.Sprint(s.Seed)},
 			{Name: "batch size", Value: fmt.Sprint(s.BatchSize)},
-			{Name: "model", Value: describeGraph(s.traced.Output)},
+			{Name: "model", Value: model},
 			{Name: "loss", Value: describeLoss(s.traced)},
 		},
 		Rule:         cmp.Or(s.Optimizer.Rule, optim.SGD),

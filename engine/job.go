@@ -44,6 +44,8 @@ type Job struct {
 	// takes back what those before it chose.
 	Freeze []string
 
+	// Precision trades the last bits of the operands of products for speed.
+	Precision Precision
 	// Augment changes the training pictures at random.
 	Augment Augmentation
 

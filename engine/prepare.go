@@ -13,6 +13,7 @@ import (
 	"github.com/trainer/trainer/internal/formats/checkpoint"
 	"github.com/trainer/trainer/internal/formats/schema"
 	"github.com/trainer/trainer/internal/formats/weights"
+	"github.com/trainer/trainer/internal/plan"
 	"github.com/trainer/trainer/internal/support/atomicfile"
 	"github.com/trainer/trainer/internal/support/memory"
 	"github.com/trainer/trainer/internal/training"
@@ -24,11 +25,12 @@ import (
 // be found before training.
 type setup struct {
 	Job
-	role    training.Role
-	data    *feed.Data // This is the training data.
-	traced  *trace.Traced
-	forward *forwardPass
-	initial []float32 // These variables were read from Init.
+	role      training.Role
+	data      *feed.Data // This is the training data.
+	traced    *trace.Traced
+	forward   *forwardPass
+	precision plan.Precision
+	initial   []float32 // These variables were read from Init.
 	// initialTables has the tables that were read from Init, by name.
 	initialTables map[string]sparse.Reader
 	folder        *checkpoint.Folder // It is nil without checkpoints.
@@ -41,6 +43,11 @@ func (s *setup) prepare() error {
 		return err
 	}
 	s.fillDefaults()
+	var err error
+	s.precision, err = s.Precision.forPlan()
+	if err != nil {
+		return err
+	}
 	if err := s.prepareModel(); err != nil {
 		return err
 	}
@@ -238,14 +245,15 @@ func (s *setup) loadExecutor() error {
 	needsStore := s.Cluster != nil || s.task.Spec.Replicas > 1 || s.task.Spec.Compression != "" || s.task.Spec.Weights == 0
 	var err error
 	s.executor, err = executor.Load(executor.Config{
-		Model:   s.traced,
-		Data:    s.data,
-		Batch:   s.BatchSize,
-		Seed:    s.Seed,
-		Augment: augment.Settings(s.Augment),
-		Device:  s.Device,
-		Spec:    s.task.Spec,
-		Fused:   s.LocalSteps > 0 || !needsStore,
+		Model:     s.traced,
+		Data:      s.data,
+		Batch:     s.BatchSize,
+		Seed:      s.Seed,
+		Augment:   augment.Settings(s.Augment),
+		Device:    s.Device,
+		Spec:      s.task.Spec,
+		Precision: s.precision,
+		Fused:     s.LocalSteps > 0 || !needsStore,
 		// The gradient by a table's rows must reach a shard before any of the rest.
 		Overlaps: s.Cluster != nil && len(s.traced.Tables) == 0,
 	})

@@ -20,6 +20,29 @@ type Conv struct {
 	F, Groups     int
 	Bias          Buffer
 	Activation    Func
+	Precision     Precision
+}
+
+// factors returns the fields of the two buffers that the pass reads.
+func (o *Conv) factors() (a, b *Buffer) {
+	switch o.Pass {
+	case InputGrad:
+		return &o.Y, &o.Filters
+	case FilterGrad:
+		return &o.X, &o.Y
+	}
+	return &o.X, &o.Filters
+}
+
+func (o Conv) Factors() (a, b Buffer, precision Precision) {
+	first, second := o.factors()
+	return *first, *second, o.Precision
+}
+
+func (o Conv) WithFactors(a, b Buffer, precision Precision) Product {
+	first, second := o.factors()
+	*first, *second, o.Precision = a, b, precision
+	return o
 }
 
 func (o Conv) Operands() []Operand {
@@ -44,6 +67,9 @@ func (o Conv) Reference(arena []float32, _ *Args) {
 		result = filters
 	}
 
+	x = o.Precision.rounded(x)
+	filters = o.Precision.rounded(filters)
+	y = o.Precision.rounded(y)
 	sums := make([]float64, len(result))
 	o.eachTerm(func(atX, atFilters, atY int) {
 		switch o.Pass {

@@ -11,6 +11,14 @@ type MatMul struct {
 	Activation     Func // none, or one for which IsEpilogue holds
 	ActivationGrad Func // none, or one for which IsActivationGrad holds
 	Activated      Buffer
+	Precision      Precision
+}
+
+func (o MatMul) Factors() (a, b Buffer, precision Precision) { return o.A, o.B, o.Precision }
+
+func (o MatMul) WithFactors(a, b Buffer, precision Precision) Product {
+	o.A, o.B, o.Precision = a, b, precision
+	return o
 }
 
 func (o MatMul) Operands() []Operand {
@@ -24,7 +32,9 @@ func (o MatMul) Operands() []Operand {
 }
 
 func (o MatMul) Reference(arena []float32, _ *Args) {
-	a, b, c := o.A.In(arena), o.B.In(arena), o.C.In(arena)
+	a := o.Precision.rounded(o.A.In(arena))
+	b := o.Precision.rounded(o.B.In(arena))
+	c := o.C.In(arena)
 	for i := range o.M {
 		for j := range o.N {
 			sum := 0.0
@@ -59,6 +69,14 @@ type BatchMatMul struct {
 	C, A, B        Buffer
 	Batch, M, N, K int
 	TransA, TransB bool // each matrix of the operand is stored transposed
+	Precision      Precision
+}
+
+func (o BatchMatMul) Factors() (a, b Buffer, precision Precision) { return o.A, o.B, o.Precision }
+
+func (o BatchMatMul) WithFactors(a, b Buffer, precision Precision) Product {
+	o.A, o.B, o.Precision = a, b, precision
+	return o
 }
 
 func (o BatchMatMul) Operands() []Operand {
@@ -73,14 +91,15 @@ func (o BatchMatMul) Operands() []Operand {
 func (o BatchMatMul) Product(i int) MatMul {
 	matrix := func(b Buffer, size int) Buffer { return Buffer{Offset: b.Offset + i*size, Len: size} }
 	return MatMul{
-		C:      matrix(o.C, o.M*o.N),
-		A:      matrix(o.A, o.M*o.K),
-		B:      matrix(o.B, o.K*o.N),
-		M:      o.M,
-		N:      o.N,
-		K:      o.K,
-		TransA: o.TransA,
-		TransB: o.TransB,
+		C:         matrix(o.C, o.M*o.N),
+		A:         matrix(o.A, o.M*o.K),
+		B:         matrix(o.B, o.K*o.N),
+		M:         o.M,
+		N:         o.N,
+		K:         o.K,
+		TransA:    o.TransA,
+		TransB:    o.TransB,
+		Precision: o.Precision,
 	}
 }
 

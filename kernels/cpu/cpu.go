@@ -36,7 +36,7 @@ func (d device) Name() string {
 	return fmt.Sprintf("cpu (%s, %d threads)", d.set.Name, d.threads)
 }
 
-func (d device) Arithmetic() string { return runtime.GOARCH + "/" + d.set.Arithmetic }
+func (d device) Arithmetic() string { return arithmeticOf(d.set) }
 func (d device) Close() error       { return nil }
 
 // A program is a plan whose ops are bound to kernels.
@@ -49,12 +49,14 @@ type program struct {
 	shared  sharedLoop
 	stages  [][]kernel
 	args    plan.Args // of the running stage
+	unusual []string  // the kernels that round in their own way
 }
 
 func (d device) Load(source *plan.Plan) (plan.Program, error) {
 	if err := source.Check(); err != nil {
 		return nil, err
 	}
+	source = source.RoundingFirst(func(plan.Product) bool { return false })
 	const what = "the model, at this batch size,"
 	if err := memory.Check(what, 4*source.Size); err != nil {
 		return nil, err

@@ -38,6 +38,7 @@ func (d *device) Load(source *plan.Plan) (plan.Program, error) {
 	if err := source.Check(); err != nil {
 		return nil, err
 	}
+	source = source.RoundingFirst(func(plan.Product) bool { return false })
 	p := &program{device: d, mirrors: map[plan.Buffer]*mirror{}}
 	if err := d.inContext(p.openStream); err != nil {
 		return nil, err

@@ -38,6 +38,7 @@ func (p Program) sharedFlags(cuda cli.Flag) []cli.Flag {
 		[]cli.Flag{stepsFlag, epochsFlag, batchSizeFlag},
 		[]cli.Flag{learningRateFlag, optimizerFlag, momentumFlag, weightDecayFlag, scheduleFlag, seedFlag},
 		p.controlFlags(),
+		p.unlessTaken(precisionFlag),
 		p.unlessTaken(augmentFlag),
 		p.unlessTaken(freezeFlag),
 		[]cli.Flag{cuda, threadsFlag},

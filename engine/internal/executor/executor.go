@@ -26,6 +26,8 @@ type Config struct {
 	Batch  int
 	Seed   uint64
 	Device kernels.Device
+	// Precision is that of every product in a step.
+	Precision plan.Precision
 	// Augment changes each batch on the host.
 	Augment augment.Settings
 	// Spec is the job. It must be resolved before a batch is run.
@@ -105,10 +107,14 @@ func Load(config Config) (*Executor, error) {
 
 // Arithmetic names the kernels that this model uses on its device.
 func (e *Executor) Arithmetic() string {
+	arithmetic := e.Device.Arithmetic()
 	if program, ok := e.program.(plan.Selective); ok {
-		return program.Arithmetic()
+		arithmetic = program.Arithmetic()
 	}
-	return e.Device.Arithmetic()
+	if e.Precision != plan.Float32 {
+		arithmetic += ", in " + e.Precision.String()
+	}
+	return arithmetic
 }
 
 // OwnsWeights reports whether the device's weights are the run's own, so that no store is needed.

@@ -84,6 +84,7 @@ func (e *Executor) load() error {
 	if err != nil {
 		return err
 	}
+	plan.SetPrecision(ops, e.Precision)
 	if e.Spec.ClipNorm > 0 {
 		gradients := append([]plan.Buffer{e.trainedGradient()}, e.memory.rowGradients...)
 		ops = append(ops, clippingOps(unit, e.Spec.ClipNorm, gradients...)...)

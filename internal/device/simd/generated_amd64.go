@@ -355,3 +355,9 @@ func toBF16AVX2(halves []uint16, x []float32)
 
 //go:noescape
 func addBF16AVX2(out []float32, x []float32, halves []uint16)
+
+//go:noescape
+func roundBF16AVX2(out []float32, x []float32)
+
+//go:noescape
+func roundTF32AVX2(out []float32, x []float32)

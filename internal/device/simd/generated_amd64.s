@@ -13898,6 +13898,72 @@ done:
 	VZEROUPPER
 	RET
 
+// func roundBF16AVX2(out []float32, x []float32)
+// Requires: AVX, AVX2
+TEXT ·roundBF16AVX2(SB), NOSPLIT, $0-48
+	MOVQ out_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ x_len+32(FP), DX
+	XORQ BX, BX
+
+loop:
+	CMPQ      BX, DX
+	JGE       done
+	VMOVUPS   (CX)(BX*4), Y0
+	VANDPS    splat7fffffff<>+0(SB), Y0, Y1
+	VPSRLD    $0x10, Y0, Y2
+	VANDPS    splat00000001<>+0(SB), Y2, Y2
+	VPADDD    splat00007fff<>+0(SB), Y1, Y3
+	VPADDD    Y2, Y3, Y2
+	VPCMPGTD  splat007fffff<>+0(SB), Y1, Y3
+	VANDPS    Y3, Y2, Y2
+	VPCMPGTD  splat7f800000<>+0(SB), Y1, Y3
+	VORPS     splat00400000<>+0(SB), Y1, Y1
+	VBLENDVPS Y3, Y1, Y2, Y2
+	VANDPS    splat80000000<>+0(SB), Y0, Y0
+	VORPS     Y0, Y2, Y0
+	VANDPS    splatffff0000<>+0(SB), Y0, Y0
+	VMOVUPS   Y0, (AX)(BX*4)
+	ADDQ      $0x08, BX
+	JMP       loop
+
+done:
+	VZEROUPPER
+	RET
+
+// func roundTF32AVX2(out []float32, x []float32)
+// Requires: AVX, AVX2
+TEXT ·roundTF32AVX2(SB), NOSPLIT, $0-48
+	MOVQ out_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ x_len+32(FP), DX
+	XORQ BX, BX
+
+loop:
+	CMPQ      BX, DX
+	JGE       done
+	VMOVUPS   (CX)(BX*4), Y0
+	VANDPS    splat7fffffff<>+0(SB), Y0, Y1
+	VPSRLD    $0x0d, Y0, Y2
+	VANDPS    splat00000001<>+0(SB), Y2, Y2
+	VPADDD    splat00000fff<>+0(SB), Y1, Y3
+	VPADDD    Y2, Y3, Y2
+	VPCMPGTD  splat007fffff<>+0(SB), Y1, Y3
+	VANDPS    Y3, Y2, Y2
+	VPCMPGTD  splat7f800000<>+0(SB), Y1, Y3
+	VORPS     splat00400000<>+0(SB), Y1, Y1
+	VBLENDVPS Y3, Y1, Y2, Y2
+	VANDPS    splat80000000<>+0(SB), Y0, Y0
+	VORPS     Y0, Y2, Y0
+	VANDPS    splatffffe000<>+0(SB), Y0, Y0
+	VMOVUPS   Y0, (AX)(BX*4)
+	ADDQ      $0x08, BX
+	JMP       loop
+
+done:
+	VZEROUPPER
+	RET
+
 DATA splat0001fffe<>+0(SB)/8, $0x0001fffe0001fffe
 DATA splat0001fffe<>+8(SB)/8, $0x0001fffe0001fffe
 DATA splat0001fffe<>+16(SB)/8, $0x0001fffe0001fffe
@@ -14113,3 +14179,33 @@ DATA splat00007fff<>+8(SB)/8, $0x00007fff00007fff
 DATA splat00007fff<>+16(SB)/8, $0x00007fff00007fff
 DATA splat00007fff<>+24(SB)/8, $0x00007fff00007fff
 GLOBL splat00007fff<>(SB), RODATA|NOPTR, $32
+
+DATA splat007fffff<>+0(SB)/8, $0x007fffff007fffff
+DATA splat007fffff<>+8(SB)/8, $0x007fffff007fffff
+DATA splat007fffff<>+16(SB)/8, $0x007fffff007fffff
+DATA splat007fffff<>+24(SB)/8, $0x007fffff007fffff
+GLOBL splat007fffff<>(SB), RODATA|NOPTR, $32
+
+DATA splat00400000<>+0(SB)/8, $0x0040000000400000
+DATA splat00400000<>+8(SB)/8, $0x0040000000400000
+DATA splat00400000<>+16(SB)/8, $0x0040000000400000
+DATA splat00400000<>+24(SB)/8, $0x0040000000400000
+GLOBL splat00400000<>(SB), RODATA|NOPTR, $32
+
+DATA splatffff0000<>+0(SB)/8, $0xffff0000ffff0000
+DATA splatffff0000<>+8(SB)/8, $0xffff0000ffff0000
+DATA splatffff0000<>+16(SB)/8, $0xffff0000ffff0000
+DATA splatffff0000<>+24(SB)/8, $0xffff0000ffff0000
+GLOBL splatffff0000<>(SB), RODATA|NOPTR, $32
+
+DATA splat00000fff<>+0(SB)/8, $0x00000fff00000fff
+DATA splat00000fff<>+8(SB)/8, $0x00000fff00000fff
+DATA splat00000fff<>+16(SB)/8, $0x00000fff00000fff
+DATA splat00000fff<>+24(SB)/8, $0x00000fff00000fff
+GLOBL splat00000fff<>(SB), RODATA|NOPTR, $32
+
+DATA splatffffe000<>+0(SB)/8, $0xffffe000ffffe000
+DATA splatffffe000<>+8(SB)/8, $0xffffe000ffffe000
+DATA splatffffe000<>+16(SB)/8, $0xffffe000ffffe000
+DATA splatffffe000<>+24(SB)/8, $0xffffe000ffffe000
+GLOBL splatffffe000<>(SB), RODATA|NOPTR, $32

@@ -1,6 +1,10 @@
 package simd
 
-import "math"
+import (
+	"math"
+
+	"github.com/trainer/trainer/internal/plan"
+)
 
 // Rounding is the loops that turn float32 values into narrower ones, and back. They round
 // to the nearest, and a tie to the even one. Every Set's loops give the same bits.
@@ -15,6 +19,8 @@ type Rounding struct {
 	ToBF16 func(halves []uint16, x []float32)
 	// AddBF16 sets out[i] = x[i] + halves[i]. out may be x.
 	AddBF16 func(out, x []float32, halves []uint16)
+	// Round sets out[i] = precision.Round(x[i]). The precision is not Float32.
+	Round func(out, x []float32, precision plan.Precision)
 }
 
 var portableRounding = Rounding{
@@ -23,6 +29,7 @@ var portableRounding = Rounding{
 	AddInt8: addInt8,
 	ToBF16:  toBF16,
 	AddBF16: addBF16,
+	Round:   round,
 }
 
 const (
@@ -59,6 +66,12 @@ func toBF16(halves []uint16, x []float32) {
 		odd := magnitude >> 16 & 1
 		rounded := magnitude + 0x7fff + odd
 		halves[i] = uint16((rounded | bits&signBit) >> 16)
+	}
+}
+
+func round(out, x []float32, precision plan.Precision) {
+	for i, v := range x {
+		out[i] = precision.Round(v)
 	}
 }
 

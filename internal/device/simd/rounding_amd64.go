@@ -1,6 +1,10 @@
 package simd
 
-import "math"
+import (
+	"math"
+
+	"github.com/trainer/trainer/internal/plan"
+)
 
 // The assembly takes whole vectors, and the portable loops take the rest.
 var roundingAVX2 = Rounding{
@@ -27,5 +31,14 @@ var roundingAVX2 = Rounding{
 		whole := len(out) &^ 7
 		addBF16AVX2(out[:whole], x[:whole], halves[:whole])
 		addBF16(out[whole:], x[whole:], halves[whole:])
+	},
+	Round: func(out, x []float32, precision plan.Precision) {
+		whole := len(x) &^ 7
+		if precision == plan.BF16 {
+			roundBF16AVX2(out[:whole], x[:whole])
+		} else {
+			roundTF32AVX2(out[:whole], x[:whole])
+		}
+		round(out[whole:], x[whole:], precision)
 	},
 }

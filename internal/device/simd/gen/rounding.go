@@ -19,6 +19,8 @@ func rounding() {
 	addInt8()
 	toBF16()
 	addBF16()
+	round("roundBF16AVX2", 16)
+	round("roundTF32AVX2", 13)
 }
 
 // eachVector emits body for every eight of n values. It gives body the index of the first.
@@ -115,6 +117,30 @@ func toBF16() {
 		packed := highHalf(v)
 		VPACKUSDW(packed, v.AsX(), packed)
 		VMOVDQU(packed, element(halves, i, 2))
+	})
+	finish()
+}
+
+// round follows plan.Precision.Round, for a format that lacks that many bits.
+func round(name string, dropped uint64) {
+	const (
+		leastNormalBits = 0x00800000
+		quietBit        = 1 << 22
+	)
+	function(name, "func(out, x []float32)")
+	out, x := base("out"), base("x")
+	unit := uint32(1) << dropped
+	eachVector(length("x"), func(i scalar) {
+		v := load(element(x, i, 4), nil, YMM())
+		magnitude := and(v, bits(magnitudeBits))
+		odd := and(apply(VPSRLD, v, Imm(dropped)), bits(1))
+		rounded := apply(VPADDD, apply(VPADDD, magnitude, bits(unit/2-1)), odd)
+		isNormal := apply(VPCMPGTD, magnitude, bits(leastNormalBits-1))
+		rounded = and(rounded, isNormal)
+		isNaN := apply(VPCMPGTD, magnitude, bits(infinityBits))
+		VBLENDVPS(isNaN, apply(VORPS, magnitude, bits(quietBit)), rounded, rounded)
+		signed := apply(VORPS, rounded, and(v, bits(signBit)))
+		store(and(signed, bits(^(unit-1))), nil, element(out, i, 4))
 	})
 	finish()
 }

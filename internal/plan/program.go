@@ -31,6 +31,15 @@ type Threaded interface {
 	Share(n int, work func(from, to int))
 }
 
+// A Scheduler calls task for each index below tasks, on up to that many threads.
+type Scheduler func(threads, tasks int, task func(thread, index int))
+
+// A Schedulable is a Program that can leave its tasks to a profiler.
+type Schedulable interface {
+	// Schedule makes the program use a Scheduler in place of its own threads.
+	Schedule(Scheduler)
+}
+
 // A Queued is a device that works while the host goes on: the Run of its programs
 // returns before the stage is done.
 type Queued interface {

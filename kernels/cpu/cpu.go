@@ -87,11 +87,19 @@ func (d device) Load(source *plan.Plan) (plan.Program, error) {
 
 func (p *program) Run(stage int, args *plan.Args) error {
 	p.args = *args
-	p.pool.usable = runtime.GOMAXPROCS(0)
+	if p.pool.scheduler == nil {
+		p.pool.usable = runtime.GOMAXPROCS(0)
+	}
 	for _, run := range p.stages[stage] {
 		run()
 	}
 	return nil
+}
+
+// Schedule also has the program cut its work as if all of its threads had a core.
+func (p *program) Schedule(scheduler plan.Scheduler) {
+	p.pool.scheduler = scheduler
+	p.pool.usable = len(p.scratch)
 }
 
 func (p *program) Host(b plan.Buffer) ([]float32, error)     { return b.In(p.arena), nil }

@@ -3,6 +3,8 @@ package cpu
 import (
 	"sync/atomic"
 	"time"
+
+	"github.com/trainer/trainer/internal/plan"
 )
 
 // spinTime is how long a thread looks for work before it gives up its core. It
@@ -17,10 +19,11 @@ const spinTime = 100 * time.Microsecond
 // processes on every look. Idle helpers exit, so a pool needs no closing.
 type threadPool struct {
 	task       func(thread, index int)
-	usable     int           // threads that can run at once, which a process may change
-	threads    []thread      // the first is the caller
-	finished   chan struct{} // from a helper that ends the last task
-	_          [64]byte      // keeps the counter on a cache line of its own
+	scheduler  plan.Scheduler // if not nil, runs the tasks in place of the threads
+	usable     int            // threads that can run at once, which a process may change
+	threads    []thread       // the first is the caller
+	finished   chan struct{}  // from a helper that ends the last task
+	_          [64]byte       // keeps the counter on a cache line of its own
 	unfinished atomic.Int32
 }
 
@@ -51,6 +54,10 @@ func newThreadPool(threads int) *threadPool {
 // run returns once task has been called for each index below n, by about that many threads.
 func (p *threadPool) run(threads, n int, task func(thread, index int)) {
 	threads = min(threads, n, p.usable)
+	if p.scheduler != nil {
+		p.scheduler(threads, n, task)
+		return
+	}
 	if threads == 1 {
 		for i := range n {
 			task(0, i)

@@ -1,4 +1,4 @@
-// Package testdevice has a device that only measures.
+// Package testdevice has devices that measure a job's memory and time.
 package testdevice
 
 import (

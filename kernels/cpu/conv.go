@@ -44,6 +44,9 @@ func (p *program) conv(o plan.Conv) kernel {
 	if o.Activation != "" {
 		c.activate = p.set.Map(o.Activation)
 	}
+	if blocked := p.blockedConv(c); blocked != nil {
+		return blocked
+	}
 	if direct := p.directConv(c); direct != nil {
 		return direct
 	}
@@ -81,6 +84,23 @@ func (c *convolution) finish(out []float32) {
 	}
 	if c.activate != nil {
 		c.activate(out, out, nil)
+	}
+}
+
+// finishRows is finish for the rows from top up to bottom.
+func (c *convolution) finishRows(out []float32, top, bottom int) {
+	if bottom-top == c.outH {
+		c.finish(out)
+		return
+	}
+	for f := range c.F {
+		rows := out[f*c.patchCols:][top*c.outW : bottom*c.outW]
+		if c.bias != nil {
+			c.add(rows, rows, c.bias[f:f+1])
+		}
+		if c.activate != nil {
+			c.activate(rows, rows, nil)
+		}
 	}
 }
 

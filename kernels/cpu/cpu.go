@@ -41,15 +41,16 @@ func (d device) Close() error       { return nil }
 
 // A program is a plan whose ops are bound to kernels.
 type program struct {
-	set     *simd.Set
-	arena   []float32
-	pool    *threadPool
-	scratch []scratch // one for each thread
-	staging staging
-	shared  sharedLoop
-	stages  [][]kernel
-	args    plan.Args // of the running stage
-	unusual []string  // the kernels that round in their own way
+	set           *simd.Set
+	arena         []float32
+	pool          *threadPool
+	scratch       []scratch // one for each thread
+	staging       staging
+	packedFilters []float32 // of the running convolution
+	shared        sharedLoop
+	stages        [][]kernel
+	args          plan.Args // of the running stage
+	unusual       []string  // the kernels that round in their own way
 }
 
 func (d device) Load(source *plan.Plan) (plan.Program, error) {

@@ -147,6 +147,78 @@ func indirect6AVX512(c *float32, a *float32, b *float32, starts *int32, runs int
 func indirect6AVX2(c *float32, a *float32, b *float32, starts *int32, runs int, depth int, strideC int, rowA int, adds bool)
 
 //go:noescape
+func toCellsAVX2(cells *float32, at *int32, planes *float32, stride int, channels int, pixels int)
+
+//go:noescape
+func fromCellsAVX2(cells *float32, at *int32, planes *float32, stride int, channels int, pixels int)
+
+//go:noescape
+func inputTransformAVX2(dst *float32, src *float32, at *int32, count int, next int, dstRow int, dstCol int, srcRow int, srcCol int)
+
+//go:noescape
+func filterTransformAVX2(dst *float32, src *float32, at *int32, count int, next int, dstRow int, dstCol int, srcRow int, srcCol int)
+
+//go:noescape
+func outputTransformAVX2(dst *float32, src *float32, at *int32, count int, next int, dstRow int, dstCol int, srcRow int, srcCol int)
+
+//go:noescape
+func outputGradTransformAVX2(dst *float32, src *float32, at *int32, count int, next int, dstRow int, dstCol int, srcRow int, srcCol int)
+
+//go:noescape
+func filterGradTransformAVX2(dst *float32, src *float32, at *int32, count int, next int, dstRow int, dstCol int, srcRow int, srcCol int)
+
+//go:noescape
+func toCellsAVX512(cells *float32, at *int32, planes *float32, stride int, channels int, pixels int)
+
+//go:noescape
+func fromCellsAVX512(cells *float32, at *int32, planes *float32, stride int, channels int, pixels int)
+
+//go:noescape
+func inputTransformAVX512(dst *float32, src *float32, at *int32, count int, next int, dstRow int, dstCol int, srcRow int, srcCol int)
+
+//go:noescape
+func filterTransformAVX512(dst *float32, src *float32, at *int32, count int, next int, dstRow int, dstCol int, srcRow int, srcCol int)
+
+//go:noescape
+func outputTransformAVX512(dst *float32, src *float32, at *int32, count int, next int, dstRow int, dstCol int, srcRow int, srcCol int)
+
+//go:noescape
+func outputGradTransformAVX512(dst *float32, src *float32, at *int32, count int, next int, dstRow int, dstCol int, srcRow int, srcCol int)
+
+//go:noescape
+func filterGradTransformAVX512(dst *float32, src *float32, at *int32, count int, next int, dstRow int, dstCol int, srcRow int, srcCol int)
+
+//go:noescape
+func cells16x1AVX2(c *float32, a *float32, b *float32, atC *int32, atA *int32, atB *int32, runs *int32, tiles int, runCount int, depth int, blockB int, blockC int, resume bool)
+
+//go:noescape
+func cells8x1AVX2(c *float32, a *float32, b *float32, atC *int32, atA *int32, atB *int32, runs *int32, tiles int, runCount int, depth int, blockB int, blockC int, resume bool)
+
+//go:noescape
+func cells16x1AVX512(c *float32, a *float32, b *float32, atC *int32, atA *int32, atB *int32, runs *int32, tiles int, runCount int, depth int, blockB int, blockC int, resume bool)
+
+//go:noescape
+func cells8x1AVX512(c *float32, a *float32, b *float32, atC *int32, atA *int32, atB *int32, runs *int32, tiles int, runCount int, depth int, blockB int, blockC int, resume bool)
+
+//go:noescape
+func cells8x2AVX512(c *float32, a *float32, b *float32, atC *int32, atA *int32, atB *int32, runs *int32, tiles int, runCount int, depth int, blockB int, blockC int, resume bool)
+
+//go:noescape
+func cells16x1TransposedAVX2(c *float32, a *float32, b *float32, atC *int32, atA *int32, atB *int32, runs *int32, tiles int, runCount int, depth int, blockB int, blockC int, resume bool)
+
+//go:noescape
+func cells8x1TransposedAVX2(c *float32, a *float32, b *float32, atC *int32, atA *int32, atB *int32, runs *int32, tiles int, runCount int, depth int, blockB int, blockC int, resume bool)
+
+//go:noescape
+func cells16x1TransposedAVX512(c *float32, a *float32, b *float32, atC *int32, atA *int32, atB *int32, runs *int32, tiles int, runCount int, depth int, blockB int, blockC int, resume bool)
+
+//go:noescape
+func cells8x1TransposedAVX512(c *float32, a *float32, b *float32, atC *int32, atA *int32, atB *int32, runs *int32, tiles int, runCount int, depth int, blockB int, blockC int, resume bool)
+
+//go:noescape
+func cells8x2TransposedAVX512(c *float32, a *float32, b *float32, atC *int32, atA *int32, atB *int32, runs *int32, tiles int, runCount int, depth int, blockB int, blockC int, resume bool)
+
+//go:noescape
 func sparse2AVX512(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool)
 
 //go:noescape

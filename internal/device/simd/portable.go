@@ -25,6 +25,7 @@ var Portable = &Set{
 	Norms:        portableNorms,
 	Lookups:      portableLookups,
 	Rounding:     portableRounding,
+	Blocked:      portableBlocked,
 	maps:         map[plan.Func]MapFunc{plan.Copy: copyWords},
 	updates: [...]updateFunc{
 		plan.Descent:  descend,

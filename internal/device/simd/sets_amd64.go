@@ -33,6 +33,7 @@ func avx512() *Set {
 	set.Compress = func(into *SparseRows, x []float32, stride, rows, cols int) {
 		into.fill(compressAVX512, x, stride, rows, cols)
 	}
+	set.Blocked = blockedAVX512
 	set.Noise = noiseAVX512
 	set.Peak = func(count int) { peakAVX512(max(1, count/(peakVectors*16))) }
 	return set
@@ -70,6 +71,7 @@ func avx2() *Set {
 		Norms:      normsAVX2,
 		Lookups:    lookupsAVX2,
 		Rounding:   roundingAVX2,
+		Blocked:    blockedAVX2,
 
 		maps:    mapsAVX2,
 		updates: updatesAVX2,

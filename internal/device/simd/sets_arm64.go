@@ -8,6 +8,7 @@ func vectorSets() []*Set {
 	neon.Lanes = neonCols
 	neon.TileCols = neonCols
 	neon.Multiply = multiplyNEON
+	neon.Blocked = nil // These loops have no NEON form, so convolutions stay with im2col, whose products do.
 	return []*Set{&neon}
 }
 

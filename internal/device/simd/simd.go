@@ -130,6 +130,9 @@ type Set struct {
 	// Sum adds x in an order that depends only on its length.
 	Sum func(x []float32) float32
 
+	// Blocked may be nil.
+	Blocked *Blocked
+
 	Norms
 	Lookups
 	Rounding

@@ -11,6 +11,7 @@ func main() {
 	emitMaskTable()
 	tiles()
 	indirectTiles()
+	blocked()
 	sparseProducts()
 	peak(avx2)
 	peak(avx512)

@@ -1,0 +1,238 @@
+package main
+
+import (
+	"fmt"
+
+	. "github.com/mmcloughlin/avo/build"
+	. "github.com/mmcloughlin/avo/operand"
+)
+
+// A cell is 16 channels of one pixel, which take one vector of AVX-512 or two of AVX2.
+const (
+	cellValues = 16
+	cellBytes  = 4 * cellValues
+)
+
+// blocked emits the loops of simd.Blocked.
+func blocked() {
+	for _, w := range []width{avx2, avx512} {
+		moveCells(w, true)
+		moveCells(w, false)
+		winogradTransforms(w)
+	}
+	for _, transposed := range []bool{false, true} {
+		// AVX2 has too few registers for a whole tile, and so takes a few of its rows at a time.
+		cellProduct{avx2, 1, transposed}.emit(6, 5, 5)
+		cellProduct{avx2, 1, transposed}.emit(4, 4)
+		cellProduct{avx512, 1, transposed}.emit(16)
+		cellProduct{avx512, 1, transposed}.emit(8)
+		cellProduct{avx512, 2, transposed}.emit(8)
+	}
+}
+
+// offsetAt loads an int32 into a new register.
+func offsetAt(at Mem) scalar {
+	offset := GP64()
+	MOVLQSX(at, offset)
+	return offset
+}
+
+// valueAt returns the address of values[offset].
+func valueAt(values, offset scalar) Mem { return Mem{Base: values, Index: offset, Scale: 4} }
+
+// addressOf puts an address in a new register.
+func addressOf(at Mem) scalar {
+	address := GP64()
+	LEAQ(at, address)
+	return address
+}
+
+// moveCells emits a copy from planes to one vector of each listed cell, or back. It transposes
+// a square of as many pixels as a vector has lanes. The last square overlaps the one before it.
+func moveCells(w width, toCells bool) {
+	name := "fromCells"
+	if toCells {
+		name = "toCells"
+	}
+	function(name+w.String(), "func(cells *float32, at *int32, planes *float32, stride, channels, pixels int)")
+	cells, at, planes := param("cells"), param("at"), param("planes")
+	stride, channels, pixels := paramInBytes("stride"), param("channels"), param("pixels")
+	last := addressOf(Mem{Base: pixels, Disp: -int(w)})
+	pixel := GP64()
+	XORQ(pixel, pixel)
+	cell := func(i int) Mem { return valueAt(cells, offsetAt(valueAt(at, pixel).Offset(4*i))) }
+	rows := make([]vector, w)
+	eachChannel := func(visit func(at Mem, row vector)) {
+		plane := addressOf(valueAt(planes, pixel))
+		for c, row := range rows {
+			CMPQ(channels, Imm(uint64(c)))
+			JLE(LabelRef("noMoreChannels"))
+			visit(Mem{Base: plane}, row)
+			ADDQ(stride, plane)
+		}
+		Label("noMoreChannels")
+	}
+
+	Label("square")
+	CMPQ(pixel, last)
+	CMOVQGT(last, pixel)
+	if toCells {
+		for c := range rows {
+			rows[c] = w.zero()
+		}
+		eachChannel(func(at Mem, row vector) { w.load(at, nil, row) })
+		for i, row := range w.transposed(rows) {
+			w.store(row, nil, cell(i))
+		}
+	} else {
+		for i := range rows {
+			rows[i] = w.load(cell(i), nil, w.vector())
+		}
+		rows = w.transposed(rows)
+		eachChannel(func(at Mem, row vector) { w.store(row, nil, at) })
+	}
+	ADDQ(Imm(uint64(w)), pixel)
+	CMPQ(pixel, pixels)
+	JL(LabelRef("square"))
+	finish()
+}
+
+// transposed returns the columns of a square. The first two rounds transpose squares of 4x4
+// within each 128 bits, and the others put those squares in their places.
+func (w width) transposed(rows []vector) []vector {
+	type shuffle func(...Op)
+	with := func(instruction shuffle, order uint64) shuffle {
+		return func(operands ...Op) { instruction(append([]Op{Imm(order)}, operands...)...) }
+	}
+	// round replaces each two rows that are that far apart with two shuffles of them.
+	round := func(distance int, first, second shuffle) {
+		shuffled := make([]vector, len(rows))
+		for i := range rows {
+			if i&distance == 0 {
+				shuffled[i], shuffled[i+distance] = w.vector(), w.vector()
+				first(rows[i+distance], rows[i], shuffled[i])
+				second(rows[i+distance], rows[i], shuffled[i+distance])
+			}
+		}
+		rows = shuffled
+	}
+	round(1, VUNPCKLPS, VUNPCKHPS)
+	round(2, with(VSHUFPS, 0x44), with(VSHUFPS, 0xee))
+	for i := 0; i < len(rows); i += 4 {
+		rows[i+1], rows[i+2] = rows[i+2], rows[i+1]
+	}
+	if w == avx2 {
+		halves := func(o ...Op) { VPERM2F128(o[0], o[1], o[2], o[3]) }
+		round(4, with(halves, 0x20), with(halves, 0x31))
+		return rows
+	}
+	const evenQuarters, oddQuarters = 0x88, 0xdd
+	round(4, with(VSHUFF32X4, evenQuarters), with(VSHUFF32X4, oddQuarters))
+	round(8, with(VSHUFF32X4, evenQuarters), with(VSHUFF32X4, oddQuarters))
+	return rows
+}
+
+// A cellProduct emits a kernel for simd.CellProduct.
+type cellProduct struct {
+	width
+	blocks     int
+	transposed bool
+}
+
+// emit writes the loop over the tiles. A tile is computed in parts, which have those numbers of rows.
+func (p cellProduct) emit(parts ...int) {
+	rows := 0
+	for _, part := range parts {
+		rows += part
+	}
+	name := fmt.Sprint("cells", rows, "x", p.blocks)
+	if p.transposed {
+		name += "Transposed"
+	}
+	function(name+p.String(),
+		"func(c, a, b *float32, atC, atA, atB, runs *int32, tiles, runCount, depth, blockB, blockC int, resume bool)")
+	tile := GP64()
+	XORQ(tile, tile)
+	Label("tile")
+	first := 0
+	for _, part := range parts {
+		p.part(tile, first, part)
+		first += part
+	}
+	INCQ(tile)
+	CMPQ(tile, param("tiles"))
+	JL(LabelRef("tile"))
+	finish()
+}
+
+// part computes some rows of a tile, from the first on.
+func (p cellProduct) part(tile scalar, first, rows int) {
+	label := func(name string) string { return fmt.Sprint(name, first) }
+	start := func(values, list string) scalar {
+		return addressOf(valueAt(param(values), offsetAt(valueAt(param(list), tile))))
+	}
+	perCell := cellValues / int(p.width)
+	// across returns the address of a vector in a row of cells, whose blocks are that many values apart.
+	across := func(row, block scalar, j int) Mem {
+		if j >= perCell {
+			return valueAt(row, block)
+		}
+		return Mem{Base: row, Disp: j * p.bytes()}
+	}
+	c, a, b := start("c", "atC"), start("a", "atA"), start("b", "atB")
+	blockB, blockC := param("blockB"), param("blockC")
+	sums := make([][]vector, rows)
+	for i := range sums {
+		for range p.blocks * perCell {
+			sums[i] = append(sums[i], p.zero())
+		}
+	}
+	eachOfC := func(visit func(at Mem, sum vector)) {
+		for i, row := range sums {
+			for j, sum := range row {
+				visit(across(c, blockC, j).Offset((first+i)*cellBytes), sum)
+			}
+		}
+	}
+	skipUnless("resume", label("runs"))
+	eachOfC(func(at Mem, sum vector) { p.load(at, nil, sum) })
+
+	rowA, stepA := cellBytes, 4
+	if p.transposed {
+		rowA, stepA = stepA, rowA
+	}
+	Label(label("runs"))
+	runs, runCount := param("runs"), param("runCount")
+	Label(label("run"))
+	column := addressOf(valueAt(a, offsetAt(Mem{Base: runs})))
+	depth := param("depth")
+	Label(label("step"))
+	rowB := make([]vector, len(sums[0]))
+	for j := range rowB {
+		rowB[j] = p.load(across(b, blockB, j), nil, p.vector())
+	}
+	for i, row := range sums {
+		p.addMultiple(row, Mem{Base: column, Disp: (first + i) * rowA}, rowB)
+	}
+	ADDQ(Imm(uint64(stepA)), column)
+	ADDQ(Imm(cellBytes), b)
+	DECQ(depth)
+	JNZ(LabelRef(label("step")))
+	ADDQ(Imm(4), runs)
+	DECQ(runCount)
+	JNZ(LabelRef(label("run")))
+	eachOfC(func(at Mem, sum vector) { p.store(sum, nil, at) })
+}
+
+// addMultiple adds one value from memory times the vectors to the sums.
+func (w width) addMultiple(sums []vector, value Mem, vectors []vector) {
+	if w == avx512 && len(sums) == 1 {
+		VFMADD231PS_BCST(value, vectors[0], sums[0])
+		return
+	}
+	x := w.vector()
+	VBROADCASTSS(value, x)
+	for j, sum := range sums {
+		VFMADD231PS(vectors[j], x, sum)
+	}
+}

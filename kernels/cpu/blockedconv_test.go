@@ -1,0 +1,68 @@
+package cpu_test
+
+import (
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/trainer/trainer/internal/device/conformance"
+	"github.com/trainer/trainer/internal/device/simd"
+	"github.com/trainer/trainer/internal/plan"
+	"github.com/trainer/trainer/internal/support/testprocess"
+	"github.com/trainer/trainer/kernels/cpu"
+)
+
+// randomBlockedConv has enough channels for the blocked layout, and a window that one of its methods takes.
+func randomBlockedConv(random *rand.Rand) plan.Conv {
+	channels := func() int { return []int{12, 16, 16, 27, 32, 35}[random.IntN(6)] }
+	o := plan.Conv{Pass: plan.Pass(random.IntN(3)), F: channels()}
+	o.N, o.C = 1+random.IntN(3), channels()
+	strided := random.IntN(2) == 0
+	for axis, side := range []*int{&o.H, &o.W} {
+		o.Size[axis], o.Stride[axis], o.Dilation[axis] = 3, 1, 1
+		if strided {
+			o.Size[axis], o.Stride[axis], o.Dilation[axis] = 1+random.IntN(4), 1+axis+random.IntN(2), 1+random.IntN(4)/3
+		}
+		reach := o.Dilation[axis] * (o.Size[axis] - 1)
+		o.Pad[axis], o.PadEnd[axis] = random.IntN(reach+2), random.IntN(reach+2)
+		*side = max(3+random.IntN(4<<random.IntN(3)), reach+1-o.Pad[axis]-o.PadEnd[axis])
+	}
+	switch {
+	case o.Pass == plan.FilterGrad:
+		o.Groups = 1 + random.IntN(o.N)
+	case o.Pass == plan.Forward && random.IntN(2) == 0:
+		o.Activation = plan.ReLU
+	}
+	return o
+}
+
+func convCase(o plan.Conv) conformance.Case {
+	return conformance.Case{Tolerance: 3e-5, Build: func(a *conformance.Arena) plan.Op {
+		operands := o.Operands()
+		o.X, o.Filters, o.Y = a.For(operands[0]), a.For(operands[1]), a.For(operands[2])
+		if o.Activation != "" {
+			o.Bias = a.In(o.F)
+		}
+		return o
+	}}
+}
+
+func TestABlockedConvolutionIsRightAndHasTheSameBitsOnAnyThreads(t *testing.T) {
+	testprocess.NotForRaces(t)
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 40 {
+		o := randomBlockedConv(random)
+		c := convCase(o)
+		first := map[string][]float32{}
+		for _, set := range simd.Sets {
+			got := c.Run(t, cpu.OpenWith(set, 1+random.IntN(20)))
+			if first[set.Arithmetic] == nil {
+				require.NoError(t, c.Compare(got), "%s: %+v", set.Name, o)
+				first[set.Arithmetic] = got
+			}
+			require.True(t, slices.EqualFunc(first[set.Arithmetic], got, sameBits), "%s: %+v", set.Name, o)
+		}
+	}
+}

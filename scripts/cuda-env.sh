@@ -36,3 +36,42 @@ write_kernel_source() {
     echo "#include \"${file##*/}\""
   done | LC_ALL=C sort >"$1/kernels.cu"
 }
+
+# require_cuda_tools NAME... puts the toolkit's programs first on the path, and stops if one is missing.
+require_cuda_tools() {
+  local tool
+  PATH=$CUDA_HOME/bin:$PATH
+  for tool in "$@"; do
+    if ! command -v "$tool" >/dev/null; then
+      echo "no $tool in $CUDA_HOME/bin or on the path: install the CUDA toolkit's cuda-$tool" >&2
+      exit 1
+    fi
+  done
+}
+
+# standin_library OUTPUT ARGUMENT... compiles one of the libraries that stand in for NVIDIA's.
+standin_library() {
+  g++ -std=c++17 -O2 -march=native -ffp-contract=off -fcf-protection=none -fno-strict-aliasing \
+    -Wall -Werror -Wno-unknown-pragmas -shared -fPIC -I"$cuda_include" -o "$@"
+}
+
+# build_once NAME FUNCTION INPUT... prints the name of a folder under build/ in which FUNCTION has run.
+# It runs again only if an input file has changed, or the commands, the compiler or the kind of CPU.
+build_once() {
+  local key folder
+  set -e # A command substitution does not inherit it.
+  key=$({
+    cat "${@:3}"
+    declare -f "$2" standin_library
+    g++ -march=native -E -v - </dev/null 2>&1
+  } | sha256sum)
+  folder=$root/build/cuda/$1-${key:0:16}
+  mkdir -p "$folder"
+  (
+    cd "$folder"
+    flock 9
+    if [ ! -e complete ]; then "$2" >&2; fi
+    touch complete
+  ) 9>"$folder/lock"
+  echo "$folder"
+}

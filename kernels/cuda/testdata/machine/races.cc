@@ -1,0 +1,149 @@
+#include "races.h"
+
+#include <algorithm>
+#include <cstdio>
+#include <set>
+
+namespace {
+
+constexpr char kTwoWrites[] = "race: two writes";
+constexpr char kReadAfterWrite[] = "race: a read of another thread's write";
+constexpr char kWriteAfterRead[] = "race: a write over another thread's read";
+
+// The compiler may widen a load over words that it then does not use, so this is not an error. Those words hold NaN.
+void warn_of_partial_read(const Kernel& kernel) {
+  static std::set<const Kernel*> warned;
+  if (warned.insert(&kernel).second) fprintf(stderr, "SASS: warning: %s reads partly unwritten shared memory\n", kernel.name.c_str());
+}
+
+}  // namespace
+
+void Races::begin_block() {
+  synchronize_block();
+  blocks_.push_back({now_, {}});
+  fences_.clear();
+  acquires_.clear();
+  shared_.clear();
+}
+
+inline bool Races::ordered_in_block(Stamp earlier, Stamp later) const {
+  if (earlier.time < barrier_time_) return true;
+  if (earlier.warp != later.warp) return false;
+  return earlier.lane == later.lane || earlier.time < warp_times_[later.warp];
+}
+
+inline bool Races::ordered(Stamp earlier, Stamp later) const {
+  if (earlier.time == 0) return true;
+  return earlier.time < blocks_.back().begin_time ? ordered_across_blocks(earlier, later) : ordered_in_block(earlier, later);
+}
+
+bool Races::published(const Release& release, Stamp access) const {
+  if (access.lane != kSeveral) return access.time < release.published_before[access.warp * kLanes + access.lane];
+  for (u32 thread = 0; thread < threads_; thread++) {
+    bool took_part = access.warp == kSeveral || access.warp == thread / kLanes;
+    if (took_part && access.time >= release.published_before[thread]) return false;
+  }
+  return true;
+}
+
+bool Races::ordered_across_blocks(Stamp earlier, Stamp later) const {
+  auto began_after = [](u32 time, const BlockRecord& block) { return time < block.begin_time; };
+  const BlockRecord& block = *std::prev(std::upper_bound(blocks_.begin(), blocks_.end(), earlier.time, began_after));
+  for (const Acquire& acquire : acquires_) {
+    bool own_fence = acquire.has_fenced[later.warp * kLanes + later.lane];
+    bool other_fence = acquire.first_fence.time != 0 && ordered_in_block(acquire.first_fence, later);
+    bool bypasses_cache = later.strong && ordered_in_block(acquire.atomic, later);
+    if (!own_fence && !other_fence && !bypasses_cache) continue;
+    for (const Release& release : block.releases) {
+      if (release.counter == acquire.counter && published(release, earlier)) return true;
+    }
+  }
+  return false;
+}
+
+void Races::fence(u32 warp, Mask lanes) {
+  now_++;
+  fences_.resize(threads_);
+  for (u32 lane : LanesOf{lanes}) {
+    u32 thread = warp * kLanes + lane;
+    fences_[thread] = {now_, barrier_time_, warp_times_[warp]};
+    Stamp stamp{now_, u8(warp), u8(lane)};
+    for (Acquire& acquire : acquires_) {
+      if (!ordered_in_block(acquire.atomic, stamp)) continue;
+      acquire.has_fenced[thread] = true;
+      if (acquire.first_fence.time == 0) acquire.first_fence = stamp;
+    }
+  }
+}
+
+// An atomic publishes whatever is ordered before a fence that is itself ordered before the atomic.
+void Races::add_atomic(u64 counter, Stamp atomic) {
+  acquires_.push_back({counter, atomic, {}, {}});
+  if (fences_.empty()) return;
+  std::vector<u32> before(threads_);
+  u32 of_block = 0;
+  u32 of_warp[kMostThreads / kLanes] = {};
+  for (u32 thread = 0; thread < threads_; thread++) {
+    const Fence& fence = fences_[thread];
+    u32 warp = thread / kLanes;
+    if (!ordered_in_block({fence.time, u8(warp), u8(thread % kLanes)}, atomic)) continue;
+    before[thread] = fence.time;
+    of_warp[warp] = std::max(of_warp[warp], fence.warp_time);
+    of_block = std::max(of_block, fence.barrier_time);
+  }
+  for (u32 thread = 0; thread < threads_; thread++) before[thread] = std::max({before[thread], of_warp[thread / kLanes], of_block});
+  blocks_.back().releases.push_back({counter, before});
+}
+
+// A read takes the place of those that are ordered before it, and is merged with any others.
+inline void Races::add_read(Stamp& reads, Stamp read) const {
+  if (!ordered_in_block(reads, read)) {
+    read.lane = kSeveral;
+    if (reads.warp != read.warp) read.warp = kSeveral;
+  }
+  reads = read;
+}
+
+void Races::shared_access(const Warp& warp, u32 lane, u32 address, u32 bytes, Use use) {
+  Stamp access{now_, u8(warp.index), u8(lane)};
+  bool any_written = false;
+  bool all_written = true;
+  shared_.for_each(address, bytes, [&](SharedHistory& history) {
+    if (use == Use::kRead) {
+      any_written |= history.write.time != 0;
+      all_written &= history.write.time != 0;
+      if (!ordered_in_block(history.write, access)) warp.fail(lane, kReadAfterWrite);
+      add_read(history.read, access);
+    } else {
+      if (!ordered_in_block(history.write, access)) warp.fail(lane, kTwoWrites);
+      if (!ordered_in_block(history.read, access)) warp.fail(lane, kWriteAfterRead);
+      history.write = access;
+    }
+  });
+  if (all_written) return;
+  if (!any_written) warp.fail(lane, "a read of unwritten shared memory");
+  warn_of_partial_read(*warp.block->kernel);
+}
+
+void Races::global_access(const Warp& warp, u32 lane, u64 address, u32 bytes, Use use, Coherence coherence) {
+  Stamp access{now_, u8(warp.index), u8(lane), use == Use::kAtomic, coherence == Coherence::kStrong};
+  global_.for_each(address, bytes, [&](GlobalHistory& history) {
+    if (use == Use::kRead) {
+      if (!ordered(history.write, access)) warp.fail(lane, kReadAfterWrite);
+      if (coherence == Coherence::kReadOnly && history.write.time != 0) warp.fail(lane, "a read-only load of what this launch wrote");
+      if (history.first_block_read.time == 0 && history.read.time < blocks_.back().begin_time) history.first_block_read = history.read;
+      add_read(history.read, access);
+      return;
+    }
+    // The update's threads all store the same value to say that a weight has overflowed.
+    bool raises_flag = use == Use::kRewrite && warp.block->kernel->name.rfind("update", 0) == 0;
+    bool both_atomic = access.atomic && history.write.atomic;
+    if (!raises_flag && !both_atomic && !ordered(history.write, access)) warp.fail(lane, kTwoWrites);
+    // No cache can make a write come too early, so it needs no fence after the atomic.
+    Stamp uncached = access;
+    uncached.strong = true;
+    if (!ordered(history.read, uncached) || !ordered(history.first_block_read, uncached)) warp.fail(lane, kWriteAfterRead);
+    history.write = access;
+  });
+  if (use == Use::kAtomic) add_atomic(address, access);
+}

@@ -5,6 +5,8 @@ import (
 	"github.com/trainer/trainer/internal/plan"
 )
 
+func init() { registerSteps((*program).blockedConv) }
+
 // A convolution of many channels is computed in the blocked layout of cells.go, one piece at a time.
 // A piece is a few small images or a band of a large one, and stays in a core's cache. Each sum has
 // an order that does not depend on the pieces, and so neither on the threads.
@@ -73,7 +75,8 @@ func fillsBlocks(channels int) bool {
 const maxBlockedValues = 1 << 24
 
 // blockedConv returns nil for a convolution that these kernels do not suit.
-func (p *program) blockedConv(plain *convolution) kernel {
+func (p *program) blockedConv(o plan.Conv, _ int) []step {
+	plain := p.newConvolution(o)
 	if p.set.Blocked == nil || !fillsBlocks(plain.C) || !fillsBlocks(plain.F) {
 		return nil
 	}
@@ -100,7 +103,7 @@ func (p *program) blockedConv(plain *convolution) kernel {
 	}
 	p.uses(c.method.name())
 	if c.Pass == plan.FilterGrad {
-		return p.blockedFilterGrad(c)
+		return []step{wholeOp(o, p.blockedFilterGrad(c))}
 	}
 	return p.blockedSlide(c)
 }
@@ -129,7 +132,7 @@ func (c *blockedConv) cut(maxImages, minBands int, makePiece func(span) *piece) 
 		top, bottom := units*band/bands*unit, units*(band+1)/bands*unit
 		pieces[0] = append(pieces[0], makePiece(span{1, top, min(bottom, height)}))
 	}
-	for images := 2; images <= maxImages && images*c.out.pixels() <= c.pixelsAtOnce(); images++ {
+	for images := 2; bands == 1 && images <= maxImages && images*c.out.pixels() <= c.pixelsAtOnce(); images++ {
 		pieces = append(pieces, []*piece{makePiece(span{images, 0, height})})
 	}
 	return pieces
@@ -152,14 +155,27 @@ func (c *blockedConv) memoryFor(piece *piece, temp, points []float32) pieceMemor
 	return pieceMemory{in: temp[:inLen], out: temp[inLen:][:outLen], work: temp[inLen+outLen:], points: points}
 }
 
-// blockedSlide is the kernel of Forward and InputGrad. The threads first pack the filters together.
-func (p *program) blockedSlide(c *blockedConv) kernel {
-	pack := p.packFilters(c)
-	threads := len(p.scratch)
-	pieces := c.cut(ceilDiv(c.N, threads), ceilDiv(threads, c.N), c.method.slidingPiece)
+// blockedSlide returns the steps of Forward and InputGrad. The threads first pack the filters together.
+func (p *program) blockedSlide(c *blockedConv) []step {
+	pack := step{whole: p.packFilters(c), accesses: []access{reads(c.Filters), writes(packedFiltersMemory)}}
+	threads, minBands := len(p.scratch), 1
+	if !p.splitsByImage(c.N) {
+		minBands = ceilDiv(4*threads, c.N)
+	}
+	pieces := c.cut(ceilDiv(c.N, threads), minBands, c.method.slidingPiece)
 	bands := len(pieces[0])
 	p.reserveTemp(c.tempLen(pieces))
-	slide := p.split(c.N*bands, c.imageCost()/bands, func(s *scratch, from, to int) {
+	in, out := c.X, c.Y
+	if c.Pass == plan.InputGrad {
+		in, out = out, in
+	}
+	slide := step{
+		images:   c.N,
+		cost:     c.imageCost(),
+		grain:    len(pieces),
+		accesses: []access{readsImages(in), writesImages(out), reads(c.Bias), reads(packedFiltersMemory)},
+	}
+	return []step{pack, p.byImage(slide, bands, func(s *scratch, from, to int) {
 		for item := from; item < to; {
 			image := item / bands
 			piece := pieces[min(len(pieces), to-item)-1][item%bands]
@@ -174,11 +190,7 @@ func (p *program) blockedSlide(c *blockedConv) kernel {
 			}
 			item += piece.images
 		}
-	})
-	return func() {
-		pack()
-		slide()
-	}
+	})}
 }
 
 // tapPlaces says where taps[Taps,16,16] has the cells of 16 consecutive windows of a filter.
@@ -247,29 +259,29 @@ func (p *program) blockedFilterGrad(c *blockedConv) kernel {
 	pieces := c.cut(groupImages, 1, c.method.filterGradPiece)
 	places, pointsLen := c.tapPlaces(), c.pointsLen()
 	p.reserveTemp(pointsLen + max(c.tempLen(pieces), c.Taps()*squareLen))
-	return p.split(c.Groups*parts(), groupImages*c.imageCost()/parts(), func(s *scratch, from, to int) {
-		points, temp := s.temp[:pointsLen], s.temp[pointsLen:]
-		for task := from; task < to; task++ {
-			group, part := task/parts(), task%parts()
-			firstIn, firstOut := part%inParts()*c.inBlocks, part/inParts()*c.outBlocks
-			first, end := c.Group(group)
-			if first == end {
-				clear(points)
-			}
-			for image := first; image < end; {
-				bands := pieces[min(len(pieces), end-image)-1]
-				for _, piece := range bands {
-					m := c.memoryFor(piece, temp, points)
-					m.resume = image > first || piece.top > 0
-					piece.inMap.load(c.loops, m.in, image, firstIn, c.inBlocks)
-					piece.outMap.load(c.loops, m.out, image, firstOut, c.outBlocks)
-					piece.compute(m)
-				}
-				image += bands[0].images
-			}
-			c.unpackFilterGrad(c.filters[group*c.F*c.patchRows:], firstOut, firstIn, points, temp, places)
+	threads := p.threadsFor(float64(c.N) * float64(c.imageCost()))
+	do := func(thread, task int) {
+		points, temp := p.scratch[thread].temp[:pointsLen], p.scratch[thread].temp[pointsLen:]
+		group, part := task/parts(), task%parts()
+		firstIn, firstOut := part%inParts()*c.inBlocks, part/inParts()*c.outBlocks
+		first, end := c.Group(group)
+		if first == end {
+			clear(points)
 		}
-	})
+		for image := first; image < end; {
+			bands := pieces[min(len(pieces), end-image)-1]
+			for _, piece := range bands {
+				m := c.memoryFor(piece, temp, points)
+				m.resume = image > first || piece.top > 0
+				piece.inMap.load(c.loops, m.in, image, firstIn, c.inBlocks)
+				piece.outMap.load(c.loops, m.out, image, firstOut, c.outBlocks)
+				piece.compute(m)
+			}
+			image += bands[0].images
+		}
+		c.unpackFilterGrad(c.filters[group*c.F*c.patchRows:], firstOut, firstIn, points, temp, places)
+	}
+	return func() { p.pool.run(threads, c.Groups*parts(), do) }
 }
 
 // unpackFilterGrad writes a task's sums to filters[F,C,Taps], from those blocks of F and C on.

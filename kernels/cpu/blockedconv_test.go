@@ -66,3 +66,27 @@ func TestABlockedConvolutionIsRightAndHasTheSameBitsOnAnyThreads(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyAPlanWithABlockedConvolutionHasItInItsArithmetic(t *testing.T) {
+	if simd.Best.Blocked == nil {
+		t.Skip("this processor's kernels have no blocked layout")
+	}
+	for _, c := range []struct {
+		channels, size, stride int
+		want                   string
+	}{
+		{channels: 3, size: 3, stride: 1},
+		{channels: 16, size: 5, stride: 1},
+		{channels: 16, size: 3, stride: 1, want: ", winograd"},
+		{channels: 16, size: 3, stride: 2, want: ", strided"},
+	} {
+		o := plan.Conv{F: 16, Geometry: plan.Geometry{N: 1, C: c.channels, H: 9, W: 9}}
+		o.Window = plan.Window{Size: [2]int{c.size, c.size}, Stride: [2]int{c.stride, c.stride}, Dilation: [2]int{1, 1}}
+		operands := o.Operands()
+		o.X = plan.Buffer{Len: operands[0].Need}
+		o.Filters = plan.Buffer{Offset: o.X.Len, Len: operands[1].Need}
+		o.Y = plan.Buffer{Offset: o.X.Len + o.Filters.Len, Len: operands[2].Need}
+		_, arithmetic := runPlan(t, 1, make([]float32, o.Y.Offset+o.Y.Len), []plan.Op{o})
+		require.Equal(t, cpu.Open(1).Arithmetic()+c.want, arithmetic)
+	}
+}

@@ -26,7 +26,7 @@ type convolution struct {
 // slack is what the vector loops may touch beyond a row.
 const slack = 8
 
-func (p *program) conv(o plan.Conv) kernel {
+func (p *program) newConvolution(o plan.Conv) *convolution {
 	c := &convolution{
 		Conv:      o,
 		set:       p.set,
@@ -44,9 +44,11 @@ func (p *program) conv(o plan.Conv) kernel {
 	if o.Activation != "" {
 		c.activate = p.set.Map(o.Activation)
 	}
-	if blocked := p.blockedConv(c); blocked != nil {
-		return blocked
-	}
+	return c
+}
+
+func (p *program) conv(o plan.Conv) kernel {
+	c := p.newConvolution(o)
 	if direct := p.directConv(c); direct != nil {
 		return direct
 	}

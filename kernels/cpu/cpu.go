@@ -41,16 +41,18 @@ func (d device) Close() error       { return nil }
 
 // A program is a plan whose ops are bound to kernels.
 type program struct {
-	set           *simd.Set
-	arena         []float32
-	pool          *threadPool
-	scratch       []scratch // one for each thread
-	staging       staging
-	packedFilters []float32 // of the running convolution
-	shared        sharedLoop
-	stages        [][]kernel
-	args          plan.Args // of the running stage
-	unusual       []string  // the kernels that round in their own way
+	set     *simd.Set
+	arena   []float32
+	pool    *threadPool
+	scratch []scratch // one for each thread
+	staging staging
+	shared  sharedLoop
+	stages  [][]kernel
+	args    plan.Args // of the running stage
+	unusual []string  // the kernels that round in their own way
+
+	packedFilters []float32        // of the running convolution
+	planePairs    []simd.PlanePair // of the running batch norm
 }
 
 func (d device) Load(source *plan.Plan) (plan.Program, error) {
@@ -69,13 +71,9 @@ func (d device) Load(source *plan.Plan) (plan.Program, error) {
 		scratch: make([]scratch, d.threads),
 	}
 	for _, ops := range source.Stages {
-		var stage []kernel
-		for _, op := range ops {
-			bound, err := p.bind(op)
-			if err != nil {
-				return nil, err
-			}
-			stage = append(stage, bound)
+		stage, err := p.bindStage(ops)
+		if err != nil {
+			return nil, err
 		}
 		p.stages = append(p.stages, stage)
 	}

@@ -13,6 +13,9 @@ func (p *program) pooling(o plan.Pool) kernel {
 	if o.Window == window2x2 && !o.Average && o.W >= 8 && p.set.MaxPool2x2 != nil {
 		return p.maxPool2x2(o, x, y, grad)
 	}
+	if o.Average && o.Taps() == 1 && o.Pad == [2]int{} && o.PadEnd == [2]int{} {
+		return p.subsample(o, x, y, grad)
+	}
 	windows := windowsOf(o.Geometry)
 	size := o.H * o.W
 	share := 1 / float32(o.Taps())
@@ -46,6 +49,30 @@ func (p *program) maxPool2x2(o plan.Pool, x, y, grad []float32) kernel {
 				}
 			}
 			p.set.MaxPool2x2(y[plane*outSize:], x[plane*inSize:], planeGrad, o.H, o.W)
+		}
+	})
+}
+
+// subsample is the average of windows of one pixel, by which a residual network shrinks a shortcut.
+// Like any sum that starts at zero, it turns -0 into 0.
+func (p *program) subsample(o plan.Pool, x, y, grad []float32) kernel {
+	size, outH, outW := o.H*o.W, o.OutH(), o.OutW()
+	pitch, stride := o.Stride[0]*o.W, o.Stride[1]
+	return p.split(o.N*o.C, 2*outH*outW, func(_ *scratch, from, to int) {
+		for plane := from; plane < to; plane++ {
+			if grad != nil {
+				clear(grad[plane*size:][:size])
+			}
+			for i := range outH {
+				row, at := y[(plane*outH+i)*outW:][:outW], plane*size+i*pitch
+				if grad != nil {
+					addToEvery(grad[at:], row, stride)
+					continue
+				}
+				for j := range row {
+					row[j] = 0 + x[at+j*stride]
+				}
+			}
 		}
 	})
 }

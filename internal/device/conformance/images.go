@@ -81,7 +81,8 @@ func convolution(shape plan.Conv) Case {
 
 func pools() []Case {
 	var cases []Case
-	for _, g := range geometries {
+	subsampled := plan.Geometry{N: 2, C: 3, H: 5, W: 8, Window: window(1, 1, 2, 3)}
+	for _, g := range append([]plan.Geometry{subsampled}, geometries...) {
 		for _, backward := range []bool{false, true} {
 			for _, average := range []bool{false, true} {
 				cases = append(cases, pool(g, average, backward))

@@ -219,6 +219,24 @@ func cells8x1TransposedAVX512(c *float32, a *float32, b *float32, atC *int32, at
 func cells8x2TransposedAVX512(c *float32, a *float32, b *float32, atC *int32, atA *int32, atB *int32, runs *int32, tiles int, runCount int, depth int, blockB int, blockC int, resume bool)
 
 //go:noescape
+func planeMomentsAVX2(results *float32, x *float32, planes int, pixels int, count float32)
+
+//go:noescape
+func planeDotsAVX2(results *float32, grad *float32, x *float32, means *float32, planes int, pixels int)
+
+//go:noescape
+func combinePlanesAVX2(out *float32, a *float32, b *float32, formulas *float32, planes int, pixels int)
+
+//go:noescape
+func planeMomentsAVX512(results *float32, x *float32, planes int, pixels int, count float32)
+
+//go:noescape
+func planeDotsAVX512(results *float32, grad *float32, x *float32, means *float32, planes int, pixels int)
+
+//go:noescape
+func combinePlanesAVX512(out *float32, a *float32, b *float32, formulas *float32, planes int, pixels int)
+
+//go:noescape
 func sparse2AVX512(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool)
 
 //go:noescape

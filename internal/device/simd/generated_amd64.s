@@ -12726,6 +12726,581 @@ step0:
 	VZEROUPPER
 	RET
 
+// func planeMomentsAVX2(results *float32, x *float32, planes int, pixels int, count float32)
+// Requires: AVX, AVX2, FMA3, SSE
+TEXT ·planeMomentsAVX2(SB), NOSPLIT, $0-36
+	MOVQ  results+0(FP), AX
+	MOVQ  x+8(FP), CX
+	MOVQ  planes+16(FP), DX
+	MOVQ  pixels+24(FP), BX
+	MOVSS count+32(FP), X0
+
+plane:
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	XORQ   SI, SI
+	LEAQ   -32(BX), DI
+	JMP    sumWideTest
+
+sumWide:
+	VMOVUPS (CX)(SI*4), Y5
+	VADDPS  Y5, Y1, Y1
+	VMOVUPS 32(CX)(SI*4), Y5
+	VADDPS  Y5, Y2, Y2
+	VMOVUPS 64(CX)(SI*4), Y5
+	VADDPS  Y5, Y3, Y3
+	VMOVUPS 96(CX)(SI*4), Y5
+	VADDPS  Y5, Y4, Y4
+	ADDQ    $0x20, SI
+
+sumWideTest:
+	CMPQ   SI, DI
+	JLE    sumWide
+	VADDPS Y3, Y1, Y1
+	VADDPS Y4, Y2, Y2
+	VADDPS Y2, Y1, Y1
+	LEAQ   -8(BX), DI
+	JMP    sumNarrowTest
+
+sumNarrow:
+	VMOVUPS (CX)(SI*4), Y2
+	VADDPS  Y2, Y1, Y1
+	ADDQ    $0x08, SI
+
+sumNarrowTest:
+	CMPQ       SI, DI
+	JLE        sumNarrow
+	LEAQ       (BX), DI
+	SUBQ       SI, DI
+	JZ         sumDone
+	LEAQ       masks<>+0(SB), R8
+	NEGQ       DI
+	VMOVUPS    32(R8)(DI*4), Y2
+	VMASKMOVPS (CX)(SI*4), Y2, Y2
+	VADDPS     Y2, Y1, Y1
+
+sumDone:
+	VEXTRACTF128 $0x01, Y1, X2
+	VADDPS       X1, X2, X2
+	VPERMILPS    $0x4e, X2, X1
+	VADDPS       X1, X2, X2
+	VPERMILPS    $0xb1, X2, X1
+	VADDPS       X1, X2, X2
+	VDIVSS       X0, X2, X2
+	VBROADCASTSS X2, Y1
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	XORQ         SI, SI
+	LEAQ         -32(BX), DI
+	JMP          squaresWideTest
+
+squaresWide:
+	VMOVUPS     (CX)(SI*4), Y7
+	VSUBPS      Y1, Y7, Y7
+	VFMADD231PS Y7, Y7, Y3
+	VMOVUPS     32(CX)(SI*4), Y7
+	VSUBPS      Y1, Y7, Y7
+	VFMADD231PS Y7, Y7, Y4
+	VMOVUPS     64(CX)(SI*4), Y7
+	VSUBPS      Y1, Y7, Y7
+	VFMADD231PS Y7, Y7, Y5
+	VMOVUPS     96(CX)(SI*4), Y7
+	VSUBPS      Y1, Y7, Y7
+	VFMADD231PS Y7, Y7, Y6
+	ADDQ        $0x20, SI
+
+squaresWideTest:
+	CMPQ   SI, DI
+	JLE    squaresWide
+	VADDPS Y5, Y3, Y3
+	VADDPS Y6, Y4, Y4
+	VADDPS Y4, Y3, Y3
+	LEAQ   -8(BX), DI
+	JMP    squaresNarrowTest
+
+squaresNarrow:
+	VMOVUPS     (CX)(SI*4), Y4
+	VSUBPS      Y1, Y4, Y4
+	VFMADD231PS Y4, Y4, Y3
+	ADDQ        $0x08, SI
+
+squaresNarrowTest:
+	CMPQ        SI, DI
+	JLE         squaresNarrow
+	LEAQ        (BX), DI
+	SUBQ        SI, DI
+	JZ          squaresDone
+	LEAQ        masks<>+0(SB), R8
+	NEGQ        DI
+	VMOVUPS     32(R8)(DI*4), Y4
+	VMASKMOVPS  (CX)(SI*4), Y4, Y5
+	VSUBPS      Y1, Y5, Y5
+	VANDPS      Y4, Y5, Y5
+	VFMADD231PS Y5, Y5, Y3
+
+squaresDone:
+	VEXTRACTF128 $0x01, Y3, X1
+	VADDPS       X3, X1, X1
+	VPERMILPS    $0x4e, X1, X3
+	VADDPS       X3, X1, X1
+	VPERMILPS    $0xb1, X1, X3
+	VADDPS       X3, X1, X1
+	VMOVSS       X2, (AX)
+	VMOVSS       X1, 4(AX)
+	ADDQ         $0x08, AX
+	LEAQ         (CX)(BX*4), CX
+	DECQ         DX
+	JNZ          plane
+	VZEROUPPER
+	RET
+
+// func planeDotsAVX2(results *float32, grad *float32, x *float32, means *float32, planes int, pixels int)
+// Requires: AVX, FMA3
+TEXT ·planeDotsAVX2(SB), NOSPLIT, $0-48
+	MOVQ results+0(FP), AX
+	MOVQ grad+8(FP), CX
+	MOVQ x+16(FP), DX
+	MOVQ means+24(FP), BX
+	MOVQ planes+32(FP), SI
+	MOVQ pixels+40(FP), DI
+
+plane:
+	VBROADCASTSS (BX), Y0
+	ADDQ         $0x04, BX
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y8, Y8, Y8
+	XORQ         R8, R8
+	LEAQ         -32(DI), R9
+	JMP          dotWideTest
+
+dotWide:
+	VMOVUPS     (CX)(R8*4), Y9
+	VADDPS      Y9, Y1, Y1
+	VMOVUPS     (DX)(R8*4), Y10
+	VSUBPS      Y0, Y10, Y10
+	VFMADD231PS Y10, Y9, Y2
+	VMOVUPS     32(CX)(R8*4), Y9
+	VADDPS      Y9, Y3, Y3
+	VMOVUPS     32(DX)(R8*4), Y10
+	VSUBPS      Y0, Y10, Y10
+	VFMADD231PS Y10, Y9, Y4
+	VMOVUPS     64(CX)(R8*4), Y9
+	VADDPS      Y9, Y5, Y5
+	VMOVUPS     64(DX)(R8*4), Y10
+	VSUBPS      Y0, Y10, Y10
+	VFMADD231PS Y10, Y9, Y6
+	VMOVUPS     96(CX)(R8*4), Y9
+	VADDPS      Y9, Y7, Y7
+	VMOVUPS     96(DX)(R8*4), Y10
+	VSUBPS      Y0, Y10, Y10
+	VFMADD231PS Y10, Y9, Y8
+	ADDQ        $0x20, R8
+
+dotWideTest:
+	CMPQ   R8, R9
+	JLE    dotWide
+	VADDPS Y5, Y1, Y1
+	VADDPS Y7, Y3, Y3
+	VADDPS Y3, Y1, Y1
+	VADDPS Y6, Y2, Y2
+	VADDPS Y8, Y4, Y3
+	VADDPS Y3, Y2, Y2
+	LEAQ   -8(DI), R9
+	JMP    dotNarrowTest
+
+dotNarrow:
+	VMOVUPS     (CX)(R8*4), Y3
+	VADDPS      Y3, Y1, Y1
+	VMOVUPS     (DX)(R8*4), Y4
+	VSUBPS      Y0, Y4, Y4
+	VFMADD231PS Y4, Y3, Y2
+	ADDQ        $0x08, R8
+
+dotNarrowTest:
+	CMPQ        R8, R9
+	JLE         dotNarrow
+	LEAQ        (DI), R9
+	SUBQ        R8, R9
+	JZ          dotDone
+	LEAQ        masks<>+0(SB), R10
+	NEGQ        R9
+	VMOVUPS     32(R10)(R9*4), Y3
+	VMASKMOVPS  (CX)(R8*4), Y3, Y4
+	VADDPS      Y4, Y1, Y1
+	VMASKMOVPS  (DX)(R8*4), Y3, Y5
+	VSUBPS      Y0, Y5, Y5
+	VANDPS      Y3, Y5, Y5
+	VFMADD231PS Y5, Y4, Y2
+
+dotDone:
+	VEXTRACTF128 $0x01, Y1, X0
+	VADDPS       X1, X0, X0
+	VPERMILPS    $0x4e, X0, X1
+	VADDPS       X1, X0, X0
+	VPERMILPS    $0xb1, X0, X1
+	VADDPS       X1, X0, X0
+	VEXTRACTF128 $0x01, Y2, X1
+	VADDPS       X2, X1, X1
+	VPERMILPS    $0x4e, X1, X2
+	VADDPS       X2, X1, X1
+	VPERMILPS    $0xb1, X1, X2
+	VADDPS       X2, X1, X1
+	VMOVSS       X0, (AX)
+	VMOVSS       X1, 4(AX)
+	ADDQ         $0x08, AX
+	LEAQ         (CX)(DI*4), CX
+	LEAQ         (DX)(DI*4), DX
+	DECQ         SI
+	JNZ          plane
+	VZEROUPPER
+	RET
+
+// func combinePlanesAVX2(out *float32, a *float32, b *float32, formulas *float32, planes int, pixels int)
+// Requires: AVX, FMA3
+TEXT ·combinePlanesAVX2(SB), NOSPLIT, $0-48
+	MOVQ out+0(FP), AX
+	MOVQ a+8(FP), CX
+	MOVQ b+16(FP), DX
+	MOVQ formulas+24(FP), BX
+	MOVQ planes+32(FP), SI
+	MOVQ pixels+40(FP), DI
+
+plane:
+	VBROADCASTSS (BX), Y0
+	ADDQ         $0x04, BX
+	VBROADCASTSS (BX), Y1
+	ADDQ         $0x04, BX
+	VBROADCASTSS (BX), Y2
+	ADDQ         $0x04, BX
+	VBROADCASTSS (BX), Y3
+	ADDQ         $0x04, BX
+	VBROADCASTSS (BX), Y4
+	ADDQ         $0x04, BX
+	XORQ         R8, R8
+	LEAQ         (DI), R9
+	CMPQ         R9, $0x08
+	JL           tail
+
+loop:
+	VMOVUPS     (CX)(R8*4), Y5
+	VSUBPS      Y0, Y5, Y5
+	VFMADD213PS Y2, Y1, Y5
+	VMOVUPS     (DX)(R8*4), Y6
+	VFMADD231PS Y6, Y3, Y5
+	VMAXPS      Y5, Y4, Y5
+	VMOVUPS     Y5, (AX)(R8*4)
+	ADDQ        $0x08, R8
+	SUBQ        $0x08, R9
+	CMPQ        R9, $0x08
+	JGE         loop
+
+tail:
+	TESTQ       R9, R9
+	JZ          done
+	LEAQ        masks<>+0(SB), R10
+	NEGQ        R9
+	VMOVUPS     32(R10)(R9*4), Y5
+	VMASKMOVPS  (CX)(R8*4), Y5, Y6
+	VSUBPS      Y0, Y6, Y6
+	VFMADD213PS Y2, Y1, Y6
+	VMASKMOVPS  (DX)(R8*4), Y5, Y0
+	VFMADD231PS Y0, Y3, Y6
+	VMAXPS      Y6, Y4, Y6
+	VMASKMOVPS  Y6, Y5, (AX)(R8*4)
+
+done:
+	LEAQ (AX)(DI*4), AX
+	LEAQ (CX)(DI*4), CX
+	LEAQ (DX)(DI*4), DX
+	DECQ SI
+	JNZ  plane
+	VZEROUPPER
+	RET
+
+// func planeMomentsAVX512(results *float32, x *float32, planes int, pixels int, count float32)
+// Requires: AVX, AVX512DQ, AVX512F, FMA3, SSE
+TEXT ·planeMomentsAVX512(SB), NOSPLIT, $0-36
+	MOVQ  results+0(FP), AX
+	MOVQ  x+8(FP), CX
+	MOVQ  planes+16(FP), DX
+	MOVQ  pixels+24(FP), BX
+	MOVSS count+32(FP), X0
+
+plane:
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	XORQ   SI, SI
+	LEAQ   -32(BX), DI
+	JMP    sumWideTest
+
+sumWide:
+	VMOVUPS (CX)(SI*4), Z3
+	VADDPS  Z3, Z1, Z1
+	VMOVUPS 64(CX)(SI*4), Z3
+	VADDPS  Z3, Z2, Z2
+	ADDQ    $0x20, SI
+
+sumWideTest:
+	CMPQ          SI, DI
+	JLE           sumWide
+	VADDPS        Z2, Z1, Z1
+	VEXTRACTF32X8 $0x01, Z1, Y2
+	VADDPS        Y2, Y1, Y2
+	LEAQ          -8(BX), DI
+	JMP           sumNarrowTest
+
+sumNarrow:
+	VMOVUPS (CX)(SI*4), Y1
+	VADDPS  Y1, Y2, Y2
+	ADDQ    $0x08, SI
+
+sumNarrowTest:
+	CMPQ       SI, DI
+	JLE        sumNarrow
+	LEAQ       (BX), DI
+	SUBQ       SI, DI
+	JZ         sumDone
+	LEAQ       masks<>+0(SB), R8
+	NEGQ       DI
+	VMOVUPS    32(R8)(DI*4), Y1
+	VMASKMOVPS (CX)(SI*4), Y1, Y1
+	VADDPS     Y1, Y2, Y2
+
+sumDone:
+	VEXTRACTF128 $0x01, Y2, X1
+	VADDPS       X2, X1, X1
+	VPERMILPS    $0x4e, X1, X2
+	VADDPS       X2, X1, X1
+	VPERMILPS    $0xb1, X1, X2
+	VADDPS       X2, X1, X1
+	VDIVSS       X0, X1, X1
+	VBROADCASTSS X1, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	XORQ         SI, SI
+	LEAQ         -32(BX), DI
+	JMP          squaresWideTest
+
+squaresWide:
+	VMOVUPS     (CX)(SI*4), Z5
+	VSUBPS      Z2, Z5, Z5
+	VFMADD231PS Z5, Z5, Z3
+	VMOVUPS     64(CX)(SI*4), Z5
+	VSUBPS      Z2, Z5, Z5
+	VFMADD231PS Z5, Z5, Z4
+	ADDQ        $0x20, SI
+
+squaresWideTest:
+	CMPQ          SI, DI
+	JLE           squaresWide
+	VADDPS        Z4, Z3, Z3
+	VEXTRACTF32X8 $0x01, Z3, Y4
+	VADDPS        Y4, Y3, Y4
+	LEAQ          -8(BX), DI
+	JMP           squaresNarrowTest
+
+squaresNarrow:
+	VMOVUPS     (CX)(SI*4), Y3
+	VSUBPS      Y2, Y3, Y3
+	VFMADD231PS Y3, Y3, Y4
+	ADDQ        $0x08, SI
+
+squaresNarrowTest:
+	CMPQ        SI, DI
+	JLE         squaresNarrow
+	LEAQ        (BX), DI
+	SUBQ        SI, DI
+	JZ          squaresDone
+	LEAQ        masks<>+0(SB), R8
+	NEGQ        DI
+	VMOVUPS     32(R8)(DI*4), Y3
+	VMASKMOVPS  (CX)(SI*4), Y3, Y5
+	VSUBPS      Y2, Y5, Y5
+	VANDPS      Y3, Y5, Y5
+	VFMADD231PS Y5, Y5, Y4
+
+squaresDone:
+	VEXTRACTF128 $0x01, Y4, X2
+	VADDPS       X4, X2, X2
+	VPERMILPS    $0x4e, X2, X3
+	VADDPS       X3, X2, X2
+	VPERMILPS    $0xb1, X2, X3
+	VADDPS       X3, X2, X2
+	VMOVSS       X1, (AX)
+	VMOVSS       X2, 4(AX)
+	ADDQ         $0x08, AX
+	LEAQ         (CX)(BX*4), CX
+	DECQ         DX
+	JNZ          plane
+	VZEROUPPER
+	RET
+
+// func planeDotsAVX512(results *float32, grad *float32, x *float32, means *float32, planes int, pixels int)
+// Requires: AVX, AVX512DQ, AVX512F, FMA3
+TEXT ·planeDotsAVX512(SB), NOSPLIT, $0-48
+	MOVQ results+0(FP), AX
+	MOVQ grad+8(FP), CX
+	MOVQ x+16(FP), DX
+	MOVQ means+24(FP), BX
+	MOVQ planes+32(FP), SI
+	MOVQ pixels+40(FP), DI
+
+plane:
+	VBROADCASTSS (BX), Z0
+	ADDQ         $0x04, BX
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	XORQ         R8, R8
+	LEAQ         -32(DI), R9
+	JMP          dotWideTest
+
+dotWide:
+	VMOVUPS     (CX)(R8*4), Z5
+	VADDPS      Z5, Z1, Z1
+	VMOVUPS     (DX)(R8*4), Z6
+	VSUBPS      Z0, Z6, Z6
+	VFMADD231PS Z6, Z5, Z2
+	VMOVUPS     64(CX)(R8*4), Z5
+	VADDPS      Z5, Z3, Z3
+	VMOVUPS     64(DX)(R8*4), Z6
+	VSUBPS      Z0, Z6, Z6
+	VFMADD231PS Z6, Z5, Z4
+	ADDQ        $0x20, R8
+
+dotWideTest:
+	CMPQ          R8, R9
+	JLE           dotWide
+	VADDPS        Z3, Z1, Z1
+	VEXTRACTF32X8 $0x01, Z1, Y3
+	VADDPS        Y3, Y1, Y3
+	VADDPS        Z4, Z2, Z2
+	VEXTRACTF32X8 $0x01, Z2, Y1
+	VADDPS        Y1, Y2, Y1
+	LEAQ          -8(DI), R9
+	JMP           dotNarrowTest
+
+dotNarrow:
+	VMOVUPS     (CX)(R8*4), Y2
+	VADDPS      Y2, Y3, Y3
+	VMOVUPS     (DX)(R8*4), Y4
+	VSUBPS      Y0, Y4, Y4
+	VFMADD231PS Y4, Y2, Y1
+	ADDQ        $0x08, R8
+
+dotNarrowTest:
+	CMPQ        R8, R9
+	JLE         dotNarrow
+	LEAQ        (DI), R9
+	SUBQ        R8, R9
+	JZ          dotDone
+	LEAQ        masks<>+0(SB), R10
+	NEGQ        R9
+	VMOVUPS     32(R10)(R9*4), Y2
+	VMASKMOVPS  (CX)(R8*4), Y2, Y4
+	VADDPS      Y4, Y3, Y3
+	VMASKMOVPS  (DX)(R8*4), Y2, Y5
+	VSUBPS      Y0, Y5, Y5
+	VANDPS      Y2, Y5, Y5
+	VFMADD231PS Y5, Y4, Y1
+
+dotDone:
+	VEXTRACTF128 $0x01, Y3, X0
+	VADDPS       X3, X0, X0
+	VPERMILPS    $0x4e, X0, X2
+	VADDPS       X2, X0, X0
+	VPERMILPS    $0xb1, X0, X2
+	VADDPS       X2, X0, X0
+	VEXTRACTF128 $0x01, Y1, X2
+	VADDPS       X1, X2, X2
+	VPERMILPS    $0x4e, X2, X1
+	VADDPS       X1, X2, X2
+	VPERMILPS    $0xb1, X2, X1
+	VADDPS       X1, X2, X2
+	VMOVSS       X0, (AX)
+	VMOVSS       X2, 4(AX)
+	ADDQ         $0x08, AX
+	LEAQ         (CX)(DI*4), CX
+	LEAQ         (DX)(DI*4), DX
+	DECQ         SI
+	JNZ          plane
+	VZEROUPPER
+	RET
+
+// func combinePlanesAVX512(out *float32, a *float32, b *float32, formulas *float32, planes int, pixels int)
+// Requires: AVX, AVX512F, BMI2
+TEXT ·combinePlanesAVX512(SB), NOSPLIT, $0-48
+	MOVQ out+0(FP), AX
+	MOVQ a+8(FP), CX
+	MOVQ b+16(FP), DX
+	MOVQ formulas+24(FP), BX
+	MOVQ planes+32(FP), SI
+	MOVQ pixels+40(FP), DI
+
+plane:
+	VBROADCASTSS (BX), Z0
+	ADDQ         $0x04, BX
+	VBROADCASTSS (BX), Z1
+	ADDQ         $0x04, BX
+	VBROADCASTSS (BX), Z2
+	ADDQ         $0x04, BX
+	VBROADCASTSS (BX), Z3
+	ADDQ         $0x04, BX
+	VBROADCASTSS (BX), Z4
+	ADDQ         $0x04, BX
+	XORQ         R8, R8
+	LEAQ         (DI), R9
+	CMPQ         R9, $0x10
+	JL           tail
+
+loop:
+	VMOVUPS     (CX)(R8*4), Z5
+	VSUBPS      Z0, Z5, Z5
+	VFMADD213PS Z2, Z1, Z5
+	VMOVUPS     (DX)(R8*4), Z6
+	VFMADD231PS Z6, Z3, Z5
+	VMAXPS      Z5, Z4, Z5
+	VMOVUPS     Z5, (AX)(R8*4)
+	ADDQ        $0x10, R8
+	SUBQ        $0x10, R9
+	CMPQ        R9, $0x10
+	JGE         loop
+
+tail:
+	TESTQ       R9, R9
+	JZ          done
+	LEAQ        (R9), R9
+	MOVQ        $-1, R10
+	BZHIQ       R9, R10, R10
+	KMOVW       R10, K1
+	VMOVUPS.Z   (CX)(R8*4), K1, Z5
+	VSUBPS      Z0, Z5, Z5
+	VFMADD213PS Z2, Z1, Z5
+	VMOVUPS.Z   (DX)(R8*4), K1, Z0
+	VFMADD231PS Z0, Z3, Z5
+	VMAXPS      Z5, Z4, Z5
+	VMOVUPS     Z5, K1, (AX)(R8*4)
+
+done:
+	LEAQ (AX)(DI*4), AX
+	LEAQ (CX)(DI*4), CX
+	LEAQ (DX)(DI*4), DX
+	DECQ SI
+	JNZ  plane
+	VZEROUPPER
+	RET
+
 // func sparse2AVX512(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·sparse2AVX512(SB), NOSPLIT, $0-74

@@ -26,6 +26,7 @@ var Portable = &Set{
 	Lookups:      portableLookups,
 	Rounding:     portableRounding,
 	Blocked:      portableBlocked,
+	Planes:       portablePlanes,
 	maps:         map[plan.Func]MapFunc{plan.Copy: copyWords},
 	updates: [...]updateFunc{
 		plan.Descent:  descend,

@@ -34,6 +34,7 @@ func avx512() *Set {
 		into.fill(compressAVX512, x, stride, rows, cols)
 	}
 	set.Blocked = blockedAVX512
+	set.Planes = planesAVX512
 	set.Noise = noiseAVX512
 	set.Peak = func(count int) { peakAVX512(max(1, count/(peakVectors*16))) }
 	return set
@@ -72,6 +73,7 @@ func avx2() *Set {
 		Lookups:    lookupsAVX2,
 		Rounding:   roundingAVX2,
 		Blocked:    blockedAVX2,
+		Planes:     planesAVX2,
 
 		maps:    mapsAVX2,
 		updates: updatesAVX2,

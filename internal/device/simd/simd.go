@@ -134,6 +134,7 @@ type Set struct {
 	Blocked *Blocked
 
 	Norms
+	Planes
 	Lookups
 	Rounding
 

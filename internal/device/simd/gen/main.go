@@ -12,6 +12,7 @@ func main() {
 	tiles()
 	indirectTiles()
 	blocked()
+	planes()
 	sparseProducts()
 	peak(avx2)
 	peak(avx512)

@@ -47,6 +47,19 @@ type Queued interface {
 	Queues()
 }
 
+// An Overlapping is a Program that can copy to and from the host while its stages run.
+type Overlapping interface {
+	// StartDownload begins to copy b, as the stages so far will leave it. Later stages do not wait
+	// for the copy, so nothing may write to b until it is finished.
+	StartDownload(b Buffer) error
+	// FinishDownload waits for that copy alone, and returns b's values in Host(b). Copies finish in
+	// the order in which they were started, so after a wait for the last the others need none.
+	FinishDownload(b Buffer) ([]float32, error)
+	// DoubleBuffer lets each later Upload of b cross to the device while earlier stages run. Host(b)
+	// then gives two pieces of memory in turn, so all of b must be written for each Upload.
+	DoubleBuffer(b Buffer) error
+}
+
 // Write copies values into b.
 func Write(p Program, b Buffer, values []float32) error {
 	host, err := p.Host(b)

@@ -3,7 +3,6 @@
 package cuda
 
 import (
-	"slices"
 	"unsafe"
 
 	"gorgonia.org/cu"
@@ -11,16 +10,15 @@ import (
 	"github.com/trainer/trainer/internal/plan"
 )
 
-// An argsRing carries plan.Args to the device. A CUDA graph's arguments are fixed, so these
-// travel apart from it. The host writes them to the next slot of a ring in pinned memory, and a
-// stage's first kernel copies that slot to the device. The host waits only when the ring is full.
+// An argsRing carries plan.Args to one kernel. A CUDA graph's arguments are fixed, so these travel
+// apart from it. The host writes them to the next slot of a ring in pinned memory. The kernel reads
+// that slot, and copies its header to the device for the kernels that follow. The host waits only
+// when the ring is full.
 type argsRing struct {
-	host    []int32
-	words   int // in a slot, or zero if no kernel reads the arguments
-	slots   int
-	next    int          // the slot to write
-	unread  int          // slots written since the last wait
-	current cu.DevicePtr // the device's copy of a slot
+	host   []int32
+	words  int     // in a slot
+	next   int     // the slot to write
+	readBy []int64 // Each slot has been read once the program's stream has reached this mark.
 }
 
 // argsHeader is Args in device/args.cuh. The rows follow it.
@@ -30,55 +28,53 @@ type argsHeader struct {
 }
 
 const (
-	headerWords  = int(unsafe.Sizeof(argsHeader{}) / 4)
+	headerBytes  = int(unsafe.Sizeof(argsHeader{}))
+	headerWords  = headerBytes / 4
 	maxRingSlots = 512
 	maxRingBytes = 4 << 20
 )
 
-// makeRoomFor makes a slot large enough for that many of Args.Rows. It must precede openArgs.
-func (r *argsRing) makeRoomFor(rows int) {
-	even := rows + rows%2 // so that the next slot's header is aligned
-	r.words = max(r.words, headerWords+even)
-}
-
-// openArgs makes the ring once every op is bound, and starts each stage that reads it with a fetch.
-func (p *program) openArgs() error {
-	r := &p.args
-	if r.words == 0 {
-		return nil
-	}
-	r.slots = max(1, min(maxRingSlots, maxRingBytes/4/r.words))
-	host, err := p.pin(4 * r.words * r.slots)
+// addRing gives the stage a ring with room for that many of Args.Rows, for a kernel with that many
+// blocks. It returns the arguments of fetch_args, with which that kernel's must end.
+func (b binder) addRing(rows, blocks int) (args []any, err error) {
+	words := headerWords + rows + rows%2 // so that the next slot's header is aligned
+	slots := max(1, min(maxRingSlots, maxRingBytes/4/words))
+	host, err := b.pin(4 * words * slots)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	r.host = unsafe.Slice((*int32)(host), r.words*r.slots)
-	r.current, err = p.alloc("the batch", 4*r.words)
-	if err != nil {
-		return err
-	}
-	next, err := copyToDevice(p, []int32{0})
-	if err != nil {
-		return err
-	}
-	// With unified addressing, which every supported GPU has, pinned memory has one address.
-	ring := cu.DevicePtr(uintptr(host))
-	fetch, err := p.newLaunch("fetch_args", 1, maxThreads, r.current, ring, next, r.words, r.slots)
-	if err != nil {
-		return err
-	}
-	for _, s := range p.stages {
-		if s.readsArgs {
-			s.commands = slices.Insert(s.commands, 0, command(fetch))
+	if b.args == 0 {
+		b.args, err = b.alloc("the batch", headerBytes)
+		if err != nil {
+			return nil, err
 		}
 	}
-	return nil
+	cursors, err := copyToDevice(b.program, make([]int32, blocks))
+	if err != nil {
+		return nil, err
+	}
+	ring := &argsRing{host: unsafe.Slice((*int32)(host), words*slots), words: words, readBy: make([]int64, slots)}
+	b.stage.rings = append(b.stage.rings, ring)
+	// With unified addressing, which every supported GPU has, pinned memory has one address.
+	return []any{b.args, cu.DevicePtr(uintptr(host)), cursors, words, slots}, nil
 }
 
-// sendArgs must precede each run of a stage that reads args.
-func (p *program) sendArgs(args *plan.Args) error {
-	r := &p.args
-	if r.unread == r.slots {
+// fetchArgs makes sure that the stage's later kernels find this run's plan.Args at b.args.
+// It adds a launch only if no kernel of the stage has fetched them yet.
+func (b binder) fetchArgs() error {
+	if len(b.stage.rings) > 0 {
+		return nil
+	}
+	ring, err := b.addRing(0, 1)
+	if err != nil {
+		return err
+	}
+	return b.launch("fetch_args", 1, warp, ring...)
+}
+
+// send must precede each run of the ring's stage.
+func (r *argsRing) send(p *program, args *plan.Args) error {
+	if r.readBy[r.next] > p.compute.reached {
 		if err := p.wait(); err != nil {
 			return err
 		}
@@ -87,7 +83,7 @@ func (p *program) sendArgs(args *plan.Args) error {
 	header := (*argsHeader)(unsafe.Pointer(&slot[0]))
 	*header = argsHeader{update: args.Update, noise: args.Noise}
 	copy(slot[headerWords:], args.Rows)
-	r.next = (r.next + 1) % r.slots
-	r.unread++
+	r.readBy[r.next] = p.compute.marks + 1
+	r.next = (r.next + 1) % len(r.readBy)
 	return nil
 }

@@ -7,8 +7,6 @@ import (
 	"math/bits"
 	"reflect"
 
-	"gorgonia.org/cu"
-
 	"github.com/trainer/trainer/internal/plan"
 )
 
@@ -50,14 +48,6 @@ func (b binder) launch(kernel string, blocks, threads int, args ...any) error {
 // launchEach adds a launch with a thread for each of n elements. The last block may have threads to spare.
 func (b binder) launchEach(kernel string, n int, args ...any) error {
 	return b.launch(kernel, ceilDiv(n, maxThreads), maxThreads, args...)
-}
-
-// runArgs returns the argument through which a kernel reads plan.Args, as a const Args*.
-// rows is how many of Args.Rows the kernel reads.
-func (b binder) runArgs(rows int) *cu.DevicePtr {
-	b.stage.readsArgs = true
-	b.args.makeRoomFor(rows)
-	return &b.args.current
 }
 
 // threadsFor returns the size of a block that shares n values, which is a power of two.

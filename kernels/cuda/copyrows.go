@@ -7,6 +7,7 @@ import "github.com/trainer/trainer/internal/plan"
 func init() { register(binder.copyRows) }
 
 func (b binder) copyRows(o plan.CopyRows) error {
-	words := o.Rows * o.Cols
-	return b.launchEach("copy_rows", words, o.Out, o.X, words, o.Cols, o.OutStride, o.XStride)
+	rowQuads := quadsOf(o.Cols)
+	quads := o.Rows * rowQuads
+	return b.launchEach("copy_rows", quads, o.Out, o.X, quads, divisorOf(rowQuads), o.Cols, o.OutStride, o.XStride)
 }

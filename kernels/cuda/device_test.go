@@ -202,9 +202,28 @@ func TestTheStandInCatches(t *testing.T) {
 			host[0] = 1
 			require.NoError(t, p.Upload(first))
 			host[0] = 2
-			got, err := p.Download(first)
+			_, err = p.Download(first)
+			require.Error(t, err)
+		},
+		"a missing event": func(t *testing.T, p *program) {
+			require.NoError(t, plan.Write(p, first, []float32{1, 2, 3, 4}))
+			require.NoError(t, p.Run(0, nil))
+			_, err := p.Host(second)
 			require.NoError(t, err)
-			require.Equal(t, float32(2), got[0])
+			p.mirrors[second].computed.queue = p.uploads // So the download does not follow the kernel.
+			got, err := p.Download(second)
+			require.NoError(t, err)
+			require.True(t, math.IsNaN(float64(got[0])))
+		},
+		"a write to a buffer that is being downloaded": func(t *testing.T, p *program) {
+			t.Setenv("STANDIN_EAGER", "kernels")
+			require.NoError(t, plan.Write(p, second, []float32{5, 6, 7, 8}))
+			require.NoError(t, plan.Write(p, first, []float32{1, 2, 3, 4}))
+			require.NoError(t, p.StartDownload(second))
+			require.NoError(t, p.Run(0, nil))
+			got, err := p.FinishDownload(second)
+			require.NoError(t, err)
+			require.Equal(t, []float32{1, 2, 3, 4}, got)
 		},
 		"a wait during a capture": func(t *testing.T, p *program) {
 			p.stages[0].commands = []command{waiting{}}

@@ -19,6 +19,11 @@ func (b binder) gather(o plan.Gather) error {
 	if err != nil {
 		return err
 	}
-	return b.launch("gather", o.Rows, threadsFor(o.Table.Width),
-		o.X, o.Y, pixels, labels, b.runArgs(o.Rows), o.Table.Width, o.Table.Classes)
+	blocks := o.Rows + 1 // The last fetches the arguments of the stage's other kernels.
+	ring, err := b.addRing(o.Rows, blocks)
+	if err != nil {
+		return err
+	}
+	args := append([]any{o.X, o.Y, pixels, labels, o.Rows, o.Table.Width, o.Table.Classes}, ring...)
+	return b.launch("gather", blocks, threadsFor(quadsOf(o.Table.Width)), args...)
 }

@@ -26,8 +26,8 @@ type launch struct {
 	pointers        []unsafe.Pointer // to each argument
 }
 
-// newLaunch binds a kernel to its arguments. Each is an int, a float32, a bool, a plan.Buffer, a
-// cu.DevicePtr, or a pointer to a cu.DevicePtr that will be set before the first launch.
+// newLaunch binds a kernel to its arguments. Each is an int, a float32, a bool, a divisor, a
+// plan.Buffer, a cu.DevicePtr, or a pointer to a cu.DevicePtr that will be set before the first launch.
 func (p *program) newLaunch(kernel string, blocks, threads int, args ...any) (*launch, error) {
 	l := &launch{kernel: kernel, blocks: blocks, threads: threads, slots: make([]uint64, len(args))}
 	for i, arg := range args {
@@ -41,6 +41,8 @@ func (p *program) newLaunch(kernel string, blocks, threads int, args ...any) (*l
 			if v {
 				l.slots[i] = 1
 			}
+		case divisor:
+			*(*divisor)(pointer) = v
 		case plan.Buffer:
 			l.slots[i] = uint64(p.address(v))
 		case cu.DevicePtr:

@@ -11,12 +11,18 @@ import (
 func init() { register(binder.mapOp) }
 
 func (b binder) mapOp(o plan.Map) error {
-	args := []any{o.Out, o.A, o.B, o.Out.Len}
-	for _, axis := range slices.Backward(o.Axes) {
-		args = append(args, axis.Size, axis.StrideA, axis.StrideB)
+	axes := slices.Clone(o.Axes)
+	slices.Reverse(axes)
+	for len(axes) < plan.MaxRank {
+		axes = append(axes, plan.Axis{Size: 1})
 	}
-	for range plan.MaxRank - len(o.Axes) {
-		args = append(args, 1, 0, 0) // an unused axis
+	width := axes[0].Size
+	axes[0].Size = quadsOf(width)
+	quads := o.Out.Len / width * quadsOf(width)
+
+	args := []any{o.Out, o.A, o.B, quads, width}
+	for _, axis := range axes {
+		args = append(args, divisorOf(axis.Size), axis.StrideA, axis.StrideB)
 	}
-	return b.launchEach("map_"+string(o.Func), o.Out.Len, args...)
+	return b.launchEach("map_"+string(o.Func), quads, args...)
 }

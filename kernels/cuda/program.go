@@ -12,14 +12,17 @@ import (
 	"github.com/trainer/trainer/internal/plan"
 )
 
-// A program keeps its whole arena on the GPU, and does all its work on one stream.
+// A program keeps its whole arena on the GPU, and runs all its kernels on one stream. Two more
+// streams carry the copies that overlap with them.
 type program struct {
 	*device
-	stream     cu.Stream
+	compute, uploads, downloads *queue
+
+	stream     cu.Stream // This is compute's.
 	arena      cu.DevicePtr
 	arenaBytes int
 	stages     []*stage
-	args       argsRing
+	args       cu.DevicePtr // Kernels read the header of plan.Args here.
 
 	blas      unsafe.Pointer // the cuBLAS handle, or nil if our kernels do every product
 	workspace cu.DevicePtr   // cuBLAS's working memory
@@ -31,6 +34,8 @@ type program struct {
 
 	allocations []cu.DevicePtr   // device memory to free
 	pinned      []unsafe.Pointer // host memory to free
+	queues      []*queue
+	events      []cu.Event
 	mirrors     map[plan.Buffer]*mirror
 }
 
@@ -40,8 +45,8 @@ func (d *device) Load(source *plan.Plan) (plan.Program, error) {
 	}
 	source = source.RoundingFirst(func(plan.Product) bool { return false })
 	p := &program{device: d, mirrors: map[plan.Buffer]*mirror{}}
-	if err := d.inContext(p.openStream); err != nil {
-		return nil, err
+	if err := d.inContext(p.openQueues); err != nil {
+		return nil, errors.Join(err, p.Close())
 	}
 	if err := d.inContext(func() error { return p.load(source) }); err != nil {
 		return nil, errors.Join(err, p.Close())
@@ -49,9 +54,16 @@ func (d *device) Load(source *plan.Plan) (plan.Program, error) {
 	return p, nil
 }
 
-func (p *program) openStream() (err error) {
-	p.stream, err = cu.MakeStream(cu.NonBlocking)
-	return failed("creating a stream", err)
+func (p *program) openQueues() (err error) {
+	if p.compute, err = p.openQueue(); err != nil {
+		return err
+	}
+	p.stream = p.compute.stream
+	if p.uploads, err = p.openQueue(); err != nil {
+		return err
+	}
+	p.downloads, err = p.openQueue()
+	return err
 }
 
 func (p *program) load(source *plan.Plan) (err error) {
@@ -64,14 +76,14 @@ func (p *program) load(source *plan.Plan) (err error) {
 	p.chooseBLAS(source)
 	for _, ops := range source.Stages {
 		b := binder{program: p, stage: &stage{}}
-		for _, op := range ops {
+		for _, op := range withLossMeans(ops) {
 			if err := b.bind(op); err != nil {
 				return err
 			}
 		}
 		p.stages = append(p.stages, b.stage)
 	}
-	return p.openArgs()
+	return nil
 }
 
 // Arithmetic is the device's, without cuBLAS if this program does not use it.
@@ -92,22 +104,16 @@ func (p *program) address(b plan.Buffer) cu.DevicePtr {
 	return p.arena + cu.DevicePtr(4*b.Offset)
 }
 
-// wait returns when the GPU has done all the work on the stream.
-func (p *program) wait() error {
-	for _, m := range p.mirrors {
-		m.uploading = false
-	}
-	p.args.unread = 0
-	return failed("running kernels", p.stream.Synchronize())
-}
+// wait returns when the GPU has run every kernel so far.
+func (p *program) wait() error { return p.compute.wait() }
 
 func (p *program) Run(stage int, args *plan.Args) error {
 	if p.broken != nil {
 		return p.broken
 	}
 	p.broken = p.inContext(func() error {
-		if p.stages[stage].readsArgs {
-			if err := p.sendArgs(args); err != nil {
+		for _, ring := range p.stages[stage].rings {
+			if err := ring.send(p, args); err != nil {
 				return err
 			}
 		}
@@ -118,7 +124,10 @@ func (p *program) Run(stage int, args *plan.Args) error {
 
 func (p *program) Close() error {
 	return p.inContext(func() error {
-		waitErr := p.stream.Synchronize()
+		var waitErr error
+		for _, q := range p.queues {
+			waitErr = cmp.Or(waitErr, q.stream.Synchronize())
+		}
 		freeErr := apartFromCaptures(p.free)
 		return failed("freeing a model", cmp.Or(waitErr, freeErr))
 	})
@@ -137,6 +146,11 @@ func (p *program) free() error {
 	for _, host := range p.pinned {
 		errs = append(errs, cu.MemFreeHost(host))
 	}
-	errs = append(errs, p.stream.Destroy())
+	for _, event := range p.events {
+		errs = append(errs, cu.DestroyEvent(&event))
+	}
+	for _, q := range p.queues {
+		errs = append(errs, q.stream.Destroy())
+	}
 	return cmp.Or(errs...)
 }

@@ -47,10 +47,10 @@ type command interface{ enqueue(*program) error }
 // A stage is launched command by command the first time, which lets the driver and
 // cuBLAS load their code, and from then on as one CUDA graph.
 type stage struct {
-	commands  []command
-	readsArgs bool // one of its kernels reads plan.Args
-	hasRun    bool
-	graph     C.CUgraphExec // nil until the second run
+	commands []command
+	rings    []*argsRing // They carry plan.Args to its kernels.
+	hasRun   bool
+	graph    C.CUgraphExec // nil until the second run
 }
 
 func (s *stage) run(p *program) error {

@@ -14,7 +14,9 @@ func init() {
 }
 
 func (b binder) take(o plan.Take) error {
-	return b.launchEach("take", o.Out.Len, o.Out, o.Table, o.IDs, o.Count, o.Rows, o.Width)
+	rowQuads := quadsOf(o.Width)
+	quads := o.Count * rowQuads
+	return b.launchEach("take", quads, o.Out, o.Table, o.IDs, quads, divisorOf(rowQuads), o.Rows, o.Width)
 }
 
 // takeGrad sorts the ids, so that each row of Out finds its terms without looking at the others.
@@ -30,22 +32,28 @@ func (b binder) takeGrad(o plan.TakeGrad) error {
 	if err := b.launchEach("take_grad_starts", o.Rows+1, starts, sorted, o.Count, o.Rows); err != nil {
 		return err
 	}
-	return b.launchEach("take_grad_sum", o.Out.Len, o.Out, o.Grad, sorted, starts, o.Rows, o.Width)
+	rowQuads := quadsOf(o.Width)
+	quads := o.Rows * rowQuads
+	return b.launchEach("take_grad_sum", quads, o.Out, o.Grad, sorted, starts, quads, divisorOf(rowQuads), o.Width)
 }
 
 // sortIDs adds the launches of a merge sort, and returns where they leave the sorted keys.
 func (b binder) sortIDs(ids plan.Buffer) (cu.DevicePtr, error) {
-	const keyBytes = 8 // TakeKey in device/take.cuh
+	const (
+		keyBytes  = 8    // TakeKey in device/take.cuh
+		sortedRun = 1024 // One block sorts this many keys by itself.
+	)
 	count := ids.Len
 	keys, err := b.alloc("an embedding's gradient", 2*keyBytes*count)
 	if err != nil {
 		return 0, err
 	}
 	spare := keys + cu.DevicePtr(keyBytes*count)
-	if err := b.launchEach("take_grad_keys", count, keys, ids, count); err != nil {
+	run := min(sortedRun, nextPowerOfTwo(count))
+	if err := b.launch("take_grad_sort", ceilDiv(count, run), threadsFor(run), keys, ids, count, run); err != nil {
 		return 0, err
 	}
-	for run := 1; run < count; run *= 2 {
+	for ; run < count; run *= 2 {
 		if err := b.launchEach("take_grad_merge", count, spare, keys, count, run); err != nil {
 			return 0, err
 		}

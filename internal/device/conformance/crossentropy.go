@@ -7,7 +7,7 @@ import (
 	"github.com/trainer/trainer/internal/plan"
 )
 
-func init() { register(lossesOfTargets, lossesOfLabels, labelShares) }
+func init() { register(lossesOfTargets, lossesOfLabels, meanLosses, labelShares) }
 
 var lossShapes = []struct{ rows, classes int }{{1, 2}, {7, 10}, {301, 10}, {5, 1003}}
 
@@ -98,6 +98,44 @@ func lossesOfLabels() []Case {
 		loss("labels out of range", ignoredFloor, 6, 3, outOfRange),
 		loss("ignored labels", ignoredFloor, 4, 3, ignored),
 	)
+}
+
+// meanLosses has the ops that the compiler makes of a loss. A GPU merges them if the loss is small.
+func meanLosses() []Case {
+	var cases []Case
+	for _, shape := range []struct{ rows, classes int }{{1, 2}, {7, 10}, {128, 10}, {3, 301}, {257, 3}} {
+		for _, ofLabels := range []bool{false, true} {
+			cases = append(cases, Case{
+				Name:      fmt.Sprint("cross-entropy and its mean ", shape, ofLabels),
+				Tolerance: 3e-6,
+				BuildOps:  func(a *Arena) []plan.Op { return a.meanLoss(shape.rows, shape.classes, ofLabels) },
+			})
+		}
+	}
+	return cases
+}
+
+func (a *Arena) meanLoss(rows, classes int, ofLabels bool) []plan.Op {
+	o := plan.CrossEntropy{Rows: rows, Classes: classes, LogFloor: -inf, Scale: 1 / float32(rows)}
+	o.Losses = a.Out(rows)
+	o.Grad = a.Out(rows * classes)
+	o.Logits = randomLogits(a, &o)
+	mean := plan.Reduce{Out: a.Out(1), X: o.Losses, Outer: 1, N: rows, Inner: 1, Func: plan.Add, Scale: o.Scale}
+	if !ofLabels {
+		o.Targets = a.Uniform(rows*classes, 0, 2/float32(classes))
+		return []plan.Op{o, mean}
+	}
+
+	o.Labels = a.IDs(rows, classes)
+	for i := 1; i < rows; i += 3 {
+		o.Labels.Ints(a.values)[i] = plan.IgnoredLabel
+	}
+	share := plan.LabelShare{Out: a.Out(1), Labels: o.Labels}
+	ops := []plan.Op{o, mean, share}
+	for _, b := range []plan.Buffer{mean.Out, o.Grad} {
+		ops = append(ops, plan.Map{Out: b, A: b, B: share.Out, Func: plan.Mul, Axes: []plan.Axis{axis(b.Len, 1, 0)}})
+	}
+	return ops
 }
 
 func labelShares() []Case {

@@ -9,7 +9,17 @@ import (
 func init() { register(gathers) }
 
 func gathers() []Case {
-	return []Case{gather(1, 1, 2), gather(7, 13, 3), gather(131, 785, 10), gather(3, 5, 300)}
+	return []Case{gather(1, 1, 2), gather(7, 13, 3), gather(131, 785, 10), gather(3, 5, 300), gather(2, 1100, 2), gatherAndDrop()}
+}
+
+// gatherAndDrop has a GPU's gather fetch the arguments that the next kernel reads.
+func gatherAndDrop() Case {
+	build := func(a *Arena) []plan.Op {
+		a.args.Noise = a.rand.Uint64()
+		batch := gather(7, 13, 3).Build(a).(plan.Gather)
+		return []plan.Op{batch, plan.Dropout{Out: a.Out(batch.X.Len), X: batch.X, Rate: 0.5}}
+	}
+	return Case{Name: "gather before a dropout", BuildOps: build}
 }
 
 func gather(rows, width, classes int) Case {

@@ -2,6 +2,7 @@ package conformance
 
 import (
 	"fmt"
+	"math"
 
 	"github.com/trainer/trainer/internal/plan"
 )
@@ -84,6 +85,19 @@ func integerCopy(name string, axes ...plan.Axis) Case {
 	return Case{Name: "map copies integers " + name, Build: build}
 }
 
+// everyMagnitude applies f to numbers of both signs with each exponent that a float32 has.
+func everyMagnitude(f plan.Func) Case {
+	build := func(a *Arena) plan.Op {
+		x := []float32{inf, -inf}
+		for exponent := -126; exponent <= 127; exponent++ {
+			scale := float32(math.Ldexp(1, exponent))
+			x = append(x, scale*(1+a.rand.Float32()), -scale*(1+a.rand.Float32()))
+		}
+		return plan.Elementwise(f, a.Out(len(x)), a.Values(x...), plan.Buffer{})
+	}
+	return Case{Name: fmt.Sprint("map ", f, " of every magnitude"), Tolerance: 3e-7, Build: build}
+}
+
 func specialMaps() []Case {
 	inPlace := func(a *Arena) plan.Op {
 		x := a.In(77)
@@ -93,6 +107,8 @@ func specialMaps() []Case {
 		return plan.Elementwise(plan.Rectify, a.Out(4), a.Values(-1, negativeZero, 0, 1), plan.Buffer{})
 	}
 	return []Case{
+		everyMagnitude(plan.Sin),
+		everyMagnitude(plan.Cos),
 		{Name: "map in place", Tolerance: 1e-6, Build: inPlace},
 		{Name: "rectify signs its zeros", Build: signedZeros},
 	}

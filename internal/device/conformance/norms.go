@@ -10,7 +10,13 @@ func init() { register(batchNorms, layerNorms) }
 
 func batchNorms() []Case {
 	var cases []Case
-	for _, shape := range []plan.Channels{{N: 2, C: 1, Pixels: 1}, {N: 37, C: 5, Pixels: 3}, {N: 9, C: 7, Pixels: 301}} {
+	shapes := []plan.Channels{
+		{N: 2, C: 1, Pixels: 1},
+		{N: 37, C: 5, Pixels: 3},
+		{N: 9, C: 7, Pixels: 301},
+		{N: 33, C: 2, Pixels: 258}, // A GPU shares each of these channels among several blocks.
+	}
+	for _, shape := range shapes {
 		for _, fused := range []bool{false, true} {
 			cases = append(cases, Case{
 				Name:      fmt.Sprint("batch-norm ", shape, fused),
@@ -48,7 +54,7 @@ func (a *Arena) batchNorm(shape plan.Channels, fused bool) []plan.Op {
 
 func layerNorms() []Case {
 	var cases []Case
-	for i, shape := range []struct{ rows, width int }{{1, 1}, {3, 7}, {130, 64}, {4, 531}} {
+	for i, shape := range []struct{ rows, width int }{{1, 1}, {3, 7}, {130, 64}, {4, 531}, {5, 200}, {2, 1100}} {
 		build := func(a *Arena) []plan.Op {
 			n := shape.rows * shape.width
 			forward := plan.LayerNorm{

@@ -18,6 +18,11 @@ func reductions() []Case {
 			reduction(f, 1, 131, 101),
 			reduction(f, 3, 70, 1031),
 			reduction(f, 5, 1, 3),
+			reduction(f, 70, 3, 1),
+			reduction(f, 1, 6, 600),
+			// A GPU shares each of these folds among several blocks.
+			reduction(f, 2, 16_391, 1),
+			reduction(f, 2, 531, 35),
 		)
 	}
 	keepsNaN := func(a *Arena) plan.Op {

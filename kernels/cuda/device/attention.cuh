@@ -1,7 +1,31 @@
 // plan.Attention. x is [batch, length, 3, heads, size], and y is [batch, length, heads, size]. There is
 // a block for each place of each head. Scores are computed where they are needed, and never stored.
 #pragma once
-#include "norms.cuh"
+#include "map.cuh"
+
+// Combines the values of the threads whose indexes differ by multiples of `width`, and
+// gives each the result. The block's size and width are powers of two, and every
+// thread must call it. shared has a place for each thread.
+template <float F(float, float)>
+__device__ inline float block_reduce(float value, unsigned width, float* shared) {
+  shared[threadIdx.x] = value;
+  __syncthreads();
+  for (unsigned half = blockDim.x / 2; half >= width; half /= 2) {
+    if (threadIdx.x < half) shared[threadIdx.x] = F(shared[threadIdx.x], shared[threadIdx.x + half]);
+    __syncthreads();
+  }
+  float result = shared[threadIdx.x % width];
+  __syncthreads();
+  return result;
+}
+
+// Gives every thread of the block the sum of term(i) for i below count. Every thread must call it.
+template <typename Term>
+__device__ inline float block_sum(int count, float* shared, Term term) {
+  float sum = 0;
+  for (long long i = threadIdx.x; i < count; i += blockDim.x) sum += term((int)i);
+  return block_reduce<f_add>(sum, 1, shared);
+}
 
 #define ATTENTION_PARAMS const float *x, int length, int heads, int size, float scale, int causal
 

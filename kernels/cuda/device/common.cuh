@@ -1,8 +1,8 @@
 // What every CUDA kernel shares.
 //
 // scripts/fatbin.sh compiles all the .cuh files of this folder into ../kernels.fatbin. The
-// stand-in driver compiles the same files for the CPU, so they use only plain C++, shared
-// memory and __syncthreads. They are built without contraction: only fmaf fuses a
+// stand-in driver compiles the same files for the CPU, so they use only plain C++ and what its
+// intrinsics.h defines. They are built without contraction: only fmaf fuses a
 // multiplication with an addition. There are no atomics, so a result never depends on scheduling.
 //
 // Grids have one dimension, since the others stop at 65535. No tensor has 2^31 values, so an

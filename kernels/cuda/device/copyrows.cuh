@@ -1,13 +1,12 @@
 // plan.CopyRows.
 #pragma once
-#include "common.cuh"
+#include "quad.cuh"
 
 // Copies x[rows, cols] to out[rows, cols], each with its own stride. There is a thread for each
-// of the n words. They are moved as integers, so their bits never change.
-KERNEL(copy_rows, unsigned* out, const unsigned* x, int n, int cols, int out_stride, int x_stride) {
-  if (global_index() >= n) return;
-  int i = global_index();
-  int row = i / cols;
-  int col = i % cols;
-  out[row * out_stride + col] = x[row * x_stride + col];
+// quad. No arithmetic touches the words, so their bits never change.
+KERNEL(copy_rows, float* out, const float* x, int quads, Divisor row_quads, int cols, int out_stride, int x_stride) {
+  if (global_index() >= quads) return;
+  auto [row, col] = place_of_quad(global_index(), row_quads);
+  Quad words = load_quad(x + (row * x_stride + col), cols - col);
+  store_quad(out + (row * out_stride + col), cols - col, words);
 }

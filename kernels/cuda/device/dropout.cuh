@@ -1,6 +1,7 @@
 // plan.Dropout.
 #pragma once
 #include "args.cuh"
+#include "quad.cuh"
 
 // The finaliser of MurmurHash3, as in package plan.
 __device__ inline unsigned scramble(unsigned x) {
@@ -9,14 +10,17 @@ __device__ inline unsigned scramble(unsigned x) {
   return x ^ x >> 16;
 }
 
-// out[n] from x[n], with a thread for each value. The keys are those of plan.Dropout.Mask, and
+// out[n] from x[n], with a thread for each quad. The keys are those of plan.Dropout.Mask, and
 // the test is plan.Mask.Keeps.
 KERNEL(dropout, float* out, const float* x, int n, const Args* args, unsigned site, unsigned threshold, float scale) {
-  long long i = global_index();
+  if (4 * global_index() >= n) return;
+  unsigned first = 4 * global_index();
+  Quad values = load_quad(x + first, n - first);
   unsigned key0 = scramble(args->noise[0] ^ scramble(site + 1));
   unsigned key1 = scramble(args->noise[1] + scramble(site + 1));
-  if (i < n) {
-    bool keep = scramble(scramble((unsigned)i + key0) ^ key1) >> 8 >= threshold;
-    out[i] = keep ? x[i] * scale : 0.0f;
-  }
+  Quad results = quad_of([&](int k) {
+    bool keep = scramble(scramble(first + k + key0) ^ key1) >> 8 >= threshold;
+    return keep ? values[k] * scale : 0.0f;
+  });
+  store_quad(out + first, n - first, results);
 }

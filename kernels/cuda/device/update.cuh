@@ -1,6 +1,7 @@
 // plan.Update.
 #pragma once
 #include "args.cuh"
+#include "quad.cuh"
 
 // The values of plan.Rule.
 constexpr int kMomentum = 1;
@@ -8,32 +9,47 @@ constexpr int kAdam = 2;
 constexpr int kAdagrad = 3;
 constexpr int kRMSprop = 4;
 
-// Updates w[n] from grad[n] by the lines of plan.Coefficients, with a thread for each weight.
-// state is m[n] and then v[n], as far as the rule has them.
-KERNEL(update, float* w, const float* grad, float* state, float* overflow, const float* loss, float* loss_check,
-       long long n, int rule, const Args* args) {
-  long long i = global_index();
-  if (i == 0 && loss) *loss_check *= *loss;
-  if (i >= n) return;
-  const Args c = *args;
-  float g = grad[i] * c.scale + c.l2 * w[i];
+// Updates a weight and its moments by the lines of plan.Coefficients. m is the moment that averages
+// gradients, and v the one that holds squares. A moment that the rule lacks is left alone.
+__device__ inline void update_weight(float& w, float& m, float& v, float grad, int rule, const Args& c) {
+  float g = grad * c.scale + c.l2 * w;
   float d = g;
-  float v = 0;  // the moment that holds squares
   if (rule == kMomentum) {
-    d = c.beta1 * state[i] + g;
-    state[i] = d;
+    m = c.beta1 * m + g;
+    d = m;
   } else if (rule == kAdam) {
-    float m = c.beta1 * state[i] + c.one_minus_beta1 * g;
-    state[i] = m;
-    v = c.beta2 * state[n + i] + c.one_minus_beta2 * (g * g);
-    state[n + i] = v;
+    m = c.beta1 * m + c.one_minus_beta1 * g;
+    v = c.beta2 * v + c.one_minus_beta2 * (g * g);
     d = m / (sqrtf(v) * c.unbias + c.epsilon);
   } else if (rule == kAdagrad || rule == kRMSprop) {
-    v = rule == kAdagrad ? state[i] + g * g : c.beta2 * state[i] + c.one_minus_beta2 * (g * g);
-    state[i] = v;
+    v = rule == kAdagrad ? v + g * g : c.beta2 * v + c.one_minus_beta2 * (g * g);
     d = g / (sqrtf(v) + c.epsilon);
   }
-  float updated = w[i] * c.keep - c.rate * d;
-  w[i] = updated;
-  if (!isfinite(updated) || !isfinite(v)) *overflow = 1;  // every writer stores the same value
+  w = w * c.keep - c.rate * d;
+}
+
+// Updates weights[n] from grad[n], with a thread for each quad. averages[n] and squares[n] are the
+// moments. Each is absent if the rule lacks it.
+KERNEL(update, float* weights, const float* grad, float* averages, float* squares, float* overflow, const float* loss,
+       float* loss_check, long long n, int rule, const Args* args) {
+  long long first = 4 * global_index();
+  if (first >= n) return;
+  int count = min(n - first, 4ll);
+  const Args coefficients = *args;
+  Quad w = load_quad(weights + first, count);
+  Quad g = load_quad(grad + first, count);
+  Quad m = averages ? load_quad(averages + first, count) : repeated(0.0f);
+  Quad v = squares ? load_quad(squares + first, count) : repeated(0.0f);
+  if (first == 0 && loss) *loss_check *= *loss;
+
+  bool overflowed = false;
+#pragma unroll
+  for (int k = 0; k < 4; k++) {
+    update_weight(w[k], m[k], v[k], g[k], rule, coefficients);
+    overflowed |= k < count && !(isfinite(w[k]) && isfinite(v[k]));
+  }
+  store_quad(weights + first, count, w);
+  if (averages) store_quad(averages + first, count, m);
+  if (squares) store_quad(squares + first, count, v);
+  if (overflowed) *overflow = 1;  // Every writer stores the same value.
 }

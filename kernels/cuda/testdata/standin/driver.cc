@@ -1,8 +1,10 @@
 // The driver calls that the product makes, stricter than the real ones:
 //
 //  - new memory holds NaN, lies between guards, and cannot be touched by the host;
-//  - stream work waits for a synchronising call, so a missing wait reads stale data;
-//  - a context that is released with memory or a graph still allocated is an error;
+//  - stream work waits for a synchronising call, which runs only what it waits for, so a
+//    missing wait or event reads stale data;
+//  - pinned memory that changes while a copy from it is queued is an error;
+//  - a context that is released with memory, an event or a graph still allocated is an error;
 //  - a thread that is capturing a graph may only launch into it;
 //  - waiting for the whole device fails while any stream is capturing, and spoils that capture.
 //
@@ -11,6 +13,11 @@
 // STANDIN_WRONG=1 every copy to the host has a wrong value. STANDIN_UNUSABLE is
 // a number of bytes that are reported as free but cannot be allocated, as when memory
 // is fragmented or another process takes it first.
+//
+// A GPU may also run work sooner than a program expects. With STANDIN_EAGER=copies, each copy to
+// or from the host runs as soon as it is queued, after only what it was told to follow.
+// STANDIN_EAGER=kernels does the same for kernels. STANDIN_LOG names a file that gets a line for
+// each kernel that runs, each copy to or from the host, and each wait of the host's.
 #include <cuda.h>
 #include <sys/mman.h>
 
@@ -18,6 +25,8 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <deque>
+#include <fstream>
 #include <map>
 #include <mutex>
 #include <set>
@@ -27,12 +36,21 @@
 
 #include "standin.h"
 
-using Work = std::vector<std::function<CUresult()>>;
+using Work = std::deque<std::function<CUresult()>>;
 
 struct CUstream_st {
   Work queue;
   Work* captured;  // while a capture is under way
   bool invalidated;
+  size_t done;  // This many pieces of work have left the queue.
+
+  size_t end() const { return done + queue.size(); }
+};
+
+// An event stands for the work that its stream had when it was last recorded.
+struct CUevent_st {
+  CUstream stream;
+  size_t position;
 };
 
 namespace {
@@ -52,10 +70,16 @@ using Ranges = std::map<const char*, size_t>;
 Ranges device_memory, pinned_memory;
 size_t used;
 std::set<CUstream> streams;
+std::set<CUevent> events;
+std::map<CUfunction, std::string> kernel_names;
 std::set<Work*> graphs;  // both captured and instantiated
 
 size_t setting(const char* name, size_t fallback) { return getenv(name) ? strtoull(getenv(name), nullptr, 10) : fallback; }
 size_t capacity() { return setting("STANDIN_MEMORY", size_t{2} << 30); }
+
+void log_line(const std::string& line) {
+  if (const char* path = getenv("STANDIN_LOG")) std::ofstream(path, std::ios::app) << line << '\n';
+}
 
 CUresult refuse(CUresult result, const char* why) {
   fprintf(stderr, "stand-in driver: %s\n", why);
@@ -85,15 +109,31 @@ bool guards_intact() {
   });
 }
 
-CUresult drain(CUstream stream) {
-  protect(PROT_READ | PROT_WRITE);
-  for (auto& work : stream->queue) {
+// Runs a stream's work up to a position. That may run work of the streams that it waits for.
+CUresult run_until(CUstream stream, size_t position) {
+  while (stream->done < position) {
+    auto work = std::move(stream->queue.front());
+    stream->queue.pop_front();
+    stream->done++;
     if (!sticky) sticky = work();
   }
+  return sticky;
+}
+
+// Like run_until, but opens the device's memory meanwhile.
+CUresult drain(CUstream stream, size_t position) {
+  if (stream->done >= position) return sticky;
+  protect(PROT_READ | PROT_WRITE);
+  run_until(stream, position);
   if (!sticky && !guards_intact()) sticky = refuse(CUDA_ERROR_ILLEGAL_ADDRESS, "a kernel wrote outside an allocation");
   protect(PROT_NONE);
-  stream->queue.clear();
   return sticky;
+}
+
+// Runs a stream's work now, if STANDIN_EAGER names that kind of work. A later call reports any fault.
+void hurry(const std::string& kind, CUstream stream) {
+  const char* eager = getenv("STANDIN_EAGER");
+  if (eager && eager == kind && !stream->captured) drain(stream, stream->end());
 }
 
 // run is given the call once its pointers have been checked.
@@ -106,6 +146,7 @@ void enqueue(CUstream stream, const Call& call, std::function<CUresult(const Cal
     }
     return run(call);
   });
+  hurry("kernels", stream);
 }
 
 int device_named(const std::string& entry) {
@@ -186,7 +227,7 @@ CUresult cuDevicePrimaryCtxRelease(CUdevice) {
   STARTED;
   REQUIRE(retained > 0);
   if (--retained > 0) return CUDA_SUCCESS;
-  REQUIRE(device_memory.empty() && pinned_memory.empty() && streams.empty() && graphs.empty());
+  REQUIRE(device_memory.empty() && pinned_memory.empty() && streams.empty() && events.empty() && graphs.empty());
   return CUDA_SUCCESS;
 }
 
@@ -214,6 +255,7 @@ CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* 
   IN_CONTEXT;
   REQUIRE(module == reinterpret_cast<CUmodule>(&module_object));
   *function = reinterpret_cast<CUfunction>(find_kernel(name));
+  kernel_names[*function] = name;
   return *function ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
 }
 
@@ -274,8 +316,49 @@ CUresult cuStreamCreate(CUstream* stream, unsigned) {
 
 CUresult cuStreamSynchronize(CUstream stream) {
   IN_CONTEXT;
-  REQUIRE(streams.count(stream));
-  return drain(stream);
+  REQUIRE(streams.count(stream) && !stream->captured);
+  log_line("wait");
+  return drain(stream, stream->end());
+}
+
+CUresult cuEventCreate(CUevent* event, unsigned flags) {
+  IN_CONTEXT;
+  REQUIRE(flags == CU_EVENT_DISABLE_TIMING);  // The others are slower.
+  events.insert(*event = new CUevent_st{});
+  return CUDA_SUCCESS;
+}
+
+CUresult cuEventDestroy(CUevent event) {
+  IN_CONTEXT;
+  REQUIRE(events.erase(event));
+  delete event;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuEventRecord(CUevent event, CUstream stream) {
+  IN_CONTEXT;
+  REQUIRE(events.count(event) && streams.count(stream) && !stream->captured);
+  *event = {stream, stream->end()};
+  return CUDA_SUCCESS;
+}
+
+// A real driver lets a wait for an event that was never recorded pass at once. Here it is an error.
+CUresult cuEventSynchronize(CUevent event) {
+  IN_CONTEXT;
+  REQUIRE(events.count(event) && streams.count(event->stream));
+  log_line("wait");
+  return drain(event->stream, event->position);
+}
+
+CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
+  IN_CONTEXT;
+  REQUIRE(streams.count(stream) && !stream->captured && flags == 0);
+  REQUIRE(events.count(event) && streams.count(event->stream));
+  stream->queue.push_back([recorded = *event] {
+    REQUIRE(streams.count(recorded.stream));
+    return run_until(recorded.stream, recorded.position);
+  });
+  return CUDA_SUCCESS;
 }
 
 CUresult cuCtxSynchronize() {
@@ -288,7 +371,7 @@ CUresult cuCtxSynchronize() {
     }
   }
   if (result != CUDA_SUCCESS) return result;
-  for (CUstream stream : streams) drain(stream);
+  for (CUstream stream : streams) drain(stream, stream->end());
   return sticky;
 }
 
@@ -304,12 +387,29 @@ CUresult cuMemcpyHtoDAsync(CUdeviceptr pointer, const void* from, size_t bytes, 
   IN_CONTEXT;
   auto to = reinterpret_cast<void*>(pointer);
   REQUIRE(streams.count(stream) && within(device_memory, to, bytes));
-  // Pinned memory is read when the copy runs, and other memory at once.
+  // A GPU reads pinned memory at any time until the copy is done, and other memory at once.
   bool pinned = within(pinned_memory, from, bytes);
-  std::string staged = pinned ? "" : std::string(static_cast<const char*>(from), bytes);
-  stream->queue.push_back([=, staged = std::move(staged)] {
+  stream->queue.push_back([=, staged = std::string(static_cast<const char*>(from), bytes)] {
     REQUIRE(within(device_memory, to, bytes) && (!pinned || within(pinned_memory, from, bytes)));
-    memcpy(to, pinned ? from : staged.data(), bytes);
+    if (pinned && memcmp(from, staged.data(), bytes) != 0) {
+      return refuse(CUDA_ERROR_ILLEGAL_STATE, "pinned memory changed while a copy from it was queued");
+    }
+    log_line("upload " + std::to_string(bytes));
+    memcpy(to, staged.data(), bytes);
+    return CUDA_SUCCESS;
+  });
+  hurry("copies", stream);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemcpyDtoDAsync(CUdeviceptr to_pointer, CUdeviceptr from_pointer, size_t bytes, CUstream stream) {
+  IN_CONTEXT;
+  auto to = reinterpret_cast<void*>(to_pointer);
+  auto from = reinterpret_cast<void*>(from_pointer);
+  REQUIRE(streams.count(stream));
+  stream->queue.push_back([=] {
+    REQUIRE(within(device_memory, to, bytes) && within(device_memory, from, bytes));
+    memcpy(to, from, bytes);
     return CUDA_SUCCESS;
   });
   return CUDA_SUCCESS;
@@ -321,10 +421,12 @@ CUresult cuMemcpyDtoHAsync(void* to, CUdeviceptr pointer, size_t bytes, CUstream
   REQUIRE(streams.count(stream) && within(device_memory, from, bytes) && within(pinned_memory, to, bytes));
   stream->queue.push_back([=] {
     REQUIRE(within(device_memory, from, bytes) && within(pinned_memory, to, bytes));
+    log_line("download " + std::to_string(bytes));
     memcpy(to, from, bytes);
     if (setting("STANDIN_WRONG", 0)) *static_cast<float*>(to) += 1;
     return CUDA_SUCCESS;
   });
+  hurry("copies", stream);
   return CUDA_SUCCESS;
 }
 
@@ -336,6 +438,7 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
   REQUIRE(grid_x >= 1 && grid_x <= 0x7fffffff && block_x >= 1 && block_x <= kMaxThreads);
   REQUIRE(grid_y == 1 && grid_z == 1 && block_y == 1 && block_z == 1 && shared_bytes == 0);  // no kernel uses these
   enqueue(stream, reinterpret_cast<Binder>(function)(arguments), [=](const Call& call) {
+    log_line("launch " + kernel_names[function]);
     return run_grid(call, grid_x, block_x) ? CUDA_SUCCESS : refuse(CUDA_ERROR_LAUNCH_FAILED, "threads skipped a barrier");
   });
   return CUDA_SUCCESS;
@@ -385,6 +488,7 @@ CUresult cuGraphLaunch(CUgraphExec replay, CUstream stream) {
   auto work = reinterpret_cast<Work*>(replay);
   REQUIRE(graphs.count(work) && streams.count(stream));
   stream->queue.insert(stream->queue.end(), work->begin(), work->end());
+  hurry("kernels", stream);
   return CUDA_SUCCESS;
 }
 

@@ -16,13 +16,14 @@ func TestTheBucketsOfAGradientAreFinalWhenTheyLeave(t *testing.T) {
 		j := smallJob(t)
 		j.Model = mlp("tanh", "", 520, 520, 520)
 		j.BatchSize = 2
-		j.Replicas = 2
 		j.Device = device
 		s := &setup{Job: j}
 		require.NoError(t, s.prepare())
-		whole := s.executor
+		config := s.executor.Config
+		config.Fused = false
+		whole, err := executor.Load(config)
+		require.NoError(t, err)
 
-		config := whole.Config
 		config.Overlaps = true
 		overlapping, err := executor.Load(config)
 		require.NoError(t, err)
@@ -45,6 +46,7 @@ func TestTheBucketsOfAGradientAreFinalWhenTheyLeave(t *testing.T) {
 			require.True(t, slices.Equal(gradientOf(whole, batch), gradientOf(overlapping, batch)))
 		}
 		require.NoError(t, overlapping.Close())
+		require.NoError(t, whole.Close())
 		require.NoError(t, s.close())
 	})
 }

@@ -14,9 +14,9 @@ import (
 )
 
 // local is the training.Updater of a lone process. It keeps the weights in a store, as a
-// parameter server does. But if each step is one batch and nothing is compressed, the executor
-// is fused. It keeps the weights on the device and updates them there, which gives the same
-// bits sooner.
+// parameter server does. But if nothing is compressed, and each step is one batch or the device
+// is a GPU, the executor is fused. It keeps the weights on the device and updates them there,
+// which gives the same bits sooner.
 type local struct {
 	task *training.Task
 

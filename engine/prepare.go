@@ -242,7 +242,10 @@ func (s *setup) loadExecutor() error {
 	if s.Cluster == nil {
 		s.task.Spec = s.task.Spec.Resolve(1)
 	}
-	needsStore := s.Cluster != nil || s.task.Spec.Replicas > 1 || s.task.Spec.Compression != "" || s.task.Spec.Weights == 0
+	// A GPU adds up a step's gradients itself, so that they never cross to the host.
+	_, isQueued := s.Device.(plan.Queued)
+	sumsOnHost := s.task.Spec.Replicas > 1 && !isQueued
+	needsStore := s.Cluster != nil || sumsOnHost || s.task.Spec.Compression != "" || s.task.Spec.Weights == 0
 	var err error
 	s.executor, err = executor.Load(executor.Config{
 		Model:     s.traced,

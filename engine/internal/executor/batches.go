@@ -1,10 +1,12 @@
 package executor
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
 	"github.com/trainer/trainer/engine/internal/feed"
+	"github.com/trainer/trainer/internal/support/memory"
 )
 
 // Prefetch puts the next batch on the device early. It guesses the number from the gap
@@ -14,6 +16,24 @@ func (e *Executor) Prefetch() {
 		// If that batch does come, Run meets any error again.
 		_ = e.supply(e.monitor.batch + e.gap)
 	}
+}
+
+// overlapUploads lets each batch that the host reads cross to a GPU while the one before is computed.
+func (e *Executor) overlapUploads() error {
+	if e.overlapping == nil || e.table != nil {
+		return nil
+	}
+	for _, field := range e.memory.fields {
+		err := e.overlapping.DoubleBuffer(field)
+		if errors.Is(err, memory.ErrTooBig) {
+			e.Fallbacks = append(e.Fallbacks, fmt.Errorf("the GPU waits for each batch, which is slower: %w", err))
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // supply makes the device ready to compute a batch.

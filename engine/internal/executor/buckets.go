@@ -2,7 +2,6 @@ package executor
 
 import (
 	"slices"
-	"time"
 
 	"github.com/trainer/trainer/internal/compiler/compile"
 	"github.com/trainer/trainer/internal/plan"
@@ -15,15 +14,16 @@ import (
 
 const (
 	// minBucketLen keeps a small model in one piece. Each further bucket makes the host
-	// wait for a GPU once more.
+	// wait for a copy from a GPU once more.
 	minBucketLen = 1 << 18
 	maxBuckets   = 8
 )
 
 // A bucket is a range of the gradient, and the stage that finishes it.
 type bucket struct {
-	stage    int
-	from, to int
+	stage  int
+	first  int // This is its index in the gradient.
+	values plan.Buffer
 }
 
 // addBuckets adds a stage for each early bucket, and returns the ops that are left.
@@ -45,7 +45,7 @@ func (e *Executor) addBuckets(unit *compile.Unit, ops []plan.Op) []plan.Op {
 			continue
 		}
 		stage := unit.Stage(ops[firstOp:i]...)
-		e.stages.buckets = append(e.stages.buckets, bucket{stage: stage, from: from, to: to})
+		e.stages.buckets = append(e.stages.buckets, bucket{stage: stage, first: from, values: part(gradient, from, to)})
 		firstOp = i
 		to = from
 	}
@@ -76,21 +76,34 @@ func (e *Executor) RunBucket(batch int64, i int) (first int, values []float32, e
 		return 0, nil, err
 	}
 	b := e.stages.buckets[i]
-	if err := e.runStage(b.stage); err != nil {
+	switch {
+	case e.overlapping == nil:
+		err = e.runStage(b.stage)
+	case i == 0:
+		err = e.begin(batch)
+	}
+	if err != nil {
 		return 0, nil, err
 	}
-	values, err = e.download(part(e.memory.gradient, b.from, b.to))
-	return b.from, values, err
+	values, err = e.download(b.values)
+	return b.first, values, err
+}
+
+// begin gives a GPU all the stages of a batch. It then goes on computing while each bucket is
+// copied and sent.
+func (e *Executor) begin(batch int64) error {
+	for _, b := range e.stages.buckets {
+		if err := e.runStage(b.stage); err != nil {
+			return err
+		}
+		if err := e.startDownloads(b.values); err != nil {
+			return err
+		}
+	}
+	e.begun = true
+	return e.compute(batch)
 }
 
 // Gradient returns that of the last batch or unit, without its early buckets. It is valid
 // until the next one is run.
 func (e *Executor) Gradient() ([]float32, error) { return e.download(e.memory.lastBucket) }
-
-func (e *Executor) download(b plan.Buffer) ([]float32, error) {
-	if b.Len == 0 {
-		return nil, nil // A model may have nothing but tables.
-	}
-	defer spend(&e.Computing, time.Now())
-	return e.program.Download(b)
-}

@@ -32,8 +32,8 @@ type Config struct {
 	Augment augment.Settings
 	// Spec is the job. It must be resolved before a batch is run.
 	Spec training.Spec
-	// Fused says that the device updates the weights itself after each batch. That suits a
-	// lone process whose steps are single batches, and any job with local steps.
+	// Fused says that the device updates the weights itself. That suits a lone process, and any
+	// job with local steps.
 	Fused bool
 	// Overlaps says that the gradient is wanted in buckets, so that it can be sent while the
 	// backward pass goes on. It makes no difference to a Fused executor.
@@ -54,6 +54,10 @@ type Executor struct {
 	stages  stages
 	args    plan.Args
 	monitor monitor
+
+	overlapping plan.Overlapping     // It is nil unless the program can copy while it computes.
+	downloading map[plan.Buffer]bool // These copies have been started, and not yet taken.
+	begun       bool                 // RunBucket has given the device all the stages of the next batch.
 
 	order     sampler.Sampler
 	table     *plan.Table // It is set if the device gathers batches itself.
@@ -78,6 +82,8 @@ func Load(config Config) (*Executor, error) {
 		table:  config.Data.Table(),
 		host:   make(feed.Batch, len(config.Data.Fields)),
 		loaded: noBatch,
+
+		downloading: map[plan.Buffer]bool{},
 	}
 	if config.Augment.Any() {
 		e.table = nil
@@ -99,6 +105,10 @@ func Load(config Config) (*Executor, error) {
 	}
 	e.args.Rows = make([]int32, config.Batch)
 	e.reader = feed.NewReader(config.Data, config.Seed, config.Batch)
+	e.overlapping, _ = e.program.(plan.Overlapping)
+	if err := e.overlapUploads(); err != nil {
+		return nil, errors.Join(err, e.Close())
+	}
 	if err := plan.Write(e.program, e.memory.status, make([]float32, statusLen)); err != nil {
 		return nil, errors.Join(err, e.Close())
 	}
@@ -143,13 +153,16 @@ func (e *Executor) Run(batch int64) error {
 	if e.steady {
 		e.reader.Start(batch + gap)
 	}
-	if err := e.compute(batch); err != nil {
-		return err
+	if !e.begun {
+		if err := e.compute(batch); err != nil {
+			return err
+		}
 	}
-	// The host runs ahead of a GPU only if the gradient stays there. It also waits for the
+	e.begun = false
+	// The host runs ahead of a GPU only if every gradient stays there. It also waits for the
 	// first batch, which tells a fault of the job from one of the learning rate.
 	due := e.monitor.count(batch)
-	mayRunAhead := e.queued && e.Fused && e.monitor.updated
+	mayRunAhead := e.queued && e.Fused && len(e.memory.results) == 0 && e.monitor.updated
 	if due || !mayRunAhead {
 		e.Loss()
 	}
@@ -164,14 +177,31 @@ func (e *Executor) runStage(stage int) error {
 	return e.program.Run(stage, &e.args)
 }
 
+// compute gives the device the rest of a batch's work, and asks for its results.
 func (e *Executor) compute(batch int64) error {
 	defer spend(&e.Computing, time.Now())
-	if !e.Fused {
-		return e.program.Run(e.stages.compute, &e.args)
+	if e.Fused {
+		e.monitor.updated = batch >= e.Spec.StepBatches() || batch%e.Spec.UnitBatches() > 0
 	}
-	e.monitor.updated = batch >= e.Spec.StepBatches() || batch%e.Spec.UnitBatches() > 0
+	var err error
+	switch {
+	case e.sumsReplicas():
+		err = e.runReplica(batch)
+	case e.Fused:
+		err = e.runUpdates(batch)
+	default:
+		err = e.program.Run(e.stages.compute, &e.args)
+	}
+	if err != nil {
+		return err
+	}
+	return e.startDownloads(e.memory.results...)
+}
+
+// runUpdates runs the stages of the device's update that has that number.
+func (e *Executor) runUpdates(number int64) error {
 	for _, update := range e.stages.updates {
-		e.args.Update = e.Spec.DeviceCoefficients(update.Segment, batch)
+		e.args.Update = e.Spec.DeviceCoefficients(update.Segment, number)
 		if err := e.program.Run(update.stage, &e.args); err != nil {
 			return err
 		}

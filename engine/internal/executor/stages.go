@@ -22,6 +22,8 @@ type buffers struct {
 	rowGradients []plan.Buffer
 	// lastBucket is the start of the gradient, which only the compute stage finishes.
 	lastBucket plan.Buffer
+	// results lists the buffers that the host takes after every batch.
+	results []plan.Buffer
 }
 
 // stages holds the numbers of the plan's stages. A GPU replays each stage as one launch,
@@ -30,8 +32,11 @@ type stages struct {
 	gather  int
 	buckets []bucket // Their stages come before the compute stage.
 	compute int
-	// A Fused executor has an update for each segment. The first is part of the compute stage.
+	// A Fused executor has an update for each segment. The first also computes the gradient,
+	// unless the executor sums replicas.
 	updates []update
+	// Only an executor that sums replicas has these.
+	startSum, addToSum int
 	// Only a job with local steps has these.
 	beginUnit, endUnit int
 }
@@ -104,6 +109,9 @@ func (e *Executor) load() error {
 		}
 	}
 	switch {
+	case e.sumsReplicas():
+		finishSum := e.addSumStages(unit, ops)
+		e.addUpdates(unit, []plan.Op{finishSum})
 	case e.Fused:
 		e.addUpdates(unit, ops)
 	case e.Overlaps:
@@ -115,6 +123,7 @@ func (e *Executor) load() error {
 	if e.Spec.LocalSteps > 0 {
 		e.addUnitStages(unit)
 	}
+	e.memory.results = e.batchResults()
 	e.program, err = unit.Load(e.Device.Load)
 	return err
 }

@@ -1,8 +1,6 @@
 package executor
 
 import (
-	"time"
-
 	"github.com/trainer/trainer/internal/compiler/compile"
 	"github.com/trainer/trainer/internal/compiler/graph"
 	"github.com/trainer/trainer/internal/plan"
@@ -42,6 +40,5 @@ func (e *Executor) SetRows() error { return e.tables.Upload(e.program) }
 // RowGradients returns the last batch's gradient by each table's rows. It is valid until
 // another batch is read.
 func (e *Executor) RowGradients() ([]sparse.Rows, error) {
-	defer spend(&e.Computing, time.Now())
-	return e.tables.Gradients(e.program, e.memory.rowGradients)
+	return e.tables.Gradients(e.memory.rowGradients, e.download)
 }

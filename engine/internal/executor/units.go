@@ -46,9 +46,12 @@ func (e *Executor) RunUnit(unit int64, giveUp func() bool) (gaveUp bool, err err
 			return false, err
 		}
 	}
-	e.Loss() // This finds any divergence in the last batches.
-	if e.monitor.err != nil {
-		return false, e.monitor.err
+	if err := e.runStage(e.stages.endUnit); err != nil {
+		return false, err
 	}
-	return false, e.runStage(e.stages.endUnit)
+	if err := e.startDownloads(e.memory.gradient); err != nil {
+		return false, err
+	}
+	e.Loss() // This finds any divergence in the last batches.
+	return false, e.monitor.err
 }

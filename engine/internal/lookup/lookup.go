@@ -126,8 +126,8 @@ func (t *Tables) Upload(program plan.Program) error {
 
 // Gradients returns the gradients by those rows, given where the device has put each table's.
 // A table whose buffer is absent gets no rows.
-func (t *Tables) Gradients(program plan.Program, buffers []plan.Buffer) ([]sparse.Rows, error) {
-	return t.rowsIn(func(i int) plan.Buffer { return buffers[i] }, program.Download)
+func (t *Tables) Gradients(buffers []plan.Buffer, download func(plan.Buffer) ([]float32, error)) ([]sparse.Rows, error) {
+	return t.rowsIn(func(i int) plan.Buffer { return buffers[i] }, download)
 }
 
 // rowsIn pairs each table's ids with the host's memory for a buffer.

@@ -7,7 +7,7 @@
 #include "divisor.cuh"
 
 // It stays in registers only if each loop over its values is unrolled.
-struct Quad {
+struct alignas(16) Quad {
   float values[4];
 
   __device__ float& operator[](int k) { return values[k]; }

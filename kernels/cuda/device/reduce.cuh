@@ -25,8 +25,8 @@ __device__ inline void reduce_rows(float* out, const float* x, int outputs, int 
 constexpr unsigned kMaxStripQuads = kWarpThreads;  // maxStripQuads in reduce.go
 
 // Shared memory with a row of a strip for each warp of the block.
-__device__ inline float* strip_totals() {
-  __shared__ __align__(16) float totals[kBlockWarps * 4 * kMaxStripQuads];
+__device__ inline Quad* strip_totals() {
+  __shared__ Quad totals[kBlockWarps * kMaxStripQuads];
   return totals;
 }
 
@@ -53,18 +53,16 @@ __device__ inline void reduce_columns(float* out, const float* x, int n, int inn
   totals = quad_of([&](int k) { return combine_lanes<F>(totals[k], strip_quads, kWarpThreads); });
 
   // Each warp now has a total for each column of the strip, and one thread for each column folds those.
-  unsigned width = 4 * strip_quads;
   if (threadIdx.x % kWarpThreads < strip_quads) {
-    float* mine = strip_totals() + threadIdx.x / kWarpThreads * width + 4 * quad_in_strip;
-    *reinterpret_cast<float4*>(mine) = make_float4(totals[0], totals[1], totals[2], totals[3]);
+    strip_totals()[threadIdx.x / kWarpThreads * strip_quads + quad_in_strip] = totals;
   }
   __syncthreads();
 #pragma unroll 1
-  for (unsigned i = threadIdx.x; i < width && strip_start + i < unsigned(inner); i += blockDim.x) {
+  for (unsigned i = threadIdx.x; i < 4 * strip_quads && strip_start + i < unsigned(inner); i += blockDim.x) {
     float total = identity;
 #pragma unroll
     for (unsigned warp = 0; warp < kBlockWarps; warp++) {
-      if (warp * kWarpThreads < blockDim.x) total = F(total, strip_totals()[warp * width + i]);
+      if (warp * kWarpThreads < blockDim.x) total = F(total, strip_totals()[warp * strip_quads + i / 4][i % 4]);
     }
     out[block.quotient * inner + strip_start + i] = total * scale;
   }

@@ -9,7 +9,8 @@
 //  - waiting for the whole device fails while any stream is capturing, and spoils that capture.
 //
 // It has two devices, with the UUIDs GPU-aaaa0000 and GPU-bbbb1111. STANDIN_MEMORY
-// sets their size in bytes, and STANDIN_VERSION the driver's version. With
+// sets their size in bytes, and STANDIN_VERSION the driver's version.
+// STANDIN_CAPABILITY sets the major number of their compute capability. With
 // STANDIN_WRONG=1 every copy to the host has a wrong value. STANDIN_UNUSABLE is
 // a number of bytes that are reported as free but cannot be allocated, as when memory
 // is fragmented or another process takes it first.
@@ -207,6 +208,13 @@ CUresult cuDeviceGet(CUdevice* device, int ordinal) {
 CUresult cuDeviceGetName(char* name, int length, CUdevice device) {
   STARTED;
   snprintf(name, length, "stand-in %d, not a GPU", visible.at(device));
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice) {
+  STARTED;
+  REQUIRE(attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
+  *value = setting("STANDIN_CAPABILITY", 9);
   return CUDA_SUCCESS;
 }
 

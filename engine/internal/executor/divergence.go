@@ -29,7 +29,7 @@ func (e *Executor) divergence(status []float32) error {
 	// need not read the gradient unless the update overflowed.
 	gradientFinite := true
 	if !e.monitor.updated && e.memory.gradient.Len > 0 && (!e.Fused || overflowed) {
-		gradient, err := e.program.Download(e.memory.gradient)
+		gradient, err := e.program.Download(e.memory.stepGradient)
 		if err != nil {
 			return err
 		}

@@ -11,11 +11,11 @@ import (
 // sumsReplicas reports whether an update needs the gradients of several batches.
 func (e *Executor) sumsReplicas() bool { return e.OwnsWeights() && e.Spec.Replicas > 1 }
 
-// addSumStages adds a stage that computes a batch, and two that can follow it. It returns the op that
-// follows a step's last batch instead, which leaves the whole sum in the gradient's place.
-func (e *Executor) addSumStages(unit *compile.Unit, compute []plan.Op) plan.Op {
+// addSumStages adds a stage that computes a batch, and the two that can follow it.
+func (e *Executor) addSumStages(unit *compile.Unit, compute []plan.Op) {
 	gradient := e.memory.gradient
 	sum := unit.Reserve(gradient.Len)
+	e.memory.stepGradient = sum
 	// The update checks only the loss of the step's last batch.
 	lossCheck := e.statusValue(statusLossCheck)
 	checkLoss := plan.Elementwise(plan.Mul, lossCheck, lossCheck, e.statusValue(statusLoss))
@@ -23,7 +23,6 @@ func (e *Executor) addSumStages(unit *compile.Unit, compute []plan.Op) plan.Op {
 	e.stages.compute = unit.Stage(compute...)
 	e.stages.startSum = unit.Stage(plan.Elementwise(plan.Copy, sum, gradient, plan.Buffer{}), checkLoss)
 	e.stages.addToSum = unit.Stage(plan.Elementwise(plan.Add, sum, sum, gradient), checkLoss)
-	return plan.Elementwise(plan.Add, gradient, sum, gradient)
 }
 
 // runReplica computes one of a step's batches. After the last it updates the weights.
@@ -32,12 +31,14 @@ func (e *Executor) runReplica(batch int64) error {
 		return err
 	}
 	replicas := int64(e.Spec.Replicas)
-	switch batch % replicas {
-	case 0:
+	if batch%replicas == 0 {
 		return e.program.Run(e.stages.startSum, &e.args)
-	case replicas - 1:
-		return e.runUpdates(batch / replicas)
-	default:
-		return e.program.Run(e.stages.addToSum, &e.args)
 	}
+	if err := e.program.Run(e.stages.addToSum, &e.args); err != nil {
+		return err
+	}
+	if batch%replicas < replicas-1 {
+		return nil
+	}
+	return e.runUpdates(batch / replicas)
 }

@@ -22,6 +22,8 @@ type buffers struct {
 	rowGradients []plan.Buffer
 	// lastBucket is the start of the gradient, which only the compute stage finishes.
 	lastBucket plan.Buffer
+	// stepGradient is what the device's update applies: the gradient, or the sum of several replicas' gradients.
+	stepGradient plan.Buffer
 	// results lists the buffers that the host takes after every batch.
 	results []plan.Buffer
 }
@@ -64,6 +66,7 @@ func (e *Executor) load() error {
 	}
 	e.memory.gradient = unit.Reserve(e.Spec.Weights)
 	e.memory.lastBucket = e.memory.gradient
+	e.memory.stepGradient = e.memory.gradient
 	e.memory.status = unit.Reserve(statusLen)
 
 	// The roots are computed in order. The last layer's gradient goes before the earlier
@@ -110,8 +113,8 @@ func (e *Executor) load() error {
 	}
 	switch {
 	case e.sumsReplicas():
-		finishSum := e.addSumStages(unit, ops)
-		e.addUpdates(unit, []plan.Op{finishSum})
+		e.addSumStages(unit, ops)
+		e.addUpdates(unit, nil)
 	case e.Fused:
 		e.addUpdates(unit, ops)
 	case e.Overlaps:
@@ -152,13 +155,13 @@ func (e *Executor) reserveFields(unit *compile.Unit) error {
 }
 
 // addUpdates adds a stage for each segment, because each has its own coefficients. The
-// first stage starts with the ops that compute the gradient.
+// first stage starts with the ops that compute the gradient, if any are given.
 func (e *Executor) addUpdates(unit *compile.Unit, compute []plan.Op) {
 	for i, span := range e.Spec.Spans(0, e.Spec.Weights) {
 		rule := e.Spec.RuleOf(span.Segment)
 		op := plan.Update{
 			Weights:  part(e.memory.weights, span.From, span.To),
-			Grad:     part(e.memory.gradient, span.From, span.To),
+			Grad:     part(e.memory.stepGradient, span.From, span.To),
 			State:    unit.Reserve(rule.Moments() * span.Len),
 			Overflow: e.statusValue(statusOverflow),
 			Rule:     rule,

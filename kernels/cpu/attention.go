@@ -1,52 +1,50 @@
 package cpu
 
 import (
+	"math"
+	"slices"
+
 	"github.com/trainer/trainer/internal/device/simd"
 	"github.com/trainer/trainer/internal/plan"
 )
 
 func init() { register((*program).attention) }
 
-const (
-	// queryBlock is the number of queries whose scores a thread holds at once. With a causal
-	// mask, a block skips the keys that none of its queries sees.
-	queryBlock = 16
-	// lowestScore bounds how far a score lies below its row's largest. It keeps the shares of
-	// unlikely places from being denormal numbers, which are very slow to multiply.
-	lowestScore = -50
-)
+// queryBlock is the number of queries whose scores a thread holds at once. With a causal
+// mask, a block skips the keys that none of its queries sees.
+const queryBlock = simd.SoftmaxCols
+
+// hidden is the scores of a key for queries that do not see it.
+var hidden = slices.Repeat([]float32{float32(math.Inf(-1))}, queryBlock)
 
 // An attender computes one head of one example at a time.
 type attender struct {
 	plan.Attention
 	set         *simd.Set
-	exp, mul    simd.MapFunc
 	x, y, xGrad []float32
-	// These are Size and Length, rounded up to whole vectors.
-	sizePitch, lengthPitch int
+	sizePitch   int // This is Size, rounded up to whole vectors.
 }
 
-// A head is the working memory for one head.
+// A head is the working memory for one head. Scores have a row for each key and a column for
+// each query, so that the softmax of many queries is taken at once.
 type head struct {
-	queries, keys, values, grads matrix // [Length,Size]
-	keysT, valuesT               matrix // [Size,Length]
-	shares, slopes               matrix // [queryBlock,Length]
+	keys, values   matrix // [Length,Size]
+	queries, grads matrix // [queryBlock,Size]
+	transposed     matrix // [Size,queryBlock]
+	shares, slopes matrix // [Length,queryBlock]
 }
 
 func (p *program) attention(o plan.Attention) kernel {
 	a := &attender{
-		Attention:   o,
-		set:         p.set,
-		exp:         p.set.Map(plan.Exp),
-		mul:         p.set.Map(plan.Mul),
-		x:           o.X.In(p.arena),
-		y:           o.Y.In(p.arena),
-		xGrad:       o.XGrad.In(p.arena),
-		sizePitch:   roundUp(o.Size, cacheLine),
-		lengthPitch: roundUp(o.Length, cacheLine),
+		Attention: o,
+		set:       p.set,
+		x:         o.X.In(p.arena),
+		y:         o.Y.In(p.arena),
+		xGrad:     o.XGrad.In(p.arena),
+		sizePitch: roundUp(o.Size, cacheLine),
 	}
-	p.reserveTemp(4*o.Length*a.sizePitch + 2*(o.Size+queryBlock)*a.lengthPitch)
-	return p.split(o.Batch*o.Heads, o.Length*(100+o.Length*o.Size/4), func(s *scratch, from, to int) {
+	p.reserveTemp(2*(o.Length+queryBlock)*a.sizePitch + (o.Size+2*o.Length)*queryBlock)
+	return p.splitFinely(o.Batch*o.Heads, o.Length*(20+o.Length*o.Size/4), func(s *scratch, from, to int) {
 		for i := from; i < to; i++ {
 			if o.Backward() {
 				a.backward(s, i/o.Heads, i%o.Heads)
@@ -65,14 +63,13 @@ func (a *attender) workspace(s *scratch) head {
 		return m
 	}
 	return head{
-		queries: next(a.Length, a.sizePitch),
-		keys:    next(a.Length, a.sizePitch),
-		values:  next(a.Length, a.sizePitch),
-		grads:   next(a.Length, a.sizePitch),
-		keysT:   next(a.Size, a.lengthPitch),
-		valuesT: next(a.Size, a.lengthPitch),
-		shares:  next(queryBlock, a.lengthPitch),
-		slopes:  next(queryBlock, a.lengthPitch),
+		keys:       next(a.Length, a.sizePitch),
+		values:     next(a.Length, a.sizePitch),
+		queries:    next(queryBlock, a.sizePitch),
+		grads:      next(queryBlock, a.sizePitch),
+		transposed: next(a.Size, queryBlock),
+		shares:     next(a.Length, queryBlock),
+		slopes:     next(a.Length, queryBlock),
 	}
 }
 
@@ -88,65 +85,69 @@ func (a *attender) output(example, head int) matrix {
 	return rowMajor(a.y[example*a.Length*a.Width()+head*a.Size:], a.Width())
 }
 
-// move copies or transposes a matrix [Length,Size].
-func (a *attender) move(loop simd.RowsFunc, to, from matrix) {
-	loop(to.values, to.rowStep, from.values, from.rowStep, a.Length, a.Size)
+// move copies or transposes a matrix [rows,Size].
+func (a *attender) move(loop simd.RowsFunc, to, from matrix, rows int) {
+	loop(to.values, to.rowStep, from.values, from.rowStep, rows, a.Size)
 }
 
-// softmax fills h.shares for a block of queries. It returns their number, and that of the keys that they see.
-func (a *attender) softmax(s *scratch, h *head, queries matrix, top int) (rows, visible int) {
-	rows = min(queryBlock, a.Length-top)
-	visible = a.Visible(top + rows - 1)
-	s.multiply(a.set, h.shares, queries.from(top), h.keysT, rows, visible, a.Size, false)
-	scale := a.Scale()
-	for i := range rows {
-		whole := h.shares.row(i, visible)
-		row := whole[:a.Visible(top+i)]
-		clear(whole[len(row):])
-		a.set.Combine(row, row, row, simd.Combination{Centre: a.set.Max(row), ScaleA: scale, Floor: lowestScore})
-		a.exp(row, row, nil)
-		a.set.Combine(row, row, row, simd.Combination{ScaleA: 1 / a.set.Sum(row)})
+// block returns the number of queries in the block that starts at top, and that of the keys that they see.
+func (a *attender) block(top int) (count, visible int) {
+	count = min(queryBlock, a.Length-top)
+	return count, a.Visible(top + count - 1)
+}
+
+// dots sets out[visible,queryBlock] to the dot products of each of rows with each of a block's columns,
+// which are count rows of another matrix.
+func (a *attender) dots(s *scratch, h *head, out, rows, columns matrix, top int) {
+	count, visible := a.block(top)
+	if count < queryBlock {
+		clear(h.transposed.values) // What other kernels left there could be slow to compute with.
 	}
-	return rows, visible
+	a.move(a.set.Transpose, h.transposed, columns, count)
+	s.multiply(a.set, out, rows, h.transposed, visible, queryBlock, a.Size, false)
+}
+
+// softmax fills h.shares for the block that starts at top, which has those queries.
+func (a *attender) softmax(s *scratch, h *head, queries matrix, top int) {
+	_, visible := a.block(top)
+	a.dots(s, h, h.shares, h.keys, queries, top)
+	for key := a.Visible(top); key < visible; key++ {
+		copy(h.shares.row(key, key-top), hidden)
+	}
+	a.set.SoftmaxColumns(h.shares.values[:visible*queryBlock], a.Scale())
 }
 
 func (a *attender) forward(s *scratch, example, head int) {
 	h := a.workspace(s)
 	queries, keys, values := a.thirds(a.x, example, head)
-	a.move(a.set.Transpose, h.keysT, keys)
-	a.move(a.set.Pack, h.values, values)
+	a.move(a.set.Pack, h.keys, keys, a.Length)
+	a.move(a.set.Pack, h.values, values, a.Length)
 	for top := 0; top < a.Length; top += queryBlock {
-		rows, visible := a.softmax(s, &h, queries, top)
-		s.multiply(a.set, a.output(example, head).from(top), h.shares, h.values, rows, a.Size, visible, false)
+		count, visible := a.block(top)
+		a.softmax(s, &h, queries.from(top), top)
+		output := a.output(example, head).from(top)
+		s.multiply(a.set, output, h.shares.transposed(), h.values, count, a.Size, visible, false)
 	}
 }
 
+// backward takes the last block first. That sees every key, so the other blocks add to its results.
 func (a *attender) backward(s *scratch, example, head int) {
 	h := a.workspace(s)
 	queries, keys, values := a.thirds(a.x, example, head)
-	a.move(a.set.Pack, h.queries, queries)
-	a.move(a.set.Pack, h.keys, keys)
-	a.move(a.set.Pack, h.grads, a.output(example, head))
-	a.move(a.set.Transpose, h.keysT, keys)
-	a.move(a.set.Transpose, h.valuesT, values)
+	a.move(a.set.Pack, h.keys, keys, a.Length)
+	a.move(a.set.Pack, h.values, values, a.Length)
 	queryGrads, keyGrads, valueGrads := a.thirds(a.xGrad, example, head)
-	for i := range a.Length {
-		clear(keyGrads.row(i, a.Size))
-		clear(valueGrads.row(i, a.Size))
-	}
-	scale := a.Scale()
-	for top := 0; top < a.Length; top += queryBlock {
-		rows, visible := a.softmax(s, &h, h.queries, top)
+	last := (a.Length - 1) / queryBlock * queryBlock
+	for top := last; top >= 0; top -= queryBlock {
+		count, visible := a.block(top)
+		a.move(a.set.Pack, h.queries, queries.from(top), count)
+		a.move(a.set.Pack, h.grads, a.output(example, head).from(top), count)
+		a.softmax(s, &h, h.queries, top)
 		// The slopes are first the gradient by the shares, and then that by the dot products.
-		s.multiply(a.set, h.slopes, h.grads.from(top), h.valuesT, rows, visible, a.Size, false)
-		for i := range rows {
-			shares, slopes := h.shares.row(i, visible), h.slopes.row(i, visible)
-			_, expected := a.set.Sums(shares, slopes, 0, 0)
-			a.set.Combine(slopes, slopes, slopes, simd.Combination{Centre: expected, ScaleA: scale, Floor: noFloor})
-			a.mul(slopes, slopes, shares)
-		}
-		s.multiply(a.set, queryGrads.from(top), h.slopes, h.keys, rows, a.Size, visible, false)
-		s.multiply(a.set, keyGrads, h.slopes.transposed(), h.queries.from(top), visible, a.Size, rows, true)
-		s.multiply(a.set, valueGrads, h.shares.transposed(), h.grads.from(top), visible, a.Size, rows, true)
+		a.dots(s, &h, h.slopes, h.values, h.grads, top)
+		a.set.SoftmaxGradColumns(h.slopes.values[:visible*queryBlock], h.shares.values, a.Scale())
+		s.multiply(a.set, queryGrads.from(top), h.slopes.transposed(), h.keys, count, a.Size, visible, false)
+		s.multiply(a.set, keyGrads, h.slopes, h.queries, visible, a.Size, count, top < last)
+		s.multiply(a.set, valueGrads, h.shares, h.grads, visible, a.Size, count, top < last)
 	}
 }

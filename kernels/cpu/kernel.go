@@ -36,12 +36,32 @@ const minTaskCost = 8 << 10
 // cacheLine is the number of words in a line of the cache.
 const cacheLine = 16
 
-// split returns a kernel that shares the items 0 to n among the threads. Each
-// item costs about cost vector instructions.
+// split returns a kernel that shares the items 0 to n among the threads, with one call of do for
+// each thread. Each item costs about cost vector instructions.
 func (p *program) split(n, cost int, do func(s *scratch, from, to int)) kernel {
-	tasks := max(1, min(len(p.scratch), n, n*cost/minTaskCost))
+	threads := min(n, p.threadsFor(float64(n*cost)))
+	return p.splitInto(threads, threads, n, do)
+}
+
+// splitFinely is like split, but cuts long work into more calls. A thread whose core is slower, or
+// is shared, then leaves some of its calls to the others.
+func (p *program) splitFinely(n, cost int, do func(s *scratch, from, to int)) kernel {
+	threads := min(n, p.threadsFor(float64(n*cost)))
+	return p.splitInto(threads, min(n, threads*tasksPerThread(threads, float64(n*cost))), n, do)
+}
+
+func (p *program) splitInto(threads, tasks, n int, do func(s *scratch, from, to int)) kernel {
 	task := func(thread, i int) { do(&p.scratch[thread], n*i/tasks, n*(i+1)/tasks) }
-	return func() { p.pool.run(tasks, tasks, task) }
+	return func() { p.pool.run(max(1, threads), tasks, task) }
+}
+
+// tasksPerThread returns how finely each thread's share of work of that cost is worth cutting.
+func tasksPerThread(threads int, cost float64) int {
+	const most = 16
+	if threads <= 1 {
+		return 1
+	}
+	return max(1, min(most, int(cost/(2*minTaskCost))/threads))
 }
 
 // threadsFor returns how many threads work of that cost can keep busy.
@@ -49,14 +69,17 @@ func (p *program) threadsFor(cost float64) int {
 	return max(1, min(len(p.scratch), int(cost/minTaskCost)))
 }
 
+const noPart = -1
+
 // scratch is one thread's working memory.
 type scratch struct {
-	tile     simd.Tile
-	indirect simd.IndirectTile
-	packedB  []float32
-	temp     []float32
-	touched  uint8    // keeps the compiler from dropping the reads of touch
-	_        [64]byte // keeps threads off each other's cache lines
+	tile       simd.Tile
+	indirect   simd.IndirectTile
+	packedB    []float32
+	temp       []float32
+	packedPart int      // the columns of B that packedB holds for the running product, or noPart
+	touched    uint8    // keeps the compiler from dropping the reads of touch
+	_          [64]byte // keeps threads off each other's cache lines
 }
 
 // reserveTemp gives every thread's temp at least n values. Kernels call it when they

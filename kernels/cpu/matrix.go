@@ -27,8 +27,8 @@ func (s *scratch) multiply(set *simd.Set, c, a, b matrix, m, n, k int, accumulat
 	for j := 0; j < n; j += set.TileCols {
 		t.Cols = min(set.TileCols, n-j)
 		t.B = b.values[j:]
-		for i := 0; i < m; i += simd.TileRows {
-			t.Rows = min(simd.TileRows, m-i)
+		for i := 0; i < m; i += t.Rows {
+			t.Rows = tileHeight(m - i)
 			t.A = a.values[i*a.rowStep:]
 			t.C = c.values[i*c.rowStep+j:]
 			set.Multiply(t)

@@ -6,9 +6,9 @@ import "github.com/trainer/trainer/internal/device/simd"
 // A stay in the first. Sums carry over from one block to the next through C, so
 // the block sizes do not affect results.
 const (
-	blockDepth  = 512      // the most rows in a block
-	blockValues = 64 << 10 // the most values in a block
-	stripCols   = 64       // blocks and threads get whole strips of this many columns, a multiple of every TileCols
+	blockDepth   = 1024    // the most rows in a block
+	blockVectors = 8 << 10 // the most vectors in a block; processors with longer ones have larger caches
+	stripCols    = 64      // blocks and threads get whole strips of this many columns, a multiple of every TileCols
 )
 
 // A product is the shape of C[m,n] = A[m,k] x B[k,n], and its epilogue. Matrix products
@@ -42,7 +42,7 @@ func (p *program) prepare(g *product) *product {
 		g.rowA, g.stepA = 1, g.m
 	}
 	g.depth = ceilDiv(g.k, ceilDiv(g.k, blockDepth))
-	g.cols = min(blockValues/g.depth/stripCols, ceilDiv(g.n, stripCols)) * stripCols
+	g.cols = min(blockVectors*g.set.Lanes/g.depth/stripCols, ceilDiv(g.n, stripCols)) * stripCols
 	p.reservePackedB(g.depth * g.cols)
 	return g
 }
@@ -55,51 +55,78 @@ func (g *product) multiplyAll(s *scratch, x *operands) { g.multiply(s, x, 0, g.m
 
 // multiply computes rows top to bottom and columns left to right of C.
 func (g *product) multiply(s *scratch, x *operands, top, bottom, left, right int) {
-	t := &s.tile
-	width := g.set.TileCols
-	t.StrideC = g.n
-	t.RowA, t.StepA = g.rowA, g.stepA
-	t.StepB = min(width, roundUp(right-left, g.set.Lanes))
 	for j := left; j < right; j += g.cols {
-		cols := min(g.cols, right-j)
 		for k := 0; k < g.k; k += g.depth {
-			// The block of B is t.Depth rows from k, and cols columns from j.
-			t.Depth = min(g.depth, g.k-k)
-			t.Resume = k > 0 || g.accumulate
-			last := k+t.Depth == g.k
-			t.ReLU = last && g.relu
-			g.packPanels(s.packedB, t.StepB, x.b, k, t.Depth, j, cols)
-			for i := top; i < bottom; i += simd.TileRows {
-				t.Rows = min(simd.TileRows, bottom-i)
-				t.A = x.a[i*g.rowA+k*g.stepA:]
-				for c := 0; c < cols; c += width {
-					t.Cols = min(width, cols-c)
-					t.C = x.c[i*g.n+j+c:]
-					t.B = s.packedB[c*t.Depth:]
-					t.Bias = nil
-					if last && x.bias != nil {
-						t.Bias = x.bias[j+c:]
-					}
-					g.set.Multiply(t)
-				}
-				if last {
-					g.epilogue(x, i, t.Rows, j, cols)
-				}
-			}
+			b := g.blockAt(k, j, right)
+			g.packPanels(s.packedB, x.b, b)
+			g.multiplyBlock(s, x, b, x.a[top*g.rowA:], top, bottom)
 		}
 	}
 }
 
+// A blockOfB is depth rows of B from row k, and cols columns from column j.
+type blockOfB struct {
+	k, depth, j, cols int
+	step              int // from one row of a packed panel to the next
+}
+
+// blockAt returns the block that starts at row k and column j, and ends before column right.
+func (g *product) blockAt(k, j, right int) blockOfB {
+	cols := min(g.cols, right-j)
+	step := min(g.set.TileCols, roundUp(cols, g.set.Lanes))
+	return blockOfB{k: k, depth: min(g.depth, g.k-k), j: j, cols: cols, step: step}
+}
+
+// multiplyBlock adds the terms of a block, which is packed, to rows top to bottom of C.
+// a starts at row top of A.
+func (g *product) multiplyBlock(s *scratch, x *operands, b blockOfB, a []float32, top, bottom int) {
+	width := g.set.TileCols
+	last := b.k+b.depth == g.k
+	t := &s.tile
+	t.StrideC = g.n
+	t.RowA, t.StepA = g.rowA, g.stepA
+	t.Depth, t.StepB = b.depth, b.step
+	t.Resume = b.k > 0 || g.accumulate
+	t.ReLU = last && g.relu
+	for i := top; i < bottom; i += t.Rows {
+		t.Rows = tileHeight(bottom - i)
+		t.A = a[(i-top)*g.rowA+b.k*g.stepA:]
+		for c := 0; c < b.cols; c += width {
+			t.Cols = min(width, b.cols-c)
+			t.C = x.c[i*g.n+b.j+c:]
+			t.B = s.packedB[c*b.depth:]
+			t.Bias = nil
+			if last && x.bias != nil {
+				t.Bias = x.bias[b.j+c:]
+			}
+			g.set.Multiply(t)
+		}
+		if last {
+			g.epilogue(x, i, t.Rows, b.j, b.cols)
+		}
+	}
+}
+
+// tileHeight returns that of the next tile, when so many rows are left. The last two tiles share
+// their rows evenly, since a very low tile spends its time on loading B.
+func tileHeight(rows int) int {
+	if rows > simd.TileRows && rows < 2*simd.TileRows {
+		return (rows + 1) / 2
+	}
+	return min(rows, simd.TileRows)
+}
+
 // packPanels lays a block of B out as panels of TileCols, in the order that reads it best.
-func (g *product) packPanels(packed []float32, step int, b []float32, k, depth, j, cols int) {
+func (g *product) packPanels(packed, values []float32, b blockOfB) {
 	width := g.set.TileCols
 	band := 8 // rows that are packed into every panel before the next are read
-	if g.transB || cols <= width {
-		band = depth
+	if g.transB || b.cols <= width {
+		band = b.depth
 	}
-	for r := 0; r < depth; r += band {
-		for c := 0; c < cols; c += width {
-			g.pack(packed[c*depth+r*step:], step, b, k+r, min(band, depth-r), j+c, min(width, cols-c))
+	for r := 0; r < b.depth; r += band {
+		for c := 0; c < b.cols; c += width {
+			panel := packed[c*b.depth+r*b.step:]
+			g.pack(panel, b.step, values, b.k+r, min(band, b.depth-r), b.j+c, min(width, b.cols-c))
 		}
 	}
 }

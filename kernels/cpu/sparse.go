@@ -75,7 +75,7 @@ func (p *program) sparseOrDense(g product, x operands, dense kernel) kernel {
 		s.depth = roundUp(ceilDiv(g.k, blocks), 16)
 		s.blocks = ceilDiv(g.k, s.depth)
 		compress()
-		rowParts = min(s.bands, rowPartsFor(min(threads, p.pool.usable), panels))
+		rowParts = min(s.bands, evenRowParts(min(threads, p.pool.usable), panels))
 		p.pool.run(threads, rowParts*panels, task)
 	}
 }

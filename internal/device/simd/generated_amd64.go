@@ -333,7 +333,10 @@ func maxPool2x2AVX2(y *float32, x *float32, grad *float32, width int, rows int, 
 func maxPool2x2GradAVX2(y *float32, x *float32, grad *float32, width int, rows int, cols int)
 
 //go:noescape
-func transposeStrip(dst *float32, dstStride int, src *float32, srcStride int, blocks int)
+func transposeStripAVX2(dst *float32, dstStride int, src *float32, srcStride int, blocks int)
+
+//go:noescape
+func transposeStripAVX512(dst *float32, dstStride int, src *float32, srcStride int, blocks int)
 
 //go:noescape
 func pixelsAVX2(dst []float32, src []uint8, next *uint8)
@@ -348,25 +351,28 @@ func sumsAVX2(a []float32, b []float32, centreA float32, centreB float32) (sum f
 func combineAVX2(out []float32, a []float32, b []float32, centre float32, scaleA float32, scaleB float32, shift float32, floor float32)
 
 //go:noescape
-func maximumAVX2(x []float32) float32
+func layerNormAVX2(y *float32, x *float32, weight *float32, bias *float32, width int, gap int, count float32, epsilon float32)
+
+//go:noescape
+func layerNormGradAVX2(xGrad *float32, weightGrads *float32, yGrad *float32, x *float32, weight *float32, width int, gap int, count float32, epsilon float32)
+
+//go:noescape
+func softmaxColumnsAVX2(x *float32, rows int, scale float32)
+
+//go:noescape
+func softmaxGradColumnsAVX2(slopes *float32, shares *float32, rows int, scale float32)
+
+//go:noescape
+func softmaxColumnsAVX512(x *float32, rows int, scale float32)
+
+//go:noescape
+func softmaxGradColumnsAVX512(slopes *float32, shares *float32, rows int, scale float32)
 
 //go:noescape
 func mapCopy(out []float32, a []float32, b []float32)
 
 //go:noescape
-func mapExp(out []float32, a []float32, b []float32)
-
-//go:noescape
-func mapTanh(out []float32, a []float32, b []float32)
-
-//go:noescape
-func mapSigmoid(out []float32, a []float32, b []float32)
-
-//go:noescape
 func mapRelu(out []float32, a []float32, b []float32)
-
-//go:noescape
-func mapGelu(out []float32, a []float32, b []float32)
 
 //go:noescape
 func mapRectify(out []float32, a []float32, b []float32)
@@ -414,7 +420,34 @@ func mapTanhGrad(out []float32, a []float32, b []float32)
 func mapSigmoidGrad(out []float32, a []float32, b []float32)
 
 //go:noescape
-func mapGeluGrad(out []float32, a []float32, b []float32)
+func mapExpAVX2(out []float32, a []float32, b []float32)
+
+//go:noescape
+func mapTanhAVX2(out []float32, a []float32, b []float32)
+
+//go:noescape
+func mapSigmoidAVX2(out []float32, a []float32, b []float32)
+
+//go:noescape
+func mapGeluAVX2(out []float32, a []float32, b []float32)
+
+//go:noescape
+func mapGeluGradAVX2(out []float32, a []float32, b []float32)
+
+//go:noescape
+func mapExpAVX512(out []float32, a []float32, b []float32)
+
+//go:noescape
+func mapTanhAVX512(out []float32, a []float32, b []float32)
+
+//go:noescape
+func mapSigmoidAVX512(out []float32, a []float32, b []float32)
+
+//go:noescape
+func mapGeluAVX512(out []float32, a []float32, b []float32)
+
+//go:noescape
+func mapGeluGradAVX512(out []float32, a []float32, b []float32)
 
 //go:noescape
 func descendAVX2(out []float32, w []float32, grad []float32, m []float32, v []float32, c *float32) bool

@@ -60,8 +60,10 @@ product:
 	SHLQ $0x02, R8
 	MOVQ stepB+72(FP), R9
 	SHLQ $0x02, R9
+	LEAQ (DI)(DI*2), R10
+	ADDQ DX, R10
 	LEAQ (DI)(DI*2), DI
-	ADDQ DX, DI
+	ADDQ R10, DI
 	CMPQ SI, $0x02
 	JL   after2
 
@@ -70,14 +72,16 @@ by2:
 	VBROADCASTSS (DX), Z2
 	VFMADD231PS  Z1, Z2, Z0
 	ADDQ         R8, DX
-	ADDQ         R8, DI
+	ADDQ         R8, R10
 	ADDQ         R9, BX
 	VMOVUPS      (BX), Z1
 	VBROADCASTSS (DX), Z2
 	VFMADD231PS  Z1, Z2, Z0
 	ADDQ         R8, DX
-	ADDQ         R8, DI
+	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT1   (DI)
+	ADDQ         $0x30, DI
 	SUBQ         $0x02, SI
 	CMPQ         SI, $0x02
 	JGE          by2
@@ -91,8 +95,10 @@ by1:
 	VBROADCASTSS (DX), Z2
 	VFMADD231PS  Z1, Z2, Z0
 	ADDQ         R8, DX
-	ADDQ         R8, DI
+	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT1   (DI)
+	ADDQ         $0x18, DI
 	SUBQ         $0x01, SI
 	CMPQ         SI, $0x01
 	JGE          by1
@@ -176,8 +182,10 @@ product:
 	SHLQ $0x02, R8
 	MOVQ stepB+72(FP), R9
 	SHLQ $0x02, R9
+	LEAQ (DI)(DI*2), R10
+	ADDQ DX, R10
 	LEAQ (DI)(DI*2), DI
-	ADDQ DX, DI
+	ADDQ R10, DI
 	CMPQ SI, $0x02
 	JL   after2
 
@@ -186,14 +194,16 @@ by2:
 	VBROADCASTSS (DX), Y2
 	VFMADD231PS  Y1, Y2, Y0
 	ADDQ         R8, DX
-	ADDQ         R8, DI
+	ADDQ         R8, R10
 	ADDQ         R9, BX
 	VMOVUPS      (BX), Y1
 	VBROADCASTSS (DX), Y2
 	VFMADD231PS  Y1, Y2, Y0
 	ADDQ         R8, DX
-	ADDQ         R8, DI
+	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT1   (DI)
+	ADDQ         $0x30, DI
 	SUBQ         $0x02, SI
 	CMPQ         SI, $0x02
 	JGE          by2
@@ -207,8 +217,10 @@ by1:
 	VBROADCASTSS (DX), Y2
 	VFMADD231PS  Y1, Y2, Y0
 	ADDQ         R8, DX
-	ADDQ         R8, DI
+	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT1   (DI)
+	ADDQ         $0x18, DI
 	SUBQ         $0x01, SI
 	CMPQ         SI, $0x01
 	JGE          by1
@@ -295,8 +307,10 @@ product:
 	SHLQ $0x02, R8
 	MOVQ stepB+72(FP), R9
 	SHLQ $0x02, R9
+	LEAQ (DI)(DI*2), R10
+	ADDQ DX, R10
 	LEAQ (DI)(DI*2), DI
-	ADDQ DX, DI
+	ADDQ R10, DI
 	CMPQ SI, $0x02
 	JL   after2
 
@@ -307,7 +321,7 @@ by2:
 	VFMADD231PS  Z2, Z4, Z0
 	VFMADD231PS  Z3, Z4, Z1
 	ADDQ         R8, DX
-	ADDQ         R8, DI
+	ADDQ         R8, R10
 	ADDQ         R9, BX
 	VMOVUPS      (BX), Z2
 	VMOVUPS      64(BX), Z3
@@ -315,8 +329,10 @@ by2:
 	VFMADD231PS  Z2, Z4, Z0
 	VFMADD231PS  Z3, Z4, Z1
 	ADDQ         R8, DX
-	ADDQ         R8, DI
+	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT1   (DI)
+	ADDQ         $0x30, DI
 	SUBQ         $0x02, SI
 	CMPQ         SI, $0x02
 	JGE          by2
@@ -332,8 +348,10 @@ by1:
 	VFMADD231PS  Z2, Z4, Z0
 	VFMADD231PS  Z3, Z4, Z1
 	ADDQ         R8, DX
-	ADDQ         R8, DI
+	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT1   (DI)
+	ADDQ         $0x18, DI
 	SUBQ         $0x01, SI
 	CMPQ         SI, $0x01
 	JGE          by1
@@ -425,28 +443,34 @@ product:
 	SHLQ $0x02, R8
 	MOVQ stepB+72(FP), R9
 	SHLQ $0x02, R9
+	LEAQ (DI)(DI*2), R10
+	ADDQ DX, R10
 	LEAQ (DI)(DI*2), DI
-	ADDQ DX, DI
+	ADDQ R10, DI
 	CMPQ SI, $0x02
 	JL   after2
 
 by2:
+	PREFETCHT0   512(BX)
 	VMOVUPS      (BX), Y2
 	VMOVUPS      32(BX), Y3
 	VBROADCASTSS (DX), Y4
 	VFMADD231PS  Y2, Y4, Y0
 	VFMADD231PS  Y3, Y4, Y1
 	ADDQ         R8, DX
-	ADDQ         R8, DI
+	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT0   512(BX)
 	VMOVUPS      (BX), Y2
 	VMOVUPS      32(BX), Y3
 	VBROADCASTSS (DX), Y4
 	VFMADD231PS  Y2, Y4, Y0
 	VFMADD231PS  Y3, Y4, Y1
 	ADDQ         R8, DX
-	ADDQ         R8, DI
+	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT1   (DI)
+	ADDQ         $0x30, DI
 	SUBQ         $0x02, SI
 	CMPQ         SI, $0x02
 	JGE          by2
@@ -456,14 +480,17 @@ after2:
 	JL   after1
 
 by1:
+	PREFETCHT0   512(BX)
 	VMOVUPS      (BX), Y2
 	VMOVUPS      32(BX), Y3
 	VBROADCASTSS (DX), Y4
 	VFMADD231PS  Y2, Y4, Y0
 	VFMADD231PS  Y3, Y4, Y1
 	ADDQ         R8, DX
-	ADDQ         R8, DI
+	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT1   (DI)
+	ADDQ         $0x18, DI
 	SUBQ         $0x01, SI
 	CMPQ         SI, $0x01
 	JGE          by1
@@ -559,8 +586,10 @@ product:
 	SHLQ $0x02, R8
 	MOVQ stepB+72(FP), R9
 	SHLQ $0x02, R9
+	LEAQ (DI)(DI*2), R10
+	ADDQ DX, R10
 	LEAQ (DI)(DI*2), DI
-	ADDQ DX, DI
+	ADDQ R10, DI
 	CMPQ SI, $0x02
 	JL   after2
 
@@ -573,7 +602,7 @@ by2:
 	VFMADD231PS  Z4, Z6, Z1
 	VFMADD231PS  Z5, Z6, Z2
 	ADDQ         R8, DX
-	ADDQ         R8, DI
+	ADDQ         R8, R10
 	ADDQ         R9, BX
 	VMOVUPS      (BX), Z3
 	VMOVUPS      64(BX), Z4
@@ -583,8 +612,10 @@ by2:
 	VFMADD231PS  Z4, Z6, Z1
 	VFMADD231PS  Z5, Z6, Z2
 	ADDQ         R8, DX
-	ADDQ         R8, DI
+	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT1   (DI)
+	ADDQ         $0x30, DI
 	SUBQ         $0x02, SI
 	CMPQ         SI, $0x02
 	JGE          by2
@@ -602,8 +633,10 @@ by1:
 	VFMADD231PS  Z4, Z6, Z1
 	VFMADD231PS  Z5, Z6, Z2
 	ADDQ         R8, DX
-	ADDQ         R8, DI
+	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT1   (DI)
+	ADDQ         $0x18, DI
 	SUBQ         $0x01, SI
 	CMPQ         SI, $0x01
 	JGE          by1
@@ -709,12 +742,18 @@ product:
 	SHLQ $0x02, R8
 	MOVQ stepB+72(FP), R9
 	SHLQ $0x02, R9
+	LEAQ (DI)(DI*2), R10
+	ADDQ DX, R10
 	LEAQ (DI)(DI*2), DI
-	ADDQ DX, DI
+	ADDQ R10, DI
 	CMPQ SI, $0x02
 	JL   after2
 
 by2:
+	PREFETCHT0   2048(BX)
+	PREFETCHT0   2112(BX)
+	PREFETCHT0   2176(BX)
+	PREFETCHT0   2240(BX)
 	VMOVUPS      (BX), Z4
 	VMOVUPS      64(BX), Z5
 	VMOVUPS      128(BX), Z6
@@ -725,8 +764,12 @@ by2:
 	VFMADD231PS  Z6, Z8, Z2
 	VFMADD231PS  Z7, Z8, Z3
 	ADDQ         R8, DX
-	ADDQ         R8, DI
+	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT0   2048(BX)
+	PREFETCHT0   2112(BX)
+	PREFETCHT0   2176(BX)
+	PREFETCHT0   2240(BX)
 	VMOVUPS      (BX), Z4
 	VMOVUPS      64(BX), Z5
 	VMOVUPS      128(BX), Z6
@@ -737,8 +780,10 @@ by2:
 	VFMADD231PS  Z6, Z8, Z2
 	VFMADD231PS  Z7, Z8, Z3
 	ADDQ         R8, DX
-	ADDQ         R8, DI
+	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT1   (DI)
+	ADDQ         $0x30, DI
 	SUBQ         $0x02, SI
 	CMPQ         SI, $0x02
 	JGE          by2
@@ -748,6 +793,10 @@ after2:
 	JL   after1
 
 by1:
+	PREFETCHT0   2048(BX)
+	PREFETCHT0   2112(BX)
+	PREFETCHT0   2176(BX)
+	PREFETCHT0   2240(BX)
 	VMOVUPS      (BX), Z4
 	VMOVUPS      64(BX), Z5
 	VMOVUPS      128(BX), Z6
@@ -758,8 +807,10 @@ by1:
 	VFMADD231PS  Z6, Z8, Z2
 	VFMADD231PS  Z7, Z8, Z3
 	ADDQ         R8, DX
-	ADDQ         R8, DI
+	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT1   (DI)
+	ADDQ         $0x18, DI
 	SUBQ         $0x01, SI
 	CMPQ         SI, $0x01
 	JGE          by1
@@ -867,6 +918,8 @@ product:
 	SHLQ $0x02, R9
 	LEAQ (DI)(DI*2), R10
 	ADDQ DX, R10
+	LEAQ (DI)(DI*2), R11
+	ADDQ R10, R11
 	CMPQ SI, $0x02
 	JL   after2
 
@@ -887,6 +940,8 @@ by2:
 	ADDQ         R8, DX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT1   (R11)
+	ADDQ         $0x30, R11
 	SUBQ         $0x02, SI
 	CMPQ         SI, $0x02
 	JGE          by2
@@ -904,6 +959,8 @@ by1:
 	ADDQ         R8, DX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT1   (R11)
+	ADDQ         $0x18, R11
 	SUBQ         $0x01, SI
 	CMPQ         SI, $0x01
 	JGE          by1
@@ -1002,6 +1059,8 @@ product:
 	SHLQ $0x02, R9
 	LEAQ (DI)(DI*2), R10
 	ADDQ DX, R10
+	LEAQ (DI)(DI*2), R11
+	ADDQ R10, R11
 	CMPQ SI, $0x02
 	JL   after2
 
@@ -1022,6 +1081,8 @@ by2:
 	ADDQ         R8, DX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT1   (R11)
+	ADDQ         $0x30, R11
 	SUBQ         $0x02, SI
 	CMPQ         SI, $0x02
 	JGE          by2
@@ -1039,6 +1100,8 @@ by1:
 	ADDQ         R8, DX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT1   (R11)
+	ADDQ         $0x18, R11
 	SUBQ         $0x01, SI
 	CMPQ         SI, $0x01
 	JGE          by1
@@ -1144,6 +1207,8 @@ product:
 	SHLQ $0x02, R9
 	LEAQ (DI)(DI*2), R10
 	ADDQ DX, R10
+	LEAQ (DI)(DI*2), R11
+	ADDQ R10, R11
 	CMPQ SI, $0x02
 	JL   after2
 
@@ -1170,6 +1235,8 @@ by2:
 	ADDQ         R8, DX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT1   (R11)
+	ADDQ         $0x30, R11
 	SUBQ         $0x02, SI
 	CMPQ         SI, $0x02
 	JGE          by2
@@ -1190,6 +1257,8 @@ by1:
 	ADDQ         R8, DX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT1   (R11)
+	ADDQ         $0x18, R11
 	SUBQ         $0x01, SI
 	CMPQ         SI, $0x01
 	JGE          by1
@@ -1303,10 +1372,13 @@ product:
 	SHLQ $0x02, R9
 	LEAQ (DI)(DI*2), R10
 	ADDQ DX, R10
+	LEAQ (DI)(DI*2), R11
+	ADDQ R10, R11
 	CMPQ SI, $0x02
 	JL   after2
 
 by2:
+	PREFETCHT0   512(BX)
 	VMOVUPS      (BX), Y4
 	VMOVUPS      32(BX), Y5
 	VBROADCASTSS (DX), Y6
@@ -1318,6 +1390,7 @@ by2:
 	ADDQ         R8, DX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT0   512(BX)
 	VMOVUPS      (BX), Y4
 	VMOVUPS      32(BX), Y5
 	VBROADCASTSS (DX), Y6
@@ -1329,6 +1402,8 @@ by2:
 	ADDQ         R8, DX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT1   (R11)
+	ADDQ         $0x30, R11
 	SUBQ         $0x02, SI
 	CMPQ         SI, $0x02
 	JGE          by2
@@ -1338,6 +1413,7 @@ after2:
 	JL   after1
 
 by1:
+	PREFETCHT0   512(BX)
 	VMOVUPS      (BX), Y4
 	VMOVUPS      32(BX), Y5
 	VBROADCASTSS (DX), Y6
@@ -1349,6 +1425,8 @@ by1:
 	ADDQ         R8, DX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT1   (R11)
+	ADDQ         $0x18, R11
 	SUBQ         $0x01, SI
 	CMPQ         SI, $0x01
 	JGE          by1
@@ -1471,6 +1549,8 @@ product:
 	SHLQ $0x02, R9
 	LEAQ (DI)(DI*2), R10
 	ADDQ DX, R10
+	LEAQ (DI)(DI*2), R11
+	ADDQ R10, R11
 	CMPQ SI, $0x02
 	JL   after2
 
@@ -1503,6 +1583,8 @@ by2:
 	ADDQ         R8, DX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT1   (R11)
+	ADDQ         $0x30, R11
 	SUBQ         $0x02, SI
 	CMPQ         SI, $0x02
 	JGE          by2
@@ -1526,6 +1608,8 @@ by1:
 	ADDQ         R8, DX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT1   (R11)
+	ADDQ         $0x18, R11
 	SUBQ         $0x01, SI
 	CMPQ         SI, $0x01
 	JGE          by1
@@ -1666,10 +1750,16 @@ product:
 	SHLQ $0x02, R9
 	LEAQ (DI)(DI*2), R10
 	ADDQ DX, R10
+	LEAQ (DI)(DI*2), R11
+	ADDQ R10, R11
 	CMPQ SI, $0x02
 	JL   after2
 
 by2:
+	PREFETCHT0   2048(BX)
+	PREFETCHT0   2112(BX)
+	PREFETCHT0   2176(BX)
+	PREFETCHT0   2240(BX)
 	VMOVUPS      (BX), Z8
 	VMOVUPS      64(BX), Z9
 	VMOVUPS      128(BX), Z10
@@ -1687,6 +1777,10 @@ by2:
 	ADDQ         R8, DX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT0   2048(BX)
+	PREFETCHT0   2112(BX)
+	PREFETCHT0   2176(BX)
+	PREFETCHT0   2240(BX)
 	VMOVUPS      (BX), Z8
 	VMOVUPS      64(BX), Z9
 	VMOVUPS      128(BX), Z10
@@ -1704,6 +1798,8 @@ by2:
 	ADDQ         R8, DX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT1   (R11)
+	ADDQ         $0x30, R11
 	SUBQ         $0x02, SI
 	CMPQ         SI, $0x02
 	JGE          by2
@@ -1713,6 +1809,10 @@ after2:
 	JL   after1
 
 by1:
+	PREFETCHT0   2048(BX)
+	PREFETCHT0   2112(BX)
+	PREFETCHT0   2176(BX)
+	PREFETCHT0   2240(BX)
 	VMOVUPS      (BX), Z8
 	VMOVUPS      64(BX), Z9
 	VMOVUPS      128(BX), Z10
@@ -1730,6 +1830,8 @@ by1:
 	ADDQ         R8, DX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT1   (R11)
+	ADDQ         $0x18, R11
 	SUBQ         $0x01, SI
 	CMPQ         SI, $0x01
 	JGE          by1
@@ -1862,6 +1964,8 @@ product:
 	SHLQ $0x02, R9
 	LEAQ (DI)(DI*2), R10
 	ADDQ DX, R10
+	LEAQ (DI)(DI*2), R11
+	ADDQ R10, R11
 	CMPQ SI, $0x02
 	JL   after2
 
@@ -1886,6 +1990,8 @@ by2:
 	ADDQ         R8, DX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT1   (R11)
+	ADDQ         $0x30, R11
 	SUBQ         $0x02, SI
 	CMPQ         SI, $0x02
 	JGE          by2
@@ -1905,6 +2011,8 @@ by1:
 	ADDQ         R8, DX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT1   (R11)
+	ADDQ         $0x18, R11
 	SUBQ         $0x01, SI
 	CMPQ         SI, $0x01
 	JGE          by1
@@ -2016,6 +2124,8 @@ product:
 	SHLQ $0x02, R9
 	LEAQ (DI)(DI*2), R10
 	ADDQ DX, R10
+	LEAQ (DI)(DI*2), R11
+	ADDQ R10, R11
 	CMPQ SI, $0x02
 	JL   after2
 
@@ -2040,6 +2150,8 @@ by2:
 	ADDQ         R8, DX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT1   (R11)
+	ADDQ         $0x30, R11
 	SUBQ         $0x02, SI
 	CMPQ         SI, $0x02
 	JGE          by2
@@ -2059,6 +2171,8 @@ by1:
 	ADDQ         R8, DX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT1   (R11)
+	ADDQ         $0x18, R11
 	SUBQ         $0x01, SI
 	CMPQ         SI, $0x01
 	JGE          by1
@@ -2181,6 +2295,8 @@ product:
 	SHLQ $0x02, R9
 	LEAQ (DI)(DI*2), R10
 	ADDQ DX, R10
+	LEAQ (DI)(DI*2), R11
+	ADDQ R10, R11
 	CMPQ SI, $0x02
 	JL   after2
 
@@ -2213,6 +2329,8 @@ by2:
 	ADDQ         R8, DX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT1   (R11)
+	ADDQ         $0x30, R11
 	SUBQ         $0x02, SI
 	CMPQ         SI, $0x02
 	JGE          by2
@@ -2236,6 +2354,8 @@ by1:
 	ADDQ         R8, DX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT1   (R11)
+	ADDQ         $0x18, R11
 	SUBQ         $0x01, SI
 	CMPQ         SI, $0x01
 	JGE          by1
@@ -2369,10 +2489,13 @@ product:
 	SHLQ $0x02, R9
 	LEAQ (DI)(DI*2), R10
 	ADDQ DX, R10
+	LEAQ (DI)(DI*2), R11
+	ADDQ R10, R11
 	CMPQ SI, $0x02
 	JL   after2
 
 by2:
+	PREFETCHT0   512(BX)
 	VMOVUPS      (BX), Y6
 	VMOVUPS      32(BX), Y7
 	VBROADCASTSS (DX), Y8
@@ -2387,6 +2510,7 @@ by2:
 	ADDQ         R8, DX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT0   512(BX)
 	VMOVUPS      (BX), Y6
 	VMOVUPS      32(BX), Y7
 	VBROADCASTSS (DX), Y8
@@ -2401,6 +2525,8 @@ by2:
 	ADDQ         R8, DX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT1   (R11)
+	ADDQ         $0x30, R11
 	SUBQ         $0x02, SI
 	CMPQ         SI, $0x02
 	JGE          by2
@@ -2410,6 +2536,7 @@ after2:
 	JL   after1
 
 by1:
+	PREFETCHT0   512(BX)
 	VMOVUPS      (BX), Y6
 	VMOVUPS      32(BX), Y7
 	VBROADCASTSS (DX), Y8
@@ -2424,6 +2551,8 @@ by1:
 	ADDQ         R8, DX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT1   (R11)
+	ADDQ         $0x18, R11
 	SUBQ         $0x01, SI
 	CMPQ         SI, $0x01
 	JGE          by1
@@ -2571,6 +2700,8 @@ product:
 	SHLQ $0x02, R9
 	LEAQ (DI)(DI*2), R10
 	ADDQ DX, R10
+	LEAQ (DI)(DI*2), R11
+	ADDQ R10, R11
 	CMPQ SI, $0x02
 	JL   after2
 
@@ -2611,6 +2742,8 @@ by2:
 	ADDQ         R8, DX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT1   (R11)
+	ADDQ         $0x30, R11
 	SUBQ         $0x02, SI
 	CMPQ         SI, $0x02
 	JGE          by2
@@ -2638,6 +2771,8 @@ by1:
 	ADDQ         R8, DX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT1   (R11)
+	ADDQ         $0x18, R11
 	SUBQ         $0x01, SI
 	CMPQ         SI, $0x01
 	JGE          by1
@@ -2811,10 +2946,16 @@ product:
 	SHLQ $0x02, R9
 	LEAQ (DI)(DI*2), R10
 	ADDQ DX, R10
+	LEAQ (DI)(DI*2), R11
+	ADDQ R10, R11
 	CMPQ SI, $0x02
 	JL   after2
 
 by2:
+	PREFETCHT0   2048(BX)
+	PREFETCHT0   2112(BX)
+	PREFETCHT0   2176(BX)
+	PREFETCHT0   2240(BX)
 	VMOVUPS      (BX), Z12
 	VMOVUPS      64(BX), Z13
 	VMOVUPS      128(BX), Z14
@@ -2837,6 +2978,10 @@ by2:
 	ADDQ         R8, DX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT0   2048(BX)
+	PREFETCHT0   2112(BX)
+	PREFETCHT0   2176(BX)
+	PREFETCHT0   2240(BX)
 	VMOVUPS      (BX), Z12
 	VMOVUPS      64(BX), Z13
 	VMOVUPS      128(BX), Z14
@@ -2859,6 +3004,8 @@ by2:
 	ADDQ         R8, DX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT1   (R11)
+	ADDQ         $0x30, R11
 	SUBQ         $0x02, SI
 	CMPQ         SI, $0x02
 	JGE          by2
@@ -2868,6 +3015,10 @@ after2:
 	JL   after1
 
 by1:
+	PREFETCHT0   2048(BX)
+	PREFETCHT0   2112(BX)
+	PREFETCHT0   2176(BX)
+	PREFETCHT0   2240(BX)
 	VMOVUPS      (BX), Z12
 	VMOVUPS      64(BX), Z13
 	VMOVUPS      128(BX), Z14
@@ -2890,6 +3041,8 @@ by1:
 	ADDQ         R8, DX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT1   (R11)
+	ADDQ         $0x18, R11
 	SUBQ         $0x01, SI
 	CMPQ         SI, $0x01
 	JGE          by1
@@ -3047,6 +3200,8 @@ product:
 	SHLQ $0x02, R9
 	LEAQ (DI)(DI*2), R10
 	ADDQ DX, R10
+	LEAQ (DI)(DI*2), R11
+	ADDQ R10, R11
 	CMPQ SI, $0x02
 	JL   after2
 
@@ -3075,6 +3230,8 @@ by2:
 	ADDQ         R8, DX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT1   (R11)
+	ADDQ         $0x30, R11
 	SUBQ         $0x02, SI
 	CMPQ         SI, $0x02
 	JGE          by2
@@ -3096,6 +3253,8 @@ by1:
 	ADDQ         R8, DX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT1   (R11)
+	ADDQ         $0x18, R11
 	SUBQ         $0x01, SI
 	CMPQ         SI, $0x01
 	JGE          by1
@@ -3220,6 +3379,8 @@ product:
 	SHLQ $0x02, R9
 	LEAQ (DI)(DI*2), R10
 	ADDQ DX, R10
+	LEAQ (DI)(DI*2), R11
+	ADDQ R10, R11
 	CMPQ SI, $0x02
 	JL   after2
 
@@ -3248,6 +3409,8 @@ by2:
 	ADDQ         R8, DX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT1   (R11)
+	ADDQ         $0x30, R11
 	SUBQ         $0x02, SI
 	CMPQ         SI, $0x02
 	JGE          by2
@@ -3269,6 +3432,8 @@ by1:
 	ADDQ         R8, DX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT1   (R11)
+	ADDQ         $0x18, R11
 	SUBQ         $0x01, SI
 	CMPQ         SI, $0x01
 	JGE          by1
@@ -3408,6 +3573,8 @@ product:
 	SHLQ $0x02, R9
 	LEAQ (DI)(DI*2), R10
 	ADDQ DX, R10
+	LEAQ (DI)(DI*2), R11
+	ADDQ R10, R11
 	CMPQ SI, $0x02
 	JL   after2
 
@@ -3446,6 +3613,8 @@ by2:
 	ADDQ         R8, DX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT1   (R11)
+	ADDQ         $0x30, R11
 	SUBQ         $0x02, SI
 	CMPQ         SI, $0x02
 	JGE          by2
@@ -3472,6 +3641,8 @@ by1:
 	ADDQ         R8, DX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT1   (R11)
+	ADDQ         $0x18, R11
 	SUBQ         $0x01, SI
 	CMPQ         SI, $0x01
 	JGE          by1
@@ -3625,10 +3796,13 @@ product:
 	SHLQ $0x02, R9
 	LEAQ (DI)(DI*2), R10
 	ADDQ DX, R10
+	LEAQ (DI)(DI*2), R11
+	ADDQ R10, R11
 	CMPQ SI, $0x02
 	JL   after2
 
 by2:
+	PREFETCHT0   512(BX)
 	VMOVUPS      (BX), Y8
 	VMOVUPS      32(BX), Y9
 	VBROADCASTSS (DX), Y10
@@ -3646,6 +3820,7 @@ by2:
 	ADDQ         R8, DX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT0   512(BX)
 	VMOVUPS      (BX), Y8
 	VMOVUPS      32(BX), Y9
 	VBROADCASTSS (DX), Y10
@@ -3663,6 +3838,8 @@ by2:
 	ADDQ         R8, DX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT1   (R11)
+	ADDQ         $0x30, R11
 	SUBQ         $0x02, SI
 	CMPQ         SI, $0x02
 	JGE          by2
@@ -3672,6 +3849,7 @@ after2:
 	JL   after1
 
 by1:
+	PREFETCHT0   512(BX)
 	VMOVUPS      (BX), Y8
 	VMOVUPS      32(BX), Y9
 	VBROADCASTSS (DX), Y10
@@ -3689,6 +3867,8 @@ by1:
 	ADDQ         R8, DX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT1   (R11)
+	ADDQ         $0x18, R11
 	SUBQ         $0x01, SI
 	CMPQ         SI, $0x01
 	JGE          by1
@@ -3861,6 +4041,8 @@ product:
 	SHLQ $0x02, R9
 	LEAQ (DI)(DI*2), R10
 	ADDQ DX, R10
+	LEAQ (DI)(DI*2), R11
+	ADDQ R10, R11
 	CMPQ SI, $0x02
 	JL   after2
 
@@ -3909,6 +4091,8 @@ by2:
 	ADDQ         R8, DX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT1   (R11)
+	ADDQ         $0x30, R11
 	SUBQ         $0x02, SI
 	CMPQ         SI, $0x02
 	JGE          by2
@@ -3940,6 +4124,8 @@ by1:
 	ADDQ         R8, DX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT1   (R11)
+	ADDQ         $0x18, R11
 	SUBQ         $0x01, SI
 	CMPQ         SI, $0x01
 	JGE          by1
@@ -4146,10 +4332,16 @@ product:
 	SHLQ $0x02, R9
 	LEAQ (DI)(DI*2), R10
 	ADDQ DX, R10
+	LEAQ (DI)(DI*2), R11
+	ADDQ R10, R11
 	CMPQ SI, $0x02
 	JL   after2
 
 by2:
+	PREFETCHT0   2048(BX)
+	PREFETCHT0   2112(BX)
+	PREFETCHT0   2176(BX)
+	PREFETCHT0   2240(BX)
 	VMOVUPS      (BX), Z16
 	VMOVUPS      64(BX), Z17
 	VMOVUPS      128(BX), Z18
@@ -4177,6 +4369,10 @@ by2:
 	ADDQ         R8, DX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT0   2048(BX)
+	PREFETCHT0   2112(BX)
+	PREFETCHT0   2176(BX)
+	PREFETCHT0   2240(BX)
 	VMOVUPS      (BX), Z16
 	VMOVUPS      64(BX), Z17
 	VMOVUPS      128(BX), Z18
@@ -4204,6 +4400,8 @@ by2:
 	ADDQ         R8, DX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT1   (R11)
+	ADDQ         $0x30, R11
 	SUBQ         $0x02, SI
 	CMPQ         SI, $0x02
 	JGE          by2
@@ -4213,6 +4411,10 @@ after2:
 	JL   after1
 
 by1:
+	PREFETCHT0   2048(BX)
+	PREFETCHT0   2112(BX)
+	PREFETCHT0   2176(BX)
+	PREFETCHT0   2240(BX)
 	VMOVUPS      (BX), Z16
 	VMOVUPS      64(BX), Z17
 	VMOVUPS      128(BX), Z18
@@ -4240,6 +4442,8 @@ by1:
 	ADDQ         R8, DX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT1   (R11)
+	ADDQ         $0x18, R11
 	SUBQ         $0x01, SI
 	CMPQ         SI, $0x01
 	JGE          by1
@@ -4422,6 +4626,8 @@ product:
 	SHLQ $0x02, R9
 	LEAQ (DI)(DI*2), R10
 	ADDQ DX, R10
+	LEAQ (DI)(DI*2), R11
+	ADDQ R10, R11
 	CMPQ SI, $0x02
 	JL   after2
 
@@ -4454,6 +4660,8 @@ by2:
 	ADDQ         R8, DX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT1   (R11)
+	ADDQ         $0x30, R11
 	SUBQ         $0x02, SI
 	CMPQ         SI, $0x02
 	JGE          by2
@@ -4477,6 +4685,8 @@ by1:
 	ADDQ         R8, DX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT1   (R11)
+	ADDQ         $0x18, R11
 	SUBQ         $0x01, SI
 	CMPQ         SI, $0x01
 	JGE          by1
@@ -4614,6 +4824,8 @@ product:
 	SHLQ $0x02, R9
 	LEAQ (DI)(DI*2), R10
 	ADDQ DX, R10
+	LEAQ (DI)(DI*2), R11
+	ADDQ R10, R11
 	CMPQ SI, $0x02
 	JL   after2
 
@@ -4646,6 +4858,8 @@ by2:
 	ADDQ         R8, DX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT1   (R11)
+	ADDQ         $0x30, R11
 	SUBQ         $0x02, SI
 	CMPQ         SI, $0x02
 	JGE          by2
@@ -4669,6 +4883,8 @@ by1:
 	ADDQ         R8, DX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT1   (R11)
+	ADDQ         $0x18, R11
 	SUBQ         $0x01, SI
 	CMPQ         SI, $0x01
 	JGE          by1
@@ -4825,6 +5041,8 @@ product:
 	SHLQ $0x02, R9
 	LEAQ (DI)(DI*2), R10
 	ADDQ DX, R10
+	LEAQ (DI)(DI*2), R11
+	ADDQ R10, R11
 	CMPQ SI, $0x02
 	JL   after2
 
@@ -4869,6 +5087,8 @@ by2:
 	ADDQ         R8, DX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT1   (R11)
+	ADDQ         $0x30, R11
 	SUBQ         $0x02, SI
 	CMPQ         SI, $0x02
 	JGE          by2
@@ -4898,6 +5118,8 @@ by1:
 	ADDQ         R8, DX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT1   (R11)
+	ADDQ         $0x18, R11
 	SUBQ         $0x01, SI
 	CMPQ         SI, $0x01
 	JGE          by1
@@ -5071,10 +5293,13 @@ product:
 	SHLQ $0x02, R9
 	LEAQ (DI)(DI*2), R10
 	ADDQ DX, R10
+	LEAQ (DI)(DI*2), R11
+	ADDQ R10, R11
 	CMPQ SI, $0x02
 	JL   after2
 
 by2:
+	PREFETCHT0   512(BX)
 	VMOVUPS      (BX), Y10
 	VMOVUPS      32(BX), Y11
 	VBROADCASTSS (DX), Y12
@@ -5095,6 +5320,7 @@ by2:
 	ADDQ         R8, DX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT0   512(BX)
 	VMOVUPS      (BX), Y10
 	VMOVUPS      32(BX), Y11
 	VBROADCASTSS (DX), Y12
@@ -5115,6 +5341,8 @@ by2:
 	ADDQ         R8, DX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT1   (R11)
+	ADDQ         $0x30, R11
 	SUBQ         $0x02, SI
 	CMPQ         SI, $0x02
 	JGE          by2
@@ -5124,6 +5352,7 @@ after2:
 	JL   after1
 
 by1:
+	PREFETCHT0   512(BX)
 	VMOVUPS      (BX), Y10
 	VMOVUPS      32(BX), Y11
 	VBROADCASTSS (DX), Y12
@@ -5144,6 +5373,8 @@ by1:
 	ADDQ         R8, DX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT1   (R11)
+	ADDQ         $0x18, R11
 	SUBQ         $0x01, SI
 	CMPQ         SI, $0x01
 	JGE          by1
@@ -5341,6 +5572,8 @@ product:
 	SHLQ $0x02, R9
 	LEAQ (DI)(DI*2), R10
 	ADDQ DX, R10
+	LEAQ (DI)(DI*2), R11
+	ADDQ R10, R11
 	CMPQ SI, $0x02
 	JL   after2
 
@@ -5397,6 +5630,8 @@ by2:
 	ADDQ         R8, DX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT1   (R11)
+	ADDQ         $0x30, R11
 	SUBQ         $0x02, SI
 	CMPQ         SI, $0x02
 	JGE          by2
@@ -5432,6 +5667,8 @@ by1:
 	ADDQ         R8, DX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT1   (R11)
+	ADDQ         $0x18, R11
 	SUBQ         $0x01, SI
 	CMPQ         SI, $0x01
 	JGE          by1
@@ -5671,10 +5908,16 @@ product:
 	SHLQ $0x02, R9
 	LEAQ (DI)(DI*2), R10
 	ADDQ DX, R10
+	LEAQ (DI)(DI*2), R11
+	ADDQ R10, R11
 	CMPQ SI, $0x02
 	JL   after2
 
 by2:
+	PREFETCHT0   2048(BX)
+	PREFETCHT0   2112(BX)
+	PREFETCHT0   2176(BX)
+	PREFETCHT0   2240(BX)
 	VMOVUPS      (BX), Z20
 	VMOVUPS      64(BX), Z21
 	VMOVUPS      128(BX), Z22
@@ -5707,6 +5950,10 @@ by2:
 	ADDQ         R8, DX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT0   2048(BX)
+	PREFETCHT0   2112(BX)
+	PREFETCHT0   2176(BX)
+	PREFETCHT0   2240(BX)
 	VMOVUPS      (BX), Z20
 	VMOVUPS      64(BX), Z21
 	VMOVUPS      128(BX), Z22
@@ -5739,6 +5986,8 @@ by2:
 	ADDQ         R8, DX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT1   (R11)
+	ADDQ         $0x30, R11
 	SUBQ         $0x02, SI
 	CMPQ         SI, $0x02
 	JGE          by2
@@ -5748,6 +5997,10 @@ after2:
 	JL   after1
 
 by1:
+	PREFETCHT0   2048(BX)
+	PREFETCHT0   2112(BX)
+	PREFETCHT0   2176(BX)
+	PREFETCHT0   2240(BX)
 	VMOVUPS      (BX), Z20
 	VMOVUPS      64(BX), Z21
 	VMOVUPS      128(BX), Z22
@@ -5780,6 +6033,8 @@ by1:
 	ADDQ         R8, DX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT1   (R11)
+	ADDQ         $0x18, R11
 	SUBQ         $0x01, SI
 	CMPQ         SI, $0x01
 	JGE          by1
@@ -5987,6 +6242,8 @@ product:
 	SHLQ $0x02, R9
 	LEAQ (DI)(DI*2), R10
 	ADDQ DX, R10
+	LEAQ (DI)(DI*2), R11
+	ADDQ R10, R11
 	CMPQ SI, $0x02
 	JL   after2
 
@@ -6023,6 +6280,8 @@ by2:
 	ADDQ         R8, DX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT1   (R11)
+	ADDQ         $0x30, R11
 	SUBQ         $0x02, SI
 	CMPQ         SI, $0x02
 	JGE          by2
@@ -6048,6 +6307,8 @@ by1:
 	ADDQ         R8, DX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT1   (R11)
+	ADDQ         $0x18, R11
 	SUBQ         $0x01, SI
 	CMPQ         SI, $0x01
 	JGE          by1
@@ -6198,6 +6459,8 @@ product:
 	SHLQ $0x02, R9
 	LEAQ (DI)(DI*2), R10
 	ADDQ DX, R10
+	LEAQ (DI)(DI*2), R11
+	ADDQ R10, R11
 	CMPQ SI, $0x02
 	JL   after2
 
@@ -6234,6 +6497,8 @@ by2:
 	ADDQ         R8, DX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT1   (R11)
+	ADDQ         $0x30, R11
 	SUBQ         $0x02, SI
 	CMPQ         SI, $0x02
 	JGE          by2
@@ -6259,6 +6524,8 @@ by1:
 	ADDQ         R8, DX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT1   (R11)
+	ADDQ         $0x18, R11
 	SUBQ         $0x01, SI
 	CMPQ         SI, $0x01
 	JGE          by1
@@ -6432,6 +6699,8 @@ product:
 	SHLQ $0x02, R9
 	LEAQ (DI)(DI*2), R10
 	ADDQ DX, R10
+	LEAQ (DI)(DI*2), R11
+	ADDQ R10, R11
 	CMPQ SI, $0x02
 	JL   after2
 
@@ -6482,6 +6751,8 @@ by2:
 	ADDQ         R8, DX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT1   (R11)
+	ADDQ         $0x30, R11
 	SUBQ         $0x02, SI
 	CMPQ         SI, $0x02
 	JGE          by2
@@ -6514,6 +6785,8 @@ by1:
 	ADDQ         R8, DX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT1   (R11)
+	ADDQ         $0x18, R11
 	SUBQ         $0x01, SI
 	CMPQ         SI, $0x01
 	JGE          by1
@@ -6707,10 +6980,13 @@ product:
 	SHLQ $0x02, R9
 	LEAQ (DI)(DI*2), R10
 	ADDQ DX, R10
+	LEAQ (DI)(DI*2), R11
+	ADDQ R10, R11
 	CMPQ SI, $0x02
 	JL   after2
 
 by2:
+	PREFETCHT0   512(BX)
 	VMOVUPS      (BX), Y12
 	VMOVUPS      32(BX), Y13
 	VBROADCASTSS (DX), Y14
@@ -6734,6 +7010,7 @@ by2:
 	ADDQ         R8, DX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT0   512(BX)
 	VMOVUPS      (BX), Y12
 	VMOVUPS      32(BX), Y13
 	VBROADCASTSS (DX), Y14
@@ -6757,6 +7034,8 @@ by2:
 	ADDQ         R8, DX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT1   (R11)
+	ADDQ         $0x30, R11
 	SUBQ         $0x02, SI
 	CMPQ         SI, $0x02
 	JGE          by2
@@ -6766,6 +7045,7 @@ after2:
 	JL   after1
 
 by1:
+	PREFETCHT0   512(BX)
 	VMOVUPS      (BX), Y12
 	VMOVUPS      32(BX), Y13
 	VBROADCASTSS (DX), Y14
@@ -6789,6 +7069,8 @@ by1:
 	ADDQ         R8, DX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT1   (R11)
+	ADDQ         $0x18, R11
 	SUBQ         $0x01, SI
 	CMPQ         SI, $0x01
 	JGE          by1
@@ -7011,6 +7293,8 @@ product:
 	SHLQ $0x02, R9
 	LEAQ (DI)(DI*2), R10
 	ADDQ DX, R10
+	LEAQ (DI)(DI*2), R11
+	ADDQ R10, R11
 	CMPQ SI, $0x02
 	JL   after2
 
@@ -7075,6 +7359,8 @@ by2:
 	ADDQ         R8, DX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT1   (R11)
+	ADDQ         $0x30, R11
 	SUBQ         $0x02, SI
 	CMPQ         SI, $0x02
 	JGE          by2
@@ -7114,6 +7400,8 @@ by1:
 	ADDQ         R8, DX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT1   (R11)
+	ADDQ         $0x18, R11
 	SUBQ         $0x01, SI
 	CMPQ         SI, $0x01
 	JGE          by1
@@ -7386,10 +7674,16 @@ product:
 	SHLQ $0x02, R9
 	LEAQ (DI)(DI*2), R10
 	ADDQ DX, R10
+	LEAQ (DI)(DI*2), R11
+	ADDQ R10, R11
 	CMPQ SI, $0x02
 	JL   after2
 
 by2:
+	PREFETCHT0   2048(BX)
+	PREFETCHT0   2112(BX)
+	PREFETCHT0   2176(BX)
+	PREFETCHT0   2240(BX)
 	VMOVUPS      (BX), Z24
 	VMOVUPS      64(BX), Z25
 	VMOVUPS      128(BX), Z26
@@ -7427,6 +7721,10 @@ by2:
 	ADDQ         R8, DX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT0   2048(BX)
+	PREFETCHT0   2112(BX)
+	PREFETCHT0   2176(BX)
+	PREFETCHT0   2240(BX)
 	VMOVUPS      (BX), Z24
 	VMOVUPS      64(BX), Z25
 	VMOVUPS      128(BX), Z26
@@ -7464,6 +7762,8 @@ by2:
 	ADDQ         R8, DX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT1   (R11)
+	ADDQ         $0x30, R11
 	SUBQ         $0x02, SI
 	CMPQ         SI, $0x02
 	JGE          by2
@@ -7473,6 +7773,10 @@ after2:
 	JL   after1
 
 by1:
+	PREFETCHT0   2048(BX)
+	PREFETCHT0   2112(BX)
+	PREFETCHT0   2176(BX)
+	PREFETCHT0   2240(BX)
 	VMOVUPS      (BX), Z24
 	VMOVUPS      64(BX), Z25
 	VMOVUPS      128(BX), Z26
@@ -7510,6 +7814,8 @@ by1:
 	ADDQ         R8, DX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
+	PREFETCHT1   (R11)
+	ADDQ         $0x18, R11
 	SUBQ         $0x01, SI
 	CMPQ         SI, $0x01
 	JGE          by1
@@ -15945,9 +16251,9 @@ windows:
 	VZEROUPPER
 	RET
 
-// func transposeStrip(dst *float32, dstStride int, src *float32, srcStride int, blocks int)
+// func transposeStripAVX2(dst *float32, dstStride int, src *float32, srcStride int, blocks int)
 // Requires: AVX, MMX+
-TEXT ·transposeStrip(SB), NOSPLIT, $0-40
+TEXT ·transposeStripAVX2(SB), NOSPLIT, $0-40
 	MOVQ dst+0(FP), AX
 	MOVQ dstStride+8(FP), CX
 	SHLQ $0x02, CX
@@ -15955,33 +16261,36 @@ TEXT ·transposeStrip(SB), NOSPLIT, $0-40
 	MOVQ srcStride+24(FP), BX
 	SHLQ $0x02, BX
 	MOVQ blocks+32(FP), SI
+	MOVQ srcStride+24(FP), DI
+	SHLQ $0x02, DI
+	SHLQ $0x05, DI
 
 block:
-	MOVQ       DX, DI
-	VMOVUPS    (DI), Y0
-	PREFETCHT1 256(DI)
-	ADDQ       BX, DI
-	VMOVUPS    (DI), Y1
-	PREFETCHT1 256(DI)
-	ADDQ       BX, DI
-	VMOVUPS    (DI), Y2
-	PREFETCHT1 256(DI)
-	ADDQ       BX, DI
-	VMOVUPS    (DI), Y3
-	PREFETCHT1 256(DI)
-	ADDQ       BX, DI
-	VMOVUPS    (DI), Y4
-	PREFETCHT1 256(DI)
-	ADDQ       BX, DI
-	VMOVUPS    (DI), Y5
-	PREFETCHT1 256(DI)
-	ADDQ       BX, DI
-	VMOVUPS    (DI), Y6
-	PREFETCHT1 256(DI)
-	ADDQ       BX, DI
-	VMOVUPS    (DI), Y7
-	PREFETCHT1 256(DI)
-	ADDQ       BX, DI
+	MOVQ       DX, R8
+	VMOVUPS    (R8), Y0
+	PREFETCHT1 (R8)(DI*1)
+	ADDQ       BX, R8
+	VMOVUPS    (R8), Y1
+	PREFETCHT1 (R8)(DI*1)
+	ADDQ       BX, R8
+	VMOVUPS    (R8), Y2
+	PREFETCHT1 (R8)(DI*1)
+	ADDQ       BX, R8
+	VMOVUPS    (R8), Y3
+	PREFETCHT1 (R8)(DI*1)
+	ADDQ       BX, R8
+	VMOVUPS    (R8), Y4
+	PREFETCHT1 (R8)(DI*1)
+	ADDQ       BX, R8
+	VMOVUPS    (R8), Y5
+	PREFETCHT1 (R8)(DI*1)
+	ADDQ       BX, R8
+	VMOVUPS    (R8), Y6
+	PREFETCHT1 (R8)(DI*1)
+	ADDQ       BX, R8
+	VMOVUPS    (R8), Y7
+	PREFETCHT1 (R8)(DI*1)
+	ADDQ       BX, R8
 	VUNPCKLPS  Y1, Y0, Y8
 	VUNPCKHPS  Y1, Y0, Y0
 	VUNPCKLPS  Y3, Y2, Y1
@@ -15999,30 +16308,196 @@ block:
 	VUNPCKLPD  Y6, Y4, Y5
 	VUNPCKHPD  Y6, Y4, Y4
 	VPERM2F128 $0x20, Y2, Y7, Y6
-	VMOVUPS    Y6, (AX)
-	ADDQ       CX, AX
-	VPERM2F128 $0x20, Y3, Y1, Y6
-	VMOVUPS    Y6, (AX)
-	ADDQ       CX, AX
-	VPERM2F128 $0x20, Y5, Y8, Y6
-	VMOVUPS    Y6, (AX)
-	ADDQ       CX, AX
-	VPERM2F128 $0x20, Y4, Y0, Y6
-	VMOVUPS    Y6, (AX)
-	ADDQ       CX, AX
 	VPERM2F128 $0x31, Y2, Y7, Y2
+	VPERM2F128 $0x20, Y3, Y1, Y7
+	VPERM2F128 $0x31, Y3, Y1, Y1
+	VPERM2F128 $0x20, Y5, Y8, Y3
+	VPERM2F128 $0x31, Y5, Y8, Y5
+	VPERM2F128 $0x20, Y4, Y0, Y8
+	VPERM2F128 $0x31, Y4, Y0, Y0
+	VMOVUPS    Y6, (AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y7, (AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y3, (AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y8, (AX)
+	ADDQ       CX, AX
 	VMOVUPS    Y2, (AX)
 	ADDQ       CX, AX
-	VPERM2F128 $0x31, Y3, Y1, Y1
 	VMOVUPS    Y1, (AX)
 	ADDQ       CX, AX
-	VPERM2F128 $0x31, Y5, Y8, Y1
-	VMOVUPS    Y1, (AX)
+	VMOVUPS    Y5, (AX)
 	ADDQ       CX, AX
-	VPERM2F128 $0x31, Y4, Y0, Y0
 	VMOVUPS    Y0, (AX)
 	ADDQ       CX, AX
 	ADDQ       $0x20, DX
+	DECQ       SI
+	JNZ        block
+	VZEROUPPER
+	RET
+
+// func transposeStripAVX512(dst *float32, dstStride int, src *float32, srcStride int, blocks int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·transposeStripAVX512(SB), NOSPLIT, $0-40
+	MOVQ dst+0(FP), AX
+	MOVQ dstStride+8(FP), CX
+	SHLQ $0x02, CX
+	MOVQ src+16(FP), DX
+	MOVQ srcStride+24(FP), BX
+	SHLQ $0x02, BX
+	MOVQ blocks+32(FP), SI
+	MOVQ srcStride+24(FP), DI
+	SHLQ $0x02, DI
+	SHLQ $0x05, DI
+
+block:
+	MOVQ       DX, R8
+	VMOVUPS    (R8), Z0
+	PREFETCHT1 (R8)(DI*1)
+	ADDQ       BX, R8
+	VMOVUPS    (R8), Z1
+	PREFETCHT1 (R8)(DI*1)
+	ADDQ       BX, R8
+	VMOVUPS    (R8), Z2
+	PREFETCHT1 (R8)(DI*1)
+	ADDQ       BX, R8
+	VMOVUPS    (R8), Z3
+	PREFETCHT1 (R8)(DI*1)
+	ADDQ       BX, R8
+	VMOVUPS    (R8), Z4
+	PREFETCHT1 (R8)(DI*1)
+	ADDQ       BX, R8
+	VMOVUPS    (R8), Z5
+	PREFETCHT1 (R8)(DI*1)
+	ADDQ       BX, R8
+	VMOVUPS    (R8), Z6
+	PREFETCHT1 (R8)(DI*1)
+	ADDQ       BX, R8
+	VMOVUPS    (R8), Z7
+	PREFETCHT1 (R8)(DI*1)
+	ADDQ       BX, R8
+	VMOVUPS    (R8), Z8
+	PREFETCHT1 (R8)(DI*1)
+	ADDQ       BX, R8
+	VMOVUPS    (R8), Z9
+	PREFETCHT1 (R8)(DI*1)
+	ADDQ       BX, R8
+	VMOVUPS    (R8), Z10
+	PREFETCHT1 (R8)(DI*1)
+	ADDQ       BX, R8
+	VMOVUPS    (R8), Z11
+	PREFETCHT1 (R8)(DI*1)
+	ADDQ       BX, R8
+	VMOVUPS    (R8), Z12
+	PREFETCHT1 (R8)(DI*1)
+	ADDQ       BX, R8
+	VMOVUPS    (R8), Z13
+	PREFETCHT1 (R8)(DI*1)
+	ADDQ       BX, R8
+	VMOVUPS    (R8), Z14
+	PREFETCHT1 (R8)(DI*1)
+	ADDQ       BX, R8
+	VMOVUPS    (R8), Z15
+	PREFETCHT1 (R8)(DI*1)
+	ADDQ       BX, R8
+	VUNPCKLPS  Z1, Z0, Z16
+	VUNPCKHPS  Z1, Z0, Z0
+	VUNPCKLPS  Z3, Z2, Z1
+	VUNPCKHPS  Z3, Z2, Z2
+	VUNPCKLPS  Z5, Z4, Z3
+	VUNPCKHPS  Z5, Z4, Z4
+	VUNPCKLPS  Z7, Z6, Z5
+	VUNPCKHPS  Z7, Z6, Z6
+	VUNPCKLPS  Z9, Z8, Z7
+	VUNPCKHPS  Z9, Z8, Z8
+	VUNPCKLPS  Z11, Z10, Z9
+	VUNPCKHPS  Z11, Z10, Z10
+	VUNPCKLPS  Z13, Z12, Z11
+	VUNPCKHPS  Z13, Z12, Z12
+	VUNPCKLPS  Z15, Z14, Z13
+	VUNPCKHPS  Z15, Z14, Z14
+	VUNPCKLPD  Z1, Z16, Z15
+	VUNPCKHPD  Z1, Z16, Z1
+	VUNPCKLPD  Z2, Z0, Z16
+	VUNPCKHPD  Z2, Z0, Z0
+	VUNPCKLPD  Z5, Z3, Z2
+	VUNPCKHPD  Z5, Z3, Z3
+	VUNPCKLPD  Z6, Z4, Z5
+	VUNPCKHPD  Z6, Z4, Z4
+	VUNPCKLPD  Z9, Z7, Z6
+	VUNPCKHPD  Z9, Z7, Z7
+	VUNPCKLPD  Z10, Z8, Z9
+	VUNPCKHPD  Z10, Z8, Z8
+	VUNPCKLPD  Z13, Z11, Z10
+	VUNPCKHPD  Z13, Z11, Z11
+	VUNPCKLPD  Z14, Z12, Z13
+	VUNPCKHPD  Z14, Z12, Z12
+	VSHUFF32X4 $0x88, Z2, Z15, Z14
+	VSHUFF32X4 $0x88, Z10, Z6, Z17
+	VSHUFF32X4 $0x88, Z17, Z14, Z18
+	VSHUFF32X4 $0xdd, Z17, Z14, Z14
+	VSHUFF32X4 $0xdd, Z2, Z15, Z2
+	VSHUFF32X4 $0xdd, Z10, Z6, Z6
+	VSHUFF32X4 $0x88, Z6, Z2, Z10
+	VSHUFF32X4 $0xdd, Z6, Z2, Z2
+	VSHUFF32X4 $0x88, Z3, Z1, Z6
+	VSHUFF32X4 $0x88, Z11, Z7, Z15
+	VSHUFF32X4 $0x88, Z15, Z6, Z17
+	VSHUFF32X4 $0xdd, Z15, Z6, Z6
+	VSHUFF32X4 $0xdd, Z3, Z1, Z1
+	VSHUFF32X4 $0xdd, Z11, Z7, Z3
+	VSHUFF32X4 $0x88, Z3, Z1, Z7
+	VSHUFF32X4 $0xdd, Z3, Z1, Z1
+	VSHUFF32X4 $0x88, Z5, Z16, Z3
+	VSHUFF32X4 $0x88, Z13, Z9, Z11
+	VSHUFF32X4 $0x88, Z11, Z3, Z15
+	VSHUFF32X4 $0xdd, Z11, Z3, Z3
+	VSHUFF32X4 $0xdd, Z5, Z16, Z5
+	VSHUFF32X4 $0xdd, Z13, Z9, Z9
+	VSHUFF32X4 $0x88, Z9, Z5, Z11
+	VSHUFF32X4 $0xdd, Z9, Z5, Z5
+	VSHUFF32X4 $0x88, Z4, Z0, Z9
+	VSHUFF32X4 $0x88, Z12, Z8, Z13
+	VSHUFF32X4 $0x88, Z13, Z9, Z16
+	VSHUFF32X4 $0xdd, Z13, Z9, Z9
+	VSHUFF32X4 $0xdd, Z4, Z0, Z0
+	VSHUFF32X4 $0xdd, Z12, Z8, Z4
+	VSHUFF32X4 $0x88, Z4, Z0, Z8
+	VSHUFF32X4 $0xdd, Z4, Z0, Z0
+	VMOVUPS    Z18, (AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z17, (AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z15, (AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z16, (AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z10, (AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z7, (AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z11, (AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z8, (AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z14, (AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z6, (AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z3, (AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z9, (AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z2, (AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z1, (AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z5, (AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z0, (AX)
+	ADDQ       CX, AX
+	ADDQ       $0x40, DX
 	DECQ       SI
 	JNZ        block
 	VZEROUPPER
@@ -16197,42 +16672,752 @@ done:
 	VZEROUPPER
 	RET
 
-// func maximumAVX2(x []float32) float32
-// Requires: AVX, SSE
-TEXT ·maximumAVX2(SB), NOSPLIT, $0-28
-	MOVQ    x_base+0(FP), AX
-	VMOVUPS splatff800000<>+0(SB), Y0
-	MOVQ    x_len+8(FP), CX
-	CMPQ    CX, $0x08
-	JL      tail
+// func layerNormAVX2(y *float32, x *float32, weight *float32, bias *float32, width int, gap int, count float32, epsilon float32)
+// Requires: AVX, FMA3
+TEXT ·layerNormAVX2(SB), NOSPLIT, $0-56
+	MOVQ   y+0(FP), AX
+	MOVQ   x+8(FP), CX
+	MOVQ   weight+16(FP), DX
+	MOVQ   bias+24(FP), BX
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	MOVQ   gap+40(FP), DI
+	SHLQ   $0x02, DI
+	XORQ   SI, SI
+	MOVQ   width+32(FP), R8
 
-loop:
-	VMOVUPS (AX), Y1
-	VMAXPS  Y1, Y0, Y0
-	ADDQ    $0x20, AX
-	SUBQ    $0x08, CX
-	CMPQ    CX, $0x08
-	JGE     loop
+mean:
+	CMPQ    R8, $0x08
+	JL      meanTail
+	VMOVUPS (CX)(SI*1), Y2
+	VMOVUPS (CX)(DI*1), Y3
+	VADDPS  Y2, Y0, Y0
+	VADDPS  Y3, Y1, Y1
+	ADDQ    $0x20, SI
+	ADDQ    $0x20, DI
+	SUBQ    $0x08, R8
+	JMP     mean
 
-tail:
-	TESTQ      CX, CX
-	JZ         done
-	LEAQ       masks<>+0(SB), DX
-	NEGQ       CX
-	VMOVUPS    32(DX)(CX*4), Y1
-	VMASKMOVPS (AX), Y1, Y2
-	VBLENDVPS  Y1, Y2, Y0, Y2
-	VMAXPS     Y2, Y0, Y0
+meanTail:
+	TESTQ      R8, R8
+	JZ         meanDone
+	LEAQ       masks<>+0(SB), R9
+	NEGQ       R8
+	VMOVUPS    32(R9)(R8*4), Y2
+	VMASKMOVPS (CX)(SI*1), Y2, Y3
+	VMASKMOVPS (CX)(DI*1), Y2, Y2
+	VADDPS     Y3, Y0, Y0
+	VADDPS     Y2, Y1, Y1
 
-done:
-	VEXTRACTF128 $0x01, Y0, X1
-	VMAXPS       X0, X1, X1
-	VPERMILPS    $0x4e, X1, X0
-	VMAXPS       X0, X1, X1
-	VPERMILPS    $0xb1, X1, X0
-	VMAXPS       X0, X1, X1
+meanDone:
+	VPERM2F128   $0x01, Y0, Y0, Y2
+	VPERM2F128   $0x01, Y1, Y1, Y3
+	VADDPS       Y2, Y0, Y0
+	VADDPS       Y3, Y1, Y1
+	VPERMILPS    $0x4e, Y0, Y2
+	VPERMILPS    $0x4e, Y1, Y3
+	VADDPS       Y2, Y0, Y0
+	VADDPS       Y3, Y1, Y1
+	VPERMILPS    $0xb1, Y0, Y2
+	VPERMILPS    $0xb1, Y1, Y3
+	VADDPS       Y2, Y0, Y0
+	VADDPS       Y3, Y1, Y1
+	VBROADCASTSS count+48(FP), Y2
+	VDIVPS       Y2, Y0, Y0
+	VDIVPS       Y2, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	MOVQ         gap+40(FP), DI
+	SHLQ         $0x02, DI
+	XORQ         SI, SI
+	MOVQ         width+32(FP), R8
+
+variance:
+	CMPQ        R8, $0x08
+	JL          varianceTail
+	VMOVUPS     (CX)(SI*1), Y4
+	VMOVUPS     (CX)(DI*1), Y5
+	VSUBPS      Y0, Y4, Y4
+	VSUBPS      Y1, Y5, Y5
+	VFMADD231PS Y4, Y4, Y2
+	VFMADD231PS Y5, Y5, Y3
+	ADDQ        $0x20, SI
+	ADDQ        $0x20, DI
+	SUBQ        $0x08, R8
+	JMP         variance
+
+varianceTail:
+	TESTQ       R8, R8
+	JZ          varianceDone
+	LEAQ        masks<>+0(SB), R9
+	NEGQ        R8
+	VMOVUPS     32(R9)(R8*4), Y4
+	VMASKMOVPS  (CX)(SI*1), Y4, Y5
+	VMASKMOVPS  (CX)(DI*1), Y4, Y6
+	VSUBPS      Y0, Y5, Y5
+	VSUBPS      Y1, Y6, Y6
+	VANDPS      Y4, Y5, Y5
+	VANDPS      Y4, Y6, Y4
+	VFMADD231PS Y5, Y5, Y2
+	VFMADD231PS Y4, Y4, Y3
+
+varianceDone:
+	VPERM2F128   $0x01, Y2, Y2, Y4
+	VPERM2F128   $0x01, Y3, Y3, Y5
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y5, Y3, Y3
+	VPERMILPS    $0x4e, Y2, Y4
+	VPERMILPS    $0x4e, Y3, Y5
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y5, Y3, Y3
+	VPERMILPS    $0xb1, Y2, Y4
+	VPERMILPS    $0xb1, Y3, Y5
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y5, Y3, Y3
+	VBROADCASTSS count+48(FP), Y4
+	VDIVPS       Y4, Y2, Y2
+	VDIVPS       Y4, Y3, Y3
+	VBROADCASTSS epsilon+52(FP), Y4
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y4, Y3, Y3
+	VSQRTPS      Y2, Y2
+	VSQRTPS      Y3, Y3
+	VMOVUPS      splat3f800000<>+0(SB), Y4
+	VMOVUPS      splat3f800000<>+0(SB), Y5
+	VDIVPS       Y2, Y4, Y2
+	VDIVPS       Y3, Y5, Y3
+	TESTQ        BX, BX
+	JZ           noBias
+	MOVQ         gap+40(FP), DI
+	SHLQ         $0x02, DI
+	XORQ         SI, SI
+	MOVQ         width+32(FP), R8
+
+biased:
+	CMPQ    R8, $0x08
+	JL      biasedTail
+	VMOVUPS (CX)(SI*1), Y4
+	VMOVUPS (CX)(DI*1), Y5
+	VSUBPS  Y0, Y4, Y4
+	VSUBPS  Y1, Y5, Y5
+	VMULPS  Y2, Y4, Y4
+	VMULPS  Y3, Y5, Y5
+	VMOVUPS (DX)(SI*1), Y6
+	VMULPS  Y6, Y4, Y4
+	VMULPS  Y6, Y5, Y5
+	VMOVUPS (BX)(SI*1), Y6
+	VADDPS  Y6, Y4, Y4
+	VADDPS  Y6, Y5, Y5
+	VMOVUPS Y4, (AX)(SI*1)
+	VMOVUPS Y5, (AX)(DI*1)
+	ADDQ    $0x20, SI
+	ADDQ    $0x20, DI
+	SUBQ    $0x08, R8
+	JMP     biased
+
+biasedTail:
+	TESTQ      R8, R8
+	JZ         biasedDone
+	LEAQ       masks<>+0(SB), R9
+	NEGQ       R8
+	VMOVUPS    32(R9)(R8*4), Y4
+	VMASKMOVPS (CX)(SI*1), Y4, Y5
+	VMASKMOVPS (CX)(DI*1), Y4, Y6
+	VSUBPS     Y0, Y5, Y0
+	VSUBPS     Y1, Y6, Y1
+	VMULPS     Y2, Y0, Y0
+	VMULPS     Y3, Y1, Y1
+	VMASKMOVPS (DX)(SI*1), Y4, Y2
+	VMULPS     Y2, Y0, Y0
+	VMULPS     Y2, Y1, Y1
+	VMASKMOVPS (BX)(SI*1), Y4, Y2
+	VADDPS     Y2, Y0, Y0
+	VADDPS     Y2, Y1, Y1
+	VMASKMOVPS Y0, Y4, (AX)(SI*1)
+	VMASKMOVPS Y1, Y4, (AX)(DI*1)
+
+biasedDone:
 	VZEROUPPER
-	MOVSS        X1, ret+24(FP)
+	RET
+
+noBias:
+	MOVQ gap+40(FP), SI
+	SHLQ $0x02, SI
+	XORQ BX, BX
+	MOVQ width+32(FP), DI
+
+plain:
+	CMPQ    DI, $0x08
+	JL      plainTail
+	VMOVUPS (CX)(BX*1), Y4
+	VMOVUPS (CX)(SI*1), Y5
+	VSUBPS  Y0, Y4, Y4
+	VSUBPS  Y1, Y5, Y5
+	VMULPS  Y2, Y4, Y4
+	VMULPS  Y3, Y5, Y5
+	VMOVUPS (DX)(BX*1), Y6
+	VMULPS  Y6, Y4, Y4
+	VMULPS  Y6, Y5, Y5
+	VMOVUPS Y4, (AX)(BX*1)
+	VMOVUPS Y5, (AX)(SI*1)
+	ADDQ    $0x20, BX
+	ADDQ    $0x20, SI
+	SUBQ    $0x08, DI
+	JMP     plain
+
+plainTail:
+	TESTQ      DI, DI
+	JZ         plainDone
+	LEAQ       masks<>+0(SB), R8
+	NEGQ       DI
+	VMOVUPS    32(R8)(DI*4), Y4
+	VMASKMOVPS (CX)(BX*1), Y4, Y5
+	VMASKMOVPS (CX)(SI*1), Y4, Y6
+	VSUBPS     Y0, Y5, Y0
+	VSUBPS     Y1, Y6, Y1
+	VMULPS     Y2, Y0, Y0
+	VMULPS     Y3, Y1, Y1
+	VMASKMOVPS (DX)(BX*1), Y4, Y2
+	VMULPS     Y2, Y0, Y0
+	VMULPS     Y2, Y1, Y1
+	VMASKMOVPS Y0, Y4, (AX)(BX*1)
+	VMASKMOVPS Y1, Y4, (AX)(SI*1)
+
+plainDone:
+	VZEROUPPER
+	RET
+
+// func layerNormGradAVX2(xGrad *float32, weightGrads *float32, yGrad *float32, x *float32, weight *float32, width int, gap int, count float32, epsilon float32)
+// Requires: AVX, FMA3
+TEXT ·layerNormGradAVX2(SB), NOSPLIT, $0-64
+	MOVQ   yGrad+16(FP), AX
+	MOVQ   x+24(FP), CX
+	MOVQ   weight+32(FP), DX
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	MOVQ   gap+48(FP), SI
+	SHLQ   $0x02, SI
+	XORQ   BX, BX
+	MOVQ   width+40(FP), DI
+
+mean:
+	CMPQ    DI, $0x08
+	JL      meanTail
+	VMOVUPS (CX)(BX*1), Y2
+	VMOVUPS (CX)(SI*1), Y3
+	VADDPS  Y2, Y0, Y0
+	VADDPS  Y3, Y1, Y1
+	ADDQ    $0x20, BX
+	ADDQ    $0x20, SI
+	SUBQ    $0x08, DI
+	JMP     mean
+
+meanTail:
+	TESTQ      DI, DI
+	JZ         meanDone
+	LEAQ       masks<>+0(SB), R8
+	NEGQ       DI
+	VMOVUPS    32(R8)(DI*4), Y2
+	VMASKMOVPS (CX)(BX*1), Y2, Y3
+	VMASKMOVPS (CX)(SI*1), Y2, Y2
+	VADDPS     Y3, Y0, Y0
+	VADDPS     Y2, Y1, Y1
+
+meanDone:
+	VPERM2F128   $0x01, Y0, Y0, Y2
+	VPERM2F128   $0x01, Y1, Y1, Y3
+	VADDPS       Y2, Y0, Y0
+	VADDPS       Y3, Y1, Y1
+	VPERMILPS    $0x4e, Y0, Y2
+	VPERMILPS    $0x4e, Y1, Y3
+	VADDPS       Y2, Y0, Y0
+	VADDPS       Y3, Y1, Y1
+	VPERMILPS    $0xb1, Y0, Y2
+	VPERMILPS    $0xb1, Y1, Y3
+	VADDPS       Y2, Y0, Y0
+	VADDPS       Y3, Y1, Y1
+	VBROADCASTSS count+56(FP), Y2
+	VDIVPS       Y2, Y0, Y0
+	VDIVPS       Y2, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	MOVQ         gap+48(FP), SI
+	SHLQ         $0x02, SI
+	XORQ         BX, BX
+	MOVQ         width+40(FP), DI
+
+sums:
+	CMPQ        DI, $0x08
+	JL          sumsTail
+	VMOVUPS     (CX)(BX*1), Y8
+	VMOVUPS     (CX)(SI*1), Y9
+	VSUBPS      Y0, Y8, Y8
+	VSUBPS      Y1, Y9, Y9
+	VFMADD231PS Y8, Y8, Y2
+	VFMADD231PS Y9, Y9, Y3
+	VMOVUPS     (AX)(BX*1), Y10
+	VMOVUPS     (AX)(SI*1), Y11
+	VMOVUPS     (DX)(BX*1), Y12
+	VMULPS      Y12, Y10, Y10
+	VMULPS      Y12, Y11, Y11
+	VADDPS      Y10, Y4, Y4
+	VADDPS      Y11, Y5, Y5
+	VFMADD231PS Y8, Y10, Y6
+	VFMADD231PS Y9, Y11, Y7
+	ADDQ        $0x20, BX
+	ADDQ        $0x20, SI
+	SUBQ        $0x08, DI
+	JMP         sums
+
+sumsTail:
+	TESTQ       DI, DI
+	JZ          sumsDone
+	LEAQ        masks<>+0(SB), R8
+	NEGQ        DI
+	VMOVUPS     32(R8)(DI*4), Y8
+	VMASKMOVPS  (CX)(BX*1), Y8, Y9
+	VMASKMOVPS  (CX)(SI*1), Y8, Y10
+	VSUBPS      Y0, Y9, Y9
+	VSUBPS      Y1, Y10, Y10
+	VANDPS      Y8, Y9, Y9
+	VANDPS      Y8, Y10, Y10
+	VFMADD231PS Y9, Y9, Y2
+	VFMADD231PS Y10, Y10, Y3
+	VMASKMOVPS  (AX)(BX*1), Y8, Y11
+	VMASKMOVPS  (AX)(SI*1), Y8, Y12
+	VMASKMOVPS  (DX)(BX*1), Y8, Y8
+	VMULPS      Y8, Y11, Y11
+	VMULPS      Y8, Y12, Y8
+	VADDPS      Y11, Y4, Y4
+	VADDPS      Y8, Y5, Y5
+	VFMADD231PS Y9, Y11, Y6
+	VFMADD231PS Y10, Y8, Y7
+
+sumsDone:
+	VPERM2F128   $0x01, Y2, Y2, Y8
+	VPERM2F128   $0x01, Y3, Y3, Y9
+	VADDPS       Y8, Y2, Y2
+	VADDPS       Y9, Y3, Y3
+	VPERMILPS    $0x4e, Y2, Y8
+	VPERMILPS    $0x4e, Y3, Y9
+	VADDPS       Y8, Y2, Y2
+	VADDPS       Y9, Y3, Y3
+	VPERMILPS    $0xb1, Y2, Y8
+	VPERMILPS    $0xb1, Y3, Y9
+	VADDPS       Y8, Y2, Y2
+	VADDPS       Y9, Y3, Y3
+	VBROADCASTSS count+56(FP), Y8
+	VDIVPS       Y8, Y2, Y2
+	VDIVPS       Y8, Y3, Y3
+	VBROADCASTSS epsilon+60(FP), Y8
+	VADDPS       Y8, Y2, Y2
+	VADDPS       Y8, Y3, Y3
+	VSQRTPS      Y2, Y2
+	VSQRTPS      Y3, Y3
+	VMOVUPS      splat3f800000<>+0(SB), Y8
+	VMOVUPS      splat3f800000<>+0(SB), Y9
+	VDIVPS       Y2, Y8, Y2
+	VDIVPS       Y3, Y9, Y3
+	VPERM2F128   $0x01, Y4, Y4, Y8
+	VPERM2F128   $0x01, Y5, Y5, Y9
+	VADDPS       Y8, Y4, Y4
+	VADDPS       Y9, Y5, Y5
+	VPERMILPS    $0x4e, Y4, Y8
+	VPERMILPS    $0x4e, Y5, Y9
+	VADDPS       Y8, Y4, Y4
+	VADDPS       Y9, Y5, Y5
+	VPERMILPS    $0xb1, Y4, Y8
+	VPERMILPS    $0xb1, Y5, Y9
+	VADDPS       Y8, Y4, Y4
+	VADDPS       Y9, Y5, Y5
+	VBROADCASTSS count+56(FP), Y8
+	VDIVPS       Y8, Y4, Y4
+	VDIVPS       Y8, Y5, Y5
+	VPERM2F128   $0x01, Y6, Y6, Y8
+	VPERM2F128   $0x01, Y7, Y7, Y9
+	VADDPS       Y8, Y6, Y6
+	VADDPS       Y9, Y7, Y7
+	VPERMILPS    $0x4e, Y6, Y8
+	VPERMILPS    $0x4e, Y7, Y9
+	VADDPS       Y8, Y6, Y6
+	VADDPS       Y9, Y7, Y7
+	VPERMILPS    $0xb1, Y6, Y8
+	VPERMILPS    $0xb1, Y7, Y9
+	VADDPS       Y8, Y6, Y6
+	VADDPS       Y9, Y7, Y7
+	VBROADCASTSS count+56(FP), Y8
+	VDIVPS       Y8, Y6, Y6
+	VDIVPS       Y8, Y7, Y7
+	VMULPS       Y2, Y6, Y6
+	VMULPS       Y3, Y7, Y7
+	MOVQ         xGrad+0(FP), BX
+	MOVQ         weightGrads+8(FP), SI
+	MOVQ         gap+48(FP), R8
+	SHLQ         $0x02, R8
+	XORQ         DI, DI
+	MOVQ         width+40(FP), R9
+
+results:
+	CMPQ         R9, $0x08
+	JL           resultsTail
+	VMOVUPS      (CX)(DI*1), Y8
+	VMOVUPS      (CX)(R8*1), Y9
+	VSUBPS       Y0, Y8, Y8
+	VSUBPS       Y1, Y9, Y9
+	VMULPS       Y2, Y8, Y8
+	VMULPS       Y3, Y9, Y9
+	VMOVUPS      (AX)(DI*1), Y10
+	VMOVUPS      (AX)(R8*1), Y11
+	VMULPS       Y8, Y10, Y12
+	VMULPS       Y9, Y11, Y13
+	VMOVUPS      Y12, (SI)(DI*1)
+	VMOVUPS      Y13, (SI)(R8*1)
+	VMOVUPS      (DX)(DI*1), Y12
+	VMULPS       Y12, Y10, Y10
+	VMULPS       Y12, Y11, Y11
+	VSUBPS       Y4, Y10, Y10
+	VSUBPS       Y5, Y11, Y11
+	VFNMADD231PS Y6, Y8, Y10
+	VFNMADD231PS Y7, Y9, Y11
+	VMULPS       Y2, Y10, Y8
+	VMULPS       Y3, Y11, Y9
+	VMOVUPS      Y8, (BX)(DI*1)
+	VMOVUPS      Y9, (BX)(R8*1)
+	ADDQ         $0x20, DI
+	ADDQ         $0x20, R8
+	SUBQ         $0x08, R9
+	JMP          results
+
+resultsTail:
+	TESTQ        R9, R9
+	JZ           resultsDone
+	LEAQ         masks<>+0(SB), R10
+	NEGQ         R9
+	VMOVUPS      32(R10)(R9*4), Y8
+	VMASKMOVPS   (CX)(DI*1), Y8, Y9
+	VMASKMOVPS   (CX)(R8*1), Y8, Y10
+	VSUBPS       Y0, Y9, Y0
+	VSUBPS       Y1, Y10, Y1
+	VMULPS       Y2, Y0, Y0
+	VMULPS       Y3, Y1, Y1
+	VMASKMOVPS   (AX)(DI*1), Y8, Y9
+	VMASKMOVPS   (AX)(R8*1), Y8, Y10
+	VMULPS       Y0, Y9, Y11
+	VMULPS       Y1, Y10, Y12
+	VMASKMOVPS   Y11, Y8, (SI)(DI*1)
+	VMASKMOVPS   Y12, Y8, (SI)(R8*1)
+	VMASKMOVPS   (DX)(DI*1), Y8, Y11
+	VMULPS       Y11, Y9, Y9
+	VMULPS       Y11, Y10, Y10
+	VSUBPS       Y4, Y9, Y4
+	VSUBPS       Y5, Y10, Y5
+	VFNMADD231PS Y6, Y0, Y4
+	VFNMADD231PS Y7, Y1, Y5
+	VMULPS       Y2, Y4, Y0
+	VMULPS       Y3, Y5, Y1
+	VMASKMOVPS   Y0, Y8, (BX)(DI*1)
+	VMASKMOVPS   Y1, Y8, (BX)(R8*1)
+
+resultsDone:
+	VZEROUPPER
+	RET
+
+// func softmaxColumnsAVX2(x *float32, rows int, scale float32)
+// Requires: AVX, AVX2, FMA3
+TEXT ·softmaxColumnsAVX2(SB), NOSPLIT, $0-20
+	MOVQ         x+0(FP), AX
+	VBROADCASTSS scale+16(FP), Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VMOVUPS      splatff800000<>+0(SB), Y3
+	VMOVUPS      splatff800000<>+0(SB), Y4
+	MOVQ         rows+8(FP), CX
+	XORQ         DX, DX
+
+maximum:
+	VMOVUPS (AX)(DX*1), Y5
+	VMOVUPS 32(AX)(DX*1), Y6
+	VMAXPS  Y3, Y5, Y3
+	VMAXPS  Y4, Y6, Y4
+	ADDQ    $0x00000080, DX
+	DECQ    CX
+	JNZ     maximum
+	MOVQ    rows+8(FP), CX
+	XORQ    DX, DX
+
+exponential:
+	VMOVUPS      (AX)(DX*1), Y5
+	VMOVUPS      32(AX)(DX*1), Y6
+	VSUBPS       Y3, Y5, Y5
+	VSUBPS       Y4, Y6, Y6
+	VMULPS       Y0, Y5, Y5
+	VMULPS       Y0, Y6, Y6
+	VMOVUPS      splatc2480000<>+0(SB), Y7
+	VMOVUPS      splatc2480000<>+0(SB), Y8
+	VMAXPS       Y5, Y7, Y7
+	VMAXPS       Y6, Y8, Y8
+	VMULPS       splat3fb8aa3b<>+0(SB), Y7, Y9
+	VMULPS       splat3fb8aa3b<>+0(SB), Y8, Y10
+	VCVTPS2DQ    Y9, Y9
+	VCVTPS2DQ    Y10, Y10
+	VCVTDQ2PS    Y9, Y11
+	VCVTDQ2PS    Y10, Y12
+	VMOVAPS      Y7, Y7
+	VMOVAPS      Y8, Y8
+	VFNMADD231PS splat3f317218<>+0(SB), Y11, Y7
+	VFNMADD231PS splat3f317218<>+0(SB), Y12, Y8
+	VFNMADD231PS splatb102e308<>+0(SB), Y11, Y7
+	VFNMADD231PS splatb102e308<>+0(SB), Y12, Y8
+	VMOVUPS      splat39500d01<>+0(SB), Y11
+	VMOVUPS      splat39500d01<>+0(SB), Y12
+	VFMADD213PS  splat3ab60b61<>+0(SB), Y7, Y11
+	VFMADD213PS  splat3ab60b61<>+0(SB), Y8, Y12
+	VFMADD213PS  splat3c088889<>+0(SB), Y7, Y11
+	VFMADD213PS  splat3c088889<>+0(SB), Y8, Y12
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Y7, Y11
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Y8, Y12
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Y7, Y11
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Y8, Y12
+	VFMADD213PS  splat3f000000<>+0(SB), Y7, Y11
+	VFMADD213PS  splat3f000000<>+0(SB), Y8, Y12
+	VFMADD213PS  splat3f800000<>+0(SB), Y7, Y11
+	VFMADD213PS  splat3f800000<>+0(SB), Y8, Y12
+	VMULPS       Y11, Y7, Y7
+	VMULPS       Y12, Y8, Y8
+	VADDPS       splat3f800000<>+0(SB), Y7, Y7
+	VADDPS       splat3f800000<>+0(SB), Y8, Y8
+	VPSRAD       $0x01, Y9, Y11
+	VPSRAD       $0x01, Y10, Y12
+	VPADDD       splat0000007f<>+0(SB), Y11, Y13
+	VPADDD       splat0000007f<>+0(SB), Y12, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y13, Y7, Y7
+	VMULPS       Y14, Y8, Y8
+	VPSUBD       Y11, Y9, Y9
+	VPSUBD       Y12, Y10, Y10
+	VPADDD       splat0000007f<>+0(SB), Y9, Y9
+	VPADDD       splat0000007f<>+0(SB), Y10, Y10
+	VPSLLD       $0x17, Y9, Y9
+	VPSLLD       $0x17, Y10, Y10
+	VMULPS       Y9, Y7, Y7
+	VMULPS       Y10, Y8, Y8
+	VCMPPS       $0x11, splatc2480000<>+0(SB), Y5, Y5
+	VANDNPS      Y7, Y5, Y5
+	VCMPPS       $0x11, splatc2480000<>+0(SB), Y6, Y6
+	VANDNPS      Y8, Y6, Y6
+	VADDPS       Y5, Y1, Y1
+	VADDPS       Y6, Y2, Y2
+	VMOVUPS      Y5, (AX)(DX*1)
+	VMOVUPS      Y6, 32(AX)(DX*1)
+	ADDQ         $0x00000080, DX
+	DECQ         CX
+	JNZ          exponential
+	VMOVUPS      splat3f800000<>+0(SB), Y0
+	VMOVUPS      splat3f800000<>+0(SB), Y3
+	VDIVPS       Y1, Y0, Y0
+	VDIVPS       Y2, Y3, Y1
+	MOVQ         rows+8(FP), CX
+	XORQ         DX, DX
+
+divide:
+	VMOVUPS (AX)(DX*1), Y2
+	VMOVUPS 32(AX)(DX*1), Y3
+	VMULPS  Y0, Y2, Y2
+	VMULPS  Y1, Y3, Y3
+	VMOVUPS Y2, (AX)(DX*1)
+	VMOVUPS Y3, 32(AX)(DX*1)
+	ADDQ    $0x00000080, DX
+	DECQ    CX
+	JNZ     divide
+	VZEROUPPER
+	RET
+
+// func softmaxGradColumnsAVX2(slopes *float32, shares *float32, rows int, scale float32)
+// Requires: AVX, FMA3
+TEXT ·softmaxGradColumnsAVX2(SB), NOSPLIT, $0-28
+	MOVQ         slopes+0(FP), AX
+	MOVQ         shares+8(FP), CX
+	VBROADCASTSS scale+24(FP), Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	MOVQ         rows+16(FP), DX
+	XORQ         BX, BX
+
+expect:
+	VMOVUPS     (AX)(BX*1), Y3
+	VMOVUPS     32(AX)(BX*1), Y4
+	VMOVUPS     (CX)(BX*1), Y5
+	VMOVUPS     32(CX)(BX*1), Y6
+	VFMADD231PS Y5, Y3, Y1
+	VFMADD231PS Y6, Y4, Y2
+	ADDQ        $0x00000080, BX
+	DECQ        DX
+	JNZ         expect
+	MOVQ        rows+16(FP), DX
+	XORQ        BX, BX
+
+subtract:
+	VMOVUPS (AX)(BX*1), Y3
+	VMOVUPS 32(AX)(BX*1), Y4
+	VSUBPS  Y1, Y3, Y3
+	VSUBPS  Y2, Y4, Y4
+	VMULPS  Y0, Y3, Y3
+	VMULPS  Y0, Y4, Y4
+	VMOVUPS (CX)(BX*1), Y5
+	VMOVUPS 32(CX)(BX*1), Y6
+	VMULPS  Y5, Y3, Y3
+	VMULPS  Y6, Y4, Y4
+	VMOVUPS Y3, (AX)(BX*1)
+	VMOVUPS Y4, 32(AX)(BX*1)
+	ADDQ    $0x00000080, BX
+	DECQ    DX
+	JNZ     subtract
+	VZEROUPPER
+	RET
+
+// func softmaxColumnsAVX512(x *float32, rows int, scale float32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·softmaxColumnsAVX512(SB), NOSPLIT, $0-20
+	MOVQ         x+0(FP), AX
+	VBROADCASTSS scale+16(FP), Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VMOVUPS      splatff800000<>+0(SB), Z3
+	VMOVUPS      splatff800000<>+0(SB), Z4
+	MOVQ         rows+8(FP), CX
+	XORQ         DX, DX
+
+maximum:
+	VMOVUPS (AX)(DX*1), Z5
+	VMOVUPS 64(AX)(DX*1), Z6
+	VMAXPS  Z3, Z5, Z3
+	VMAXPS  Z4, Z6, Z4
+	ADDQ    $0x00000080, DX
+	DECQ    CX
+	JNZ     maximum
+	MOVQ    rows+8(FP), CX
+	XORQ    DX, DX
+
+exponential:
+	VMOVUPS      (AX)(DX*1), Z5
+	VMOVUPS      64(AX)(DX*1), Z6
+	VSUBPS       Z3, Z5, Z5
+	VSUBPS       Z4, Z6, Z6
+	VMULPS       Z0, Z5, Z5
+	VMULPS       Z0, Z6, Z6
+	VMOVUPS      splatc2480000<>+0(SB), Z7
+	VMOVUPS      splatc2480000<>+0(SB), Z8
+	VMAXPS       Z5, Z7, Z7
+	VMAXPS       Z6, Z8, Z8
+	VMULPS       splat3fb8aa3b<>+0(SB), Z7, Z9
+	VMULPS       splat3fb8aa3b<>+0(SB), Z8, Z10
+	VCVTPS2DQ    Z9, Z9
+	VCVTPS2DQ    Z10, Z10
+	VCVTDQ2PS    Z9, Z9
+	VCVTDQ2PS    Z10, Z10
+	VMOVAPS      Z7, Z7
+	VMOVAPS      Z8, Z8
+	VFNMADD231PS splat3f317218<>+0(SB), Z9, Z7
+	VFNMADD231PS splat3f317218<>+0(SB), Z10, Z8
+	VFNMADD231PS splatb102e308<>+0(SB), Z9, Z7
+	VFNMADD231PS splatb102e308<>+0(SB), Z10, Z8
+	VMOVUPS      splat39500d01<>+0(SB), Z11
+	VMOVUPS      splat39500d01<>+0(SB), Z12
+	VFMADD213PS  splat3ab60b61<>+0(SB), Z7, Z11
+	VFMADD213PS  splat3ab60b61<>+0(SB), Z8, Z12
+	VFMADD213PS  splat3c088889<>+0(SB), Z7, Z11
+	VFMADD213PS  splat3c088889<>+0(SB), Z8, Z12
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Z7, Z11
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Z8, Z12
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Z7, Z11
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Z8, Z12
+	VFMADD213PS  splat3f000000<>+0(SB), Z7, Z11
+	VFMADD213PS  splat3f000000<>+0(SB), Z8, Z12
+	VFMADD213PS  splat3f800000<>+0(SB), Z7, Z11
+	VFMADD213PS  splat3f800000<>+0(SB), Z8, Z12
+	VMULPS       Z11, Z7, Z7
+	VMULPS       Z12, Z8, Z8
+	VADDPS       splat3f800000<>+0(SB), Z7, Z7
+	VADDPS       splat3f800000<>+0(SB), Z8, Z8
+	VSCALEFPS    Z9, Z7, Z7
+	VSCALEFPS    Z10, Z8, Z8
+	VCMPPS       $0x11, splatc2480000<>+0(SB), Z5, K1
+	VXORPS       Z7, Z7, K1, Z7
+	VCMPPS       $0x11, splatc2480000<>+0(SB), Z6, K1
+	VXORPS       Z8, Z8, K1, Z8
+	VADDPS       Z7, Z1, Z1
+	VADDPS       Z8, Z2, Z2
+	VMOVUPS      Z7, (AX)(DX*1)
+	VMOVUPS      Z8, 64(AX)(DX*1)
+	ADDQ         $0x00000080, DX
+	DECQ         CX
+	JNZ          exponential
+	VMOVUPS      splat3f800000<>+0(SB), Z0
+	VMOVUPS      splat3f800000<>+0(SB), Z3
+	VDIVPS       Z1, Z0, Z0
+	VDIVPS       Z2, Z3, Z1
+	MOVQ         rows+8(FP), CX
+	XORQ         DX, DX
+
+divide:
+	VMOVUPS (AX)(DX*1), Z2
+	VMOVUPS 64(AX)(DX*1), Z3
+	VMULPS  Z0, Z2, Z2
+	VMULPS  Z1, Z3, Z3
+	VMOVUPS Z2, (AX)(DX*1)
+	VMOVUPS Z3, 64(AX)(DX*1)
+	ADDQ    $0x00000080, DX
+	DECQ    CX
+	JNZ     divide
+	VZEROUPPER
+	RET
+
+// func softmaxGradColumnsAVX512(slopes *float32, shares *float32, rows int, scale float32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·softmaxGradColumnsAVX512(SB), NOSPLIT, $0-28
+	MOVQ         slopes+0(FP), AX
+	MOVQ         shares+8(FP), CX
+	VBROADCASTSS scale+24(FP), Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	MOVQ         rows+16(FP), DX
+	XORQ         BX, BX
+
+expect:
+	VMOVUPS     (AX)(BX*1), Z3
+	VMOVUPS     64(AX)(BX*1), Z4
+	VMOVUPS     (CX)(BX*1), Z5
+	VMOVUPS     64(CX)(BX*1), Z6
+	VFMADD231PS Z5, Z3, Z1
+	VFMADD231PS Z6, Z4, Z2
+	ADDQ        $0x00000080, BX
+	DECQ        DX
+	JNZ         expect
+	MOVQ        rows+16(FP), DX
+	XORQ        BX, BX
+
+subtract:
+	VMOVUPS (AX)(BX*1), Z3
+	VMOVUPS 64(AX)(BX*1), Z4
+	VSUBPS  Z1, Z3, Z3
+	VSUBPS  Z2, Z4, Z4
+	VMULPS  Z0, Z3, Z3
+	VMULPS  Z0, Z4, Z4
+	VMOVUPS (CX)(BX*1), Z5
+	VMOVUPS 64(CX)(BX*1), Z6
+	VMULPS  Z5, Z3, Z3
+	VMULPS  Z6, Z4, Z4
+	VMOVUPS Z3, (AX)(BX*1)
+	VMOVUPS Z4, 64(AX)(BX*1)
+	ADDQ    $0x00000080, BX
+	DECQ    DX
+	JNZ     subtract
+	VZEROUPPER
 	RET
 
 // func mapCopy(out []float32, a []float32, b []float32)
@@ -16256,9 +17441,9 @@ aReady:
 
 loop:
 	VMOVUPS (DX), Y0
-	VMOVUPS Y0, (AX)
 	ADDQ    BX, DX
-	ADDQ    $0x20, AX
+	VMOVUPS Y0, (AX)
+	ADDQ    $0x00000020, AX
 	SUBQ    $0x08, CX
 	CMPQ    CX, $0x08
 	JGE     loop
@@ -16266,302 +17451,13 @@ loop:
 tail:
 	TESTQ      CX, CX
 	JZ         done
-	LEAQ       masks<>+0(SB), BX
+	LEAQ       masks<>+0(SB), SI
 	NEGQ       CX
-	VMOVUPS    32(BX)(CX*4), Y0
+	VMOVUPS    32(SI)(CX*4), Y0
 	VMASKMOVPS (DX), Y0, Y1
+	ADDQ       BX, DX
 	VMASKMOVPS Y1, Y0, (AX)
-
-done:
-	VZEROUPPER
-	RET
-
-// func mapExp(out []float32, a []float32, b []float32)
-// Requires: AVX, AVX2, FMA3
-TEXT ·mapExp(SB), NOSPLIT, $32-72
-	MOVQ         out_base+0(FP), AX
-	MOVQ         out_len+8(FP), CX
-	MOVQ         a_base+24(FP), DX
-	MOVQ         $0x00000020, BX
-	MOVQ         a_len+32(FP), SI
-	CMPQ         SI, $0x01
-	JNE          aReady
-	VBROADCASTSS (DX), Y0
-	VMOVUPS      Y0, (SP)
-	LEAQ         (SP), DX
-	XORQ         BX, BX
-
-aReady:
-	CMPQ CX, $0x08
-	JL   tail
-
-loop:
-	VMOVUPS      (DX), Y0
-	VMOVUPS      splatc2d00000<>+0(SB), Y1
-	VMAXPS       Y0, Y1, Y0
-	VMOVUPS      splat42b20000<>+0(SB), Y1
-	VMINPS       Y0, Y1, Y0
-	VMULPS       splat3fb8aa3b<>+0(SB), Y0, Y1
-	VCVTPS2DQ    Y1, Y1
-	VCVTDQ2PS    Y1, Y2
-	VMOVAPS      Y0, Y0
-	VFNMADD231PS splat3f317218<>+0(SB), Y2, Y0
-	VFNMADD231PS splatb102e308<>+0(SB), Y2, Y0
-	VMOVUPS      splat39500d01<>+0(SB), Y2
-	VFMADD213PS  splat3ab60b61<>+0(SB), Y0, Y2
-	VFMADD213PS  splat3c088889<>+0(SB), Y0, Y2
-	VFMADD213PS  splat3d2aaaab<>+0(SB), Y0, Y2
-	VFMADD213PS  splat3e2aaaab<>+0(SB), Y0, Y2
-	VFMADD213PS  splat3f000000<>+0(SB), Y0, Y2
-	VFMADD213PS  splat3f800000<>+0(SB), Y0, Y2
-	VMULPS       Y2, Y0, Y0
-	VPSRAD       $0x01, Y1, Y2
-	VADDPS       splat3f800000<>+0(SB), Y0, Y0
-	VPADDD       splat0000007f<>+0(SB), Y2, Y3
-	VPSLLD       $0x17, Y3, Y3
-	VMULPS       Y3, Y0, Y0
-	VPSUBD       Y2, Y1, Y1
-	VPADDD       splat0000007f<>+0(SB), Y1, Y1
-	VPSLLD       $0x17, Y1, Y1
-	VMULPS       Y1, Y0, Y0
-	VMOVUPS      Y0, (AX)
-	ADDQ         BX, DX
-	ADDQ         $0x20, AX
-	SUBQ         $0x08, CX
-	CMPQ         CX, $0x08
-	JGE          loop
-
-tail:
-	TESTQ        CX, CX
-	JZ           done
-	LEAQ         masks<>+0(SB), BX
-	NEGQ         CX
-	VMOVUPS      32(BX)(CX*4), Y0
-	VMASKMOVPS   (DX), Y0, Y1
-	VMOVUPS      splatc2d00000<>+0(SB), Y2
-	VMAXPS       Y1, Y2, Y1
-	VMOVUPS      splat42b20000<>+0(SB), Y2
-	VMINPS       Y1, Y2, Y1
-	VMULPS       splat3fb8aa3b<>+0(SB), Y1, Y2
-	VCVTPS2DQ    Y2, Y2
-	VCVTDQ2PS    Y2, Y3
-	VMOVAPS      Y1, Y1
-	VFNMADD231PS splat3f317218<>+0(SB), Y3, Y1
-	VFNMADD231PS splatb102e308<>+0(SB), Y3, Y1
-	VMOVUPS      splat39500d01<>+0(SB), Y3
-	VFMADD213PS  splat3ab60b61<>+0(SB), Y1, Y3
-	VFMADD213PS  splat3c088889<>+0(SB), Y1, Y3
-	VFMADD213PS  splat3d2aaaab<>+0(SB), Y1, Y3
-	VFMADD213PS  splat3e2aaaab<>+0(SB), Y1, Y3
-	VFMADD213PS  splat3f000000<>+0(SB), Y1, Y3
-	VFMADD213PS  splat3f800000<>+0(SB), Y1, Y3
-	VMULPS       Y3, Y1, Y1
-	VPSRAD       $0x01, Y2, Y3
-	VADDPS       splat3f800000<>+0(SB), Y1, Y1
-	VPADDD       splat0000007f<>+0(SB), Y3, Y4
-	VPSLLD       $0x17, Y4, Y4
-	VMULPS       Y4, Y1, Y1
-	VPSUBD       Y3, Y2, Y2
-	VPADDD       splat0000007f<>+0(SB), Y2, Y2
-	VPSLLD       $0x17, Y2, Y2
-	VMULPS       Y2, Y1, Y1
-	VMASKMOVPS   Y1, Y0, (AX)
-
-done:
-	VZEROUPPER
-	RET
-
-// func mapTanh(out []float32, a []float32, b []float32)
-// Requires: AVX, AVX2, FMA3
-TEXT ·mapTanh(SB), NOSPLIT, $32-72
-	MOVQ         out_base+0(FP), AX
-	MOVQ         out_len+8(FP), CX
-	MOVQ         a_base+24(FP), DX
-	MOVQ         $0x00000020, BX
-	MOVQ         a_len+32(FP), SI
-	CMPQ         SI, $0x01
-	JNE          aReady
-	VBROADCASTSS (DX), Y0
-	VMOVUPS      Y0, (SP)
-	LEAQ         (SP), DX
-	XORQ         BX, BX
-
-aReady:
-	CMPQ CX, $0x08
-	JL   tail
-
-loop:
-	VMOVUPS      (DX), Y0
-	VANDPS       splat7fffffff<>+0(SB), Y0, Y1
-	VMOVUPS      splat41200000<>+0(SB), Y2
-	VMINPS       Y1, Y2, Y1
-	VADDPS       Y1, Y1, Y1
-	VMULPS       splat3fb8aa3b<>+0(SB), Y1, Y2
-	VCVTPS2DQ    Y2, Y2
-	VCVTDQ2PS    Y2, Y3
-	VMOVAPS      Y1, Y1
-	VFNMADD231PS splat3f317218<>+0(SB), Y3, Y1
-	VFNMADD231PS splatb102e308<>+0(SB), Y3, Y1
-	VMOVUPS      splat39500d01<>+0(SB), Y3
-	VFMADD213PS  splat3ab60b61<>+0(SB), Y1, Y3
-	VFMADD213PS  splat3c088889<>+0(SB), Y1, Y3
-	VFMADD213PS  splat3d2aaaab<>+0(SB), Y1, Y3
-	VFMADD213PS  splat3e2aaaab<>+0(SB), Y1, Y3
-	VFMADD213PS  splat3f000000<>+0(SB), Y1, Y3
-	VFMADD213PS  splat3f800000<>+0(SB), Y1, Y3
-	VMULPS       Y3, Y1, Y1
-	VPADDD       splat0000007f<>+0(SB), Y2, Y2
-	VPSLLD       $0x17, Y2, Y2
-	VSUBPS       splat3f800000<>+0(SB), Y2, Y3
-	VFMADD231PS  Y1, Y2, Y3
-	VADDPS       splat40000000<>+0(SB), Y3, Y1
-	VDIVPS       Y1, Y3, Y1
-	VANDPS       splat80000000<>+0(SB), Y0, Y0
-	VORPS        Y0, Y1, Y0
-	VMOVUPS      Y0, (AX)
-	ADDQ         BX, DX
-	ADDQ         $0x20, AX
-	SUBQ         $0x08, CX
-	CMPQ         CX, $0x08
-	JGE          loop
-
-tail:
-	TESTQ        CX, CX
-	JZ           done
-	LEAQ         masks<>+0(SB), BX
-	NEGQ         CX
-	VMOVUPS      32(BX)(CX*4), Y0
-	VMASKMOVPS   (DX), Y0, Y1
-	VANDPS       splat7fffffff<>+0(SB), Y1, Y2
-	VMOVUPS      splat41200000<>+0(SB), Y3
-	VMINPS       Y2, Y3, Y2
-	VADDPS       Y2, Y2, Y2
-	VMULPS       splat3fb8aa3b<>+0(SB), Y2, Y3
-	VCVTPS2DQ    Y3, Y3
-	VCVTDQ2PS    Y3, Y4
-	VMOVAPS      Y2, Y2
-	VFNMADD231PS splat3f317218<>+0(SB), Y4, Y2
-	VFNMADD231PS splatb102e308<>+0(SB), Y4, Y2
-	VMOVUPS      splat39500d01<>+0(SB), Y4
-	VFMADD213PS  splat3ab60b61<>+0(SB), Y2, Y4
-	VFMADD213PS  splat3c088889<>+0(SB), Y2, Y4
-	VFMADD213PS  splat3d2aaaab<>+0(SB), Y2, Y4
-	VFMADD213PS  splat3e2aaaab<>+0(SB), Y2, Y4
-	VFMADD213PS  splat3f000000<>+0(SB), Y2, Y4
-	VFMADD213PS  splat3f800000<>+0(SB), Y2, Y4
-	VMULPS       Y4, Y2, Y2
-	VPADDD       splat0000007f<>+0(SB), Y3, Y3
-	VPSLLD       $0x17, Y3, Y3
-	VSUBPS       splat3f800000<>+0(SB), Y3, Y4
-	VFMADD231PS  Y2, Y3, Y4
-	VADDPS       splat40000000<>+0(SB), Y4, Y2
-	VDIVPS       Y2, Y4, Y2
-	VANDPS       splat80000000<>+0(SB), Y1, Y1
-	VORPS        Y1, Y2, Y1
-	VMASKMOVPS   Y1, Y0, (AX)
-
-done:
-	VZEROUPPER
-	RET
-
-// func mapSigmoid(out []float32, a []float32, b []float32)
-// Requires: AVX, AVX2, FMA3
-TEXT ·mapSigmoid(SB), NOSPLIT, $32-72
-	MOVQ         out_base+0(FP), AX
-	MOVQ         out_len+8(FP), CX
-	MOVQ         a_base+24(FP), DX
-	MOVQ         $0x00000020, BX
-	MOVQ         a_len+32(FP), SI
-	CMPQ         SI, $0x01
-	JNE          aReady
-	VBROADCASTSS (DX), Y0
-	VMOVUPS      Y0, (SP)
-	LEAQ         (SP), DX
-	XORQ         BX, BX
-
-aReady:
-	CMPQ CX, $0x08
-	JL   tail
-
-loop:
-	VMOVUPS      (DX), Y0
-	VMOVUPS      splat3f800000<>+0(SB), Y1
-	VXORPS       splat80000000<>+0(SB), Y0, Y0
-	VMOVUPS      splatc2d00000<>+0(SB), Y2
-	VMAXPS       Y0, Y2, Y0
-	VMOVUPS      splat42b20000<>+0(SB), Y2
-	VMINPS       Y0, Y2, Y0
-	VMULPS       splat3fb8aa3b<>+0(SB), Y0, Y2
-	VCVTPS2DQ    Y2, Y2
-	VCVTDQ2PS    Y2, Y3
-	VMOVAPS      Y0, Y0
-	VFNMADD231PS splat3f317218<>+0(SB), Y3, Y0
-	VFNMADD231PS splatb102e308<>+0(SB), Y3, Y0
-	VMOVUPS      splat39500d01<>+0(SB), Y3
-	VFMADD213PS  splat3ab60b61<>+0(SB), Y0, Y3
-	VFMADD213PS  splat3c088889<>+0(SB), Y0, Y3
-	VFMADD213PS  splat3d2aaaab<>+0(SB), Y0, Y3
-	VFMADD213PS  splat3e2aaaab<>+0(SB), Y0, Y3
-	VFMADD213PS  splat3f000000<>+0(SB), Y0, Y3
-	VFMADD213PS  splat3f800000<>+0(SB), Y0, Y3
-	VMULPS       Y3, Y0, Y0
-	VPSRAD       $0x01, Y2, Y3
-	VADDPS       splat3f800000<>+0(SB), Y0, Y0
-	VPADDD       splat0000007f<>+0(SB), Y3, Y4
-	VPSLLD       $0x17, Y4, Y4
-	VMULPS       Y4, Y0, Y0
-	VPSUBD       Y3, Y2, Y2
-	VPADDD       splat0000007f<>+0(SB), Y2, Y2
-	VPSLLD       $0x17, Y2, Y2
-	VMULPS       Y2, Y0, Y0
-	VADDPS       splat3f800000<>+0(SB), Y0, Y0
-	VDIVPS       Y0, Y1, Y0
-	VMOVUPS      Y0, (AX)
-	ADDQ         BX, DX
-	ADDQ         $0x20, AX
-	SUBQ         $0x08, CX
-	CMPQ         CX, $0x08
-	JGE          loop
-
-tail:
-	TESTQ        CX, CX
-	JZ           done
-	LEAQ         masks<>+0(SB), BX
-	NEGQ         CX
-	VMOVUPS      32(BX)(CX*4), Y0
-	VMASKMOVPS   (DX), Y0, Y1
-	VMOVUPS      splat3f800000<>+0(SB), Y2
-	VXORPS       splat80000000<>+0(SB), Y1, Y1
-	VMOVUPS      splatc2d00000<>+0(SB), Y3
-	VMAXPS       Y1, Y3, Y1
-	VMOVUPS      splat42b20000<>+0(SB), Y3
-	VMINPS       Y1, Y3, Y1
-	VMULPS       splat3fb8aa3b<>+0(SB), Y1, Y3
-	VCVTPS2DQ    Y3, Y3
-	VCVTDQ2PS    Y3, Y4
-	VMOVAPS      Y1, Y1
-	VFNMADD231PS splat3f317218<>+0(SB), Y4, Y1
-	VFNMADD231PS splatb102e308<>+0(SB), Y4, Y1
-	VMOVUPS      splat39500d01<>+0(SB), Y4
-	VFMADD213PS  splat3ab60b61<>+0(SB), Y1, Y4
-	VFMADD213PS  splat3c088889<>+0(SB), Y1, Y4
-	VFMADD213PS  splat3d2aaaab<>+0(SB), Y1, Y4
-	VFMADD213PS  splat3e2aaaab<>+0(SB), Y1, Y4
-	VFMADD213PS  splat3f000000<>+0(SB), Y1, Y4
-	VFMADD213PS  splat3f800000<>+0(SB), Y1, Y4
-	VMULPS       Y4, Y1, Y1
-	VPSRAD       $0x01, Y3, Y4
-	VADDPS       splat3f800000<>+0(SB), Y1, Y1
-	VPADDD       splat0000007f<>+0(SB), Y4, Y5
-	VPSLLD       $0x17, Y5, Y5
-	VMULPS       Y5, Y1, Y1
-	VPSUBD       Y4, Y3, Y3
-	VPADDD       splat0000007f<>+0(SB), Y3, Y3
-	VPSLLD       $0x17, Y3, Y3
-	VMULPS       Y3, Y1, Y1
-	VADDPS       splat3f800000<>+0(SB), Y1, Y1
-	VDIVPS       Y1, Y2, Y1
-	VMASKMOVPS   Y1, Y0, (AX)
+	ADDQ       $0x00000020, AX
 
 done:
 	VZEROUPPER
@@ -16588,11 +17484,11 @@ aReady:
 
 loop:
 	VMOVUPS (DX), Y0
+	ADDQ    BX, DX
 	VMOVUPS splat00000000<>+0(SB), Y1
 	VMAXPS  Y0, Y1, Y0
 	VMOVUPS Y0, (AX)
-	ADDQ    BX, DX
-	ADDQ    $0x20, AX
+	ADDQ    $0x00000020, AX
 	SUBQ    $0x08, CX
 	CMPQ    CX, $0x08
 	JGE     loop
@@ -16600,144 +17496,15 @@ loop:
 tail:
 	TESTQ      CX, CX
 	JZ         done
-	LEAQ       masks<>+0(SB), BX
+	LEAQ       masks<>+0(SB), SI
 	NEGQ       CX
-	VMOVUPS    32(BX)(CX*4), Y0
+	VMOVUPS    32(SI)(CX*4), Y0
 	VMASKMOVPS (DX), Y0, Y1
+	ADDQ       BX, DX
 	VMOVUPS    splat00000000<>+0(SB), Y2
 	VMAXPS     Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)
-
-done:
-	VZEROUPPER
-	RET
-
-// func mapGelu(out []float32, a []float32, b []float32)
-// Requires: AVX, AVX2, FMA3
-TEXT ·mapGelu(SB), NOSPLIT, $32-72
-	MOVQ         out_base+0(FP), AX
-	MOVQ         out_len+8(FP), CX
-	MOVQ         a_base+24(FP), DX
-	MOVQ         $0x00000020, BX
-	MOVQ         a_len+32(FP), SI
-	CMPQ         SI, $0x01
-	JNE          aReady
-	VBROADCASTSS (DX), Y0
-	VMOVUPS      Y0, (SP)
-	LEAQ         (SP), DX
-	XORQ         BX, BX
-
-aReady:
-	CMPQ CX, $0x08
-	JL   tail
-
-loop:
-	VMOVUPS      (DX), Y0
-	VMOVUPS      splat3f800000<>+0(SB), Y1
-	VANDPS       splat7fffffff<>+0(SB), Y0, Y2
-	VMOVUPS      splat3e6d3388<>+0(SB), Y3
-	VFMADD213PS  splat3f800000<>+0(SB), Y2, Y3
-	VDIVPS       Y3, Y1, Y1
-	VMULPS       Y0, Y0, Y2
-	VMULPS       splatbf000000<>+0(SB), Y2, Y2
-	VMOVUPS      splatc2d00000<>+0(SB), Y3
-	VMAXPS       Y2, Y3, Y2
-	VMOVUPS      splat42b20000<>+0(SB), Y3
-	VMINPS       Y2, Y3, Y2
-	VMULPS       splat3fb8aa3b<>+0(SB), Y2, Y3
-	VCVTPS2DQ    Y3, Y3
-	VCVTDQ2PS    Y3, Y4
-	VMOVAPS      Y2, Y2
-	VFNMADD231PS splat3f317218<>+0(SB), Y4, Y2
-	VFNMADD231PS splatb102e308<>+0(SB), Y4, Y2
-	VMOVUPS      splat39500d01<>+0(SB), Y4
-	VFMADD213PS  splat3ab60b61<>+0(SB), Y2, Y4
-	VFMADD213PS  splat3c088889<>+0(SB), Y2, Y4
-	VFMADD213PS  splat3d2aaaab<>+0(SB), Y2, Y4
-	VFMADD213PS  splat3e2aaaab<>+0(SB), Y2, Y4
-	VFMADD213PS  splat3f000000<>+0(SB), Y2, Y4
-	VFMADD213PS  splat3f800000<>+0(SB), Y2, Y4
-	VMULPS       Y4, Y2, Y2
-	VPSRAD       $0x01, Y3, Y4
-	VADDPS       splat3f800000<>+0(SB), Y2, Y2
-	VPADDD       splat0000007f<>+0(SB), Y4, Y5
-	VPSLLD       $0x17, Y5, Y5
-	VMULPS       Y5, Y2, Y2
-	VPSUBD       Y4, Y3, Y3
-	VPADDD       splat0000007f<>+0(SB), Y3, Y3
-	VPSLLD       $0x17, Y3, Y3
-	VMULPS       Y3, Y2, Y2
-	VMOVUPS      splat3f07dc22<>+0(SB), Y3
-	VFMADD213PS  splatbf3a00e3<>+0(SB), Y1, Y3
-	VFMADD213PS  splat3f35f0e3<>+0(SB), Y1, Y3
-	VFMADD213PS  splatbe11a98e<>+0(SB), Y1, Y3
-	VFMADD213PS  splat3e027906<>+0(SB), Y1, Y3
-	VMULPS       Y1, Y3, Y1
-	VMULPS       Y2, Y1, Y1
-	VMOVUPS      splat3f800000<>+0(SB), Y2
-	VSUBPS       Y1, Y2, Y2
-	VBLENDVPS    Y0, Y1, Y2, Y1
-	VMULPS       Y1, Y0, Y0
-	VMOVUPS      Y0, (AX)
-	ADDQ         BX, DX
-	ADDQ         $0x20, AX
-	SUBQ         $0x08, CX
-	CMPQ         CX, $0x08
-	JGE          loop
-
-tail:
-	TESTQ        CX, CX
-	JZ           done
-	LEAQ         masks<>+0(SB), BX
-	NEGQ         CX
-	VMOVUPS      32(BX)(CX*4), Y0
-	VMASKMOVPS   (DX), Y0, Y1
-	VMOVUPS      splat3f800000<>+0(SB), Y2
-	VANDPS       splat7fffffff<>+0(SB), Y1, Y3
-	VMOVUPS      splat3e6d3388<>+0(SB), Y4
-	VFMADD213PS  splat3f800000<>+0(SB), Y3, Y4
-	VDIVPS       Y4, Y2, Y2
-	VMULPS       Y1, Y1, Y3
-	VMULPS       splatbf000000<>+0(SB), Y3, Y3
-	VMOVUPS      splatc2d00000<>+0(SB), Y4
-	VMAXPS       Y3, Y4, Y3
-	VMOVUPS      splat42b20000<>+0(SB), Y4
-	VMINPS       Y3, Y4, Y3
-	VMULPS       splat3fb8aa3b<>+0(SB), Y3, Y4
-	VCVTPS2DQ    Y4, Y4
-	VCVTDQ2PS    Y4, Y5
-	VMOVAPS      Y3, Y3
-	VFNMADD231PS splat3f317218<>+0(SB), Y5, Y3
-	VFNMADD231PS splatb102e308<>+0(SB), Y5, Y3
-	VMOVUPS      splat39500d01<>+0(SB), Y5
-	VFMADD213PS  splat3ab60b61<>+0(SB), Y3, Y5
-	VFMADD213PS  splat3c088889<>+0(SB), Y3, Y5
-	VFMADD213PS  splat3d2aaaab<>+0(SB), Y3, Y5
-	VFMADD213PS  splat3e2aaaab<>+0(SB), Y3, Y5
-	VFMADD213PS  splat3f000000<>+0(SB), Y3, Y5
-	VFMADD213PS  splat3f800000<>+0(SB), Y3, Y5
-	VMULPS       Y5, Y3, Y3
-	VPSRAD       $0x01, Y4, Y5
-	VADDPS       splat3f800000<>+0(SB), Y3, Y3
-	VPADDD       splat0000007f<>+0(SB), Y5, Y6
-	VPSLLD       $0x17, Y6, Y6
-	VMULPS       Y6, Y3, Y3
-	VPSUBD       Y5, Y4, Y4
-	VPADDD       splat0000007f<>+0(SB), Y4, Y4
-	VPSLLD       $0x17, Y4, Y4
-	VMULPS       Y4, Y3, Y3
-	VMOVUPS      splat3f07dc22<>+0(SB), Y4
-	VFMADD213PS  splatbf3a00e3<>+0(SB), Y2, Y4
-	VFMADD213PS  splat3f35f0e3<>+0(SB), Y2, Y4
-	VFMADD213PS  splatbe11a98e<>+0(SB), Y2, Y4
-	VFMADD213PS  splat3e027906<>+0(SB), Y2, Y4
-	VMULPS       Y2, Y4, Y2
-	VMULPS       Y3, Y2, Y2
-	VMOVUPS      splat3f800000<>+0(SB), Y3
-	VSUBPS       Y2, Y3, Y3
-	VBLENDVPS    Y1, Y2, Y3, Y2
-	VMULPS       Y2, Y1, Y1
-	VMASKMOVPS   Y1, Y0, (AX)
+	ADDQ       $0x00000020, AX
 
 done:
 	VZEROUPPER
@@ -16764,12 +17531,12 @@ aReady:
 
 loop:
 	VMOVUPS   (DX), Y0
+	ADDQ      BX, DX
 	VCMPPS    $0x11, splat00000000<>+0(SB), Y0, Y1
 	VANDPS    splat7fffffff<>+0(SB), Y0, Y0
 	VBLENDVPS Y1, splat80000000<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)
-	ADDQ      BX, DX
-	ADDQ      $0x20, AX
+	ADDQ      $0x00000020, AX
 	SUBQ      $0x08, CX
 	CMPQ      CX, $0x08
 	JGE       loop
@@ -16777,14 +17544,16 @@ loop:
 tail:
 	TESTQ      CX, CX
 	JZ         done
-	LEAQ       masks<>+0(SB), BX
+	LEAQ       masks<>+0(SB), SI
 	NEGQ       CX
-	VMOVUPS    32(BX)(CX*4), Y0
+	VMOVUPS    32(SI)(CX*4), Y0
 	VMASKMOVPS (DX), Y0, Y1
+	ADDQ       BX, DX
 	VCMPPS     $0x11, splat00000000<>+0(SB), Y1, Y2
 	VANDPS     splat7fffffff<>+0(SB), Y1, Y1
 	VBLENDVPS  Y2, splat80000000<>+0(SB), Y1, Y1
 	VMASKMOVPS Y1, Y0, (AX)
+	ADDQ       $0x00000020, AX
 
 done:
 	VZEROUPPER
@@ -16811,10 +17580,10 @@ aReady:
 
 loop:
 	VMOVUPS (DX), Y0
+	ADDQ    BX, DX
 	VSQRTPS Y0, Y0
 	VMOVUPS Y0, (AX)
-	ADDQ    BX, DX
-	ADDQ    $0x20, AX
+	ADDQ    $0x00000020, AX
 	SUBQ    $0x08, CX
 	CMPQ    CX, $0x08
 	JGE     loop
@@ -16822,12 +17591,14 @@ loop:
 tail:
 	TESTQ      CX, CX
 	JZ         done
-	LEAQ       masks<>+0(SB), BX
+	LEAQ       masks<>+0(SB), SI
 	NEGQ       CX
-	VMOVUPS    32(BX)(CX*4), Y0
+	VMOVUPS    32(SI)(CX*4), Y0
 	VMASKMOVPS (DX), Y0, Y1
+	ADDQ       BX, DX
 	VSQRTPS    Y1, Y1
 	VMASKMOVPS Y1, Y0, (AX)
+	ADDQ       $0x00000020, AX
 
 done:
 	VZEROUPPER
@@ -16854,10 +17625,10 @@ aReady:
 
 loop:
 	VMOVUPS  (DX), Y0
+	ADDQ     BX, DX
 	VROUNDPS $0x09, Y0, Y0
 	VMOVUPS  Y0, (AX)
-	ADDQ     BX, DX
-	ADDQ     $0x20, AX
+	ADDQ     $0x00000020, AX
 	SUBQ     $0x08, CX
 	CMPQ     CX, $0x08
 	JGE      loop
@@ -16865,12 +17636,14 @@ loop:
 tail:
 	TESTQ      CX, CX
 	JZ         done
-	LEAQ       masks<>+0(SB), BX
+	LEAQ       masks<>+0(SB), SI
 	NEGQ       CX
-	VMOVUPS    32(BX)(CX*4), Y0
+	VMOVUPS    32(SI)(CX*4), Y0
 	VMASKMOVPS (DX), Y0, Y1
+	ADDQ       BX, DX
 	VROUNDPS   $0x09, Y1, Y1
 	VMASKMOVPS Y1, Y0, (AX)
+	ADDQ       $0x00000020, AX
 
 done:
 	VZEROUPPER
@@ -16908,13 +17681,13 @@ bReady:
 
 loop:
 	VMOVUPS (DX), Y0
+	ADDQ    BX, DX
 	VMOVUPS (SI), Y1
+	ADDQ    DI, SI
 	VCMPPS  $0x1e, Y1, Y0, Y0
 	VANDPS  splat3f800000<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)
-	ADDQ    BX, DX
-	ADDQ    DI, SI
-	ADDQ    $0x20, AX
+	ADDQ    $0x00000020, AX
 	SUBQ    $0x08, CX
 	CMPQ    CX, $0x08
 	JGE     loop
@@ -16922,14 +17695,17 @@ loop:
 tail:
 	TESTQ      CX, CX
 	JZ         done
-	LEAQ       masks<>+0(SB), BX
+	LEAQ       masks<>+0(SB), R8
 	NEGQ       CX
-	VMOVUPS    32(BX)(CX*4), Y0
+	VMOVUPS    32(R8)(CX*4), Y0
 	VMASKMOVPS (DX), Y0, Y1
+	ADDQ       BX, DX
 	VMASKMOVPS (SI), Y0, Y2
+	ADDQ       DI, SI
 	VCMPPS     $0x1e, Y2, Y1, Y1
 	VANDPS     splat3f800000<>+0(SB), Y1, Y1
 	VMASKMOVPS Y1, Y0, (AX)
+	ADDQ       $0x00000020, AX
 
 done:
 	VZEROUPPER
@@ -16967,13 +17743,13 @@ bReady:
 
 loop:
 	VMOVUPS (DX), Y0
+	ADDQ    BX, DX
 	VMOVUPS (SI), Y1
+	ADDQ    DI, SI
 	VCMPPS  $0x1d, Y1, Y0, Y0
 	VANDPS  splat3f800000<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)
-	ADDQ    BX, DX
-	ADDQ    DI, SI
-	ADDQ    $0x20, AX
+	ADDQ    $0x00000020, AX
 	SUBQ    $0x08, CX
 	CMPQ    CX, $0x08
 	JGE     loop
@@ -16981,14 +17757,17 @@ loop:
 tail:
 	TESTQ      CX, CX
 	JZ         done
-	LEAQ       masks<>+0(SB), BX
+	LEAQ       masks<>+0(SB), R8
 	NEGQ       CX
-	VMOVUPS    32(BX)(CX*4), Y0
+	VMOVUPS    32(R8)(CX*4), Y0
 	VMASKMOVPS (DX), Y0, Y1
+	ADDQ       BX, DX
 	VMASKMOVPS (SI), Y0, Y2
+	ADDQ       DI, SI
 	VCMPPS     $0x1d, Y2, Y1, Y1
 	VANDPS     splat3f800000<>+0(SB), Y1, Y1
 	VMASKMOVPS Y1, Y0, (AX)
+	ADDQ       $0x00000020, AX
 
 done:
 	VZEROUPPER
@@ -17026,13 +17805,13 @@ bReady:
 
 loop:
 	VMOVUPS (DX), Y0
+	ADDQ    BX, DX
 	VMOVUPS (SI), Y1
+	ADDQ    DI, SI
 	VCMPPS  $0x00, Y1, Y0, Y0
 	VANDPS  splat3f800000<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)
-	ADDQ    BX, DX
-	ADDQ    DI, SI
-	ADDQ    $0x20, AX
+	ADDQ    $0x00000020, AX
 	SUBQ    $0x08, CX
 	CMPQ    CX, $0x08
 	JGE     loop
@@ -17040,14 +17819,17 @@ loop:
 tail:
 	TESTQ      CX, CX
 	JZ         done
-	LEAQ       masks<>+0(SB), BX
+	LEAQ       masks<>+0(SB), R8
 	NEGQ       CX
-	VMOVUPS    32(BX)(CX*4), Y0
+	VMOVUPS    32(R8)(CX*4), Y0
 	VMASKMOVPS (DX), Y0, Y1
+	ADDQ       BX, DX
 	VMASKMOVPS (SI), Y0, Y2
+	ADDQ       DI, SI
 	VCMPPS     $0x00, Y2, Y1, Y1
 	VANDPS     splat3f800000<>+0(SB), Y1, Y1
 	VMASKMOVPS Y1, Y0, (AX)
+	ADDQ       $0x00000020, AX
 
 done:
 	VZEROUPPER
@@ -17085,12 +17867,12 @@ bReady:
 
 loop:
 	VMOVUPS   (DX), Y0
+	ADDQ      BX, DX
 	VMOVUPS   (SI), Y1
+	ADDQ      DI, SI
 	VBLENDVPS Y1, splat00000000<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)
-	ADDQ      BX, DX
-	ADDQ      DI, SI
-	ADDQ      $0x20, AX
+	ADDQ      $0x00000020, AX
 	SUBQ      $0x08, CX
 	CMPQ      CX, $0x08
 	JGE       loop
@@ -17098,13 +17880,16 @@ loop:
 tail:
 	TESTQ      CX, CX
 	JZ         done
-	LEAQ       masks<>+0(SB), BX
+	LEAQ       masks<>+0(SB), R8
 	NEGQ       CX
-	VMOVUPS    32(BX)(CX*4), Y0
+	VMOVUPS    32(R8)(CX*4), Y0
 	VMASKMOVPS (DX), Y0, Y1
+	ADDQ       BX, DX
 	VMASKMOVPS (SI), Y0, Y2
+	ADDQ       DI, SI
 	VBLENDVPS  Y2, splat00000000<>+0(SB), Y1, Y1
 	VMASKMOVPS Y1, Y0, (AX)
+	ADDQ       $0x00000020, AX
 
 done:
 	VZEROUPPER
@@ -17142,12 +17927,12 @@ bReady:
 
 loop:
 	VMOVUPS (DX), Y0
+	ADDQ    BX, DX
 	VMOVUPS (SI), Y1
+	ADDQ    DI, SI
 	VADDPS  Y1, Y0, Y0
 	VMOVUPS Y0, (AX)
-	ADDQ    BX, DX
-	ADDQ    DI, SI
-	ADDQ    $0x20, AX
+	ADDQ    $0x00000020, AX
 	SUBQ    $0x08, CX
 	CMPQ    CX, $0x08
 	JGE     loop
@@ -17155,13 +17940,16 @@ loop:
 tail:
 	TESTQ      CX, CX
 	JZ         done
-	LEAQ       masks<>+0(SB), BX
+	LEAQ       masks<>+0(SB), R8
 	NEGQ       CX
-	VMOVUPS    32(BX)(CX*4), Y0
+	VMOVUPS    32(R8)(CX*4), Y0
 	VMASKMOVPS (DX), Y0, Y1
+	ADDQ       BX, DX
 	VMASKMOVPS (SI), Y0, Y2
+	ADDQ       DI, SI
 	VADDPS     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (AX)
+	ADDQ       $0x00000020, AX
 
 done:
 	VZEROUPPER
@@ -17199,12 +17987,12 @@ bReady:
 
 loop:
 	VMOVUPS (DX), Y0
+	ADDQ    BX, DX
 	VMOVUPS (SI), Y1
+	ADDQ    DI, SI
 	VSUBPS  Y1, Y0, Y0
 	VMOVUPS Y0, (AX)
-	ADDQ    BX, DX
-	ADDQ    DI, SI
-	ADDQ    $0x20, AX
+	ADDQ    $0x00000020, AX
 	SUBQ    $0x08, CX
 	CMPQ    CX, $0x08
 	JGE     loop
@@ -17212,13 +18000,16 @@ loop:
 tail:
 	TESTQ      CX, CX
 	JZ         done
-	LEAQ       masks<>+0(SB), BX
+	LEAQ       masks<>+0(SB), R8
 	NEGQ       CX
-	VMOVUPS    32(BX)(CX*4), Y0
+	VMOVUPS    32(R8)(CX*4), Y0
 	VMASKMOVPS (DX), Y0, Y1
+	ADDQ       BX, DX
 	VMASKMOVPS (SI), Y0, Y2
+	ADDQ       DI, SI
 	VSUBPS     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (AX)
+	ADDQ       $0x00000020, AX
 
 done:
 	VZEROUPPER
@@ -17256,12 +18047,12 @@ bReady:
 
 loop:
 	VMOVUPS (DX), Y0
+	ADDQ    BX, DX
 	VMOVUPS (SI), Y1
+	ADDQ    DI, SI
 	VMULPS  Y1, Y0, Y0
 	VMOVUPS Y0, (AX)
-	ADDQ    BX, DX
-	ADDQ    DI, SI
-	ADDQ    $0x20, AX
+	ADDQ    $0x00000020, AX
 	SUBQ    $0x08, CX
 	CMPQ    CX, $0x08
 	JGE     loop
@@ -17269,13 +18060,16 @@ loop:
 tail:
 	TESTQ      CX, CX
 	JZ         done
-	LEAQ       masks<>+0(SB), BX
+	LEAQ       masks<>+0(SB), R8
 	NEGQ       CX
-	VMOVUPS    32(BX)(CX*4), Y0
+	VMOVUPS    32(R8)(CX*4), Y0
 	VMASKMOVPS (DX), Y0, Y1
+	ADDQ       BX, DX
 	VMASKMOVPS (SI), Y0, Y2
+	ADDQ       DI, SI
 	VMULPS     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (AX)
+	ADDQ       $0x00000020, AX
 
 done:
 	VZEROUPPER
@@ -17313,12 +18107,12 @@ bReady:
 
 loop:
 	VMOVUPS (DX), Y0
+	ADDQ    BX, DX
 	VMOVUPS (SI), Y1
+	ADDQ    DI, SI
 	VDIVPS  Y1, Y0, Y0
 	VMOVUPS Y0, (AX)
-	ADDQ    BX, DX
-	ADDQ    DI, SI
-	ADDQ    $0x20, AX
+	ADDQ    $0x00000020, AX
 	SUBQ    $0x08, CX
 	CMPQ    CX, $0x08
 	JGE     loop
@@ -17326,13 +18120,16 @@ loop:
 tail:
 	TESTQ      CX, CX
 	JZ         done
-	LEAQ       masks<>+0(SB), BX
+	LEAQ       masks<>+0(SB), R8
 	NEGQ       CX
-	VMOVUPS    32(BX)(CX*4), Y0
+	VMOVUPS    32(R8)(CX*4), Y0
 	VMASKMOVPS (DX), Y0, Y1
+	ADDQ       BX, DX
 	VMASKMOVPS (SI), Y0, Y2
+	ADDQ       DI, SI
 	VDIVPS     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (AX)
+	ADDQ       $0x00000020, AX
 
 done:
 	VZEROUPPER
@@ -17370,14 +18167,14 @@ bReady:
 
 loop:
 	VMOVUPS (DX), Y0
+	ADDQ    BX, DX
 	VMOVUPS (SI), Y1
+	ADDQ    DI, SI
 	VMAXPS  Y1, Y0, Y2
 	VCMPPS  $0x03, Y1, Y0, Y0
 	VORPS   Y0, Y2, Y0
 	VMOVUPS Y0, (AX)
-	ADDQ    BX, DX
-	ADDQ    DI, SI
-	ADDQ    $0x20, AX
+	ADDQ    $0x00000020, AX
 	SUBQ    $0x08, CX
 	CMPQ    CX, $0x08
 	JGE     loop
@@ -17385,15 +18182,18 @@ loop:
 tail:
 	TESTQ      CX, CX
 	JZ         done
-	LEAQ       masks<>+0(SB), BX
+	LEAQ       masks<>+0(SB), R8
 	NEGQ       CX
-	VMOVUPS    32(BX)(CX*4), Y0
+	VMOVUPS    32(R8)(CX*4), Y0
 	VMASKMOVPS (DX), Y0, Y1
+	ADDQ       BX, DX
 	VMASKMOVPS (SI), Y0, Y2
+	ADDQ       DI, SI
 	VMAXPS     Y2, Y1, Y3
 	VCMPPS     $0x03, Y2, Y1, Y1
 	VORPS      Y1, Y3, Y1
 	VMASKMOVPS Y1, Y0, (AX)
+	ADDQ       $0x00000020, AX
 
 done:
 	VZEROUPPER
@@ -17431,13 +18231,13 @@ bReady:
 
 loop:
 	VMOVUPS (DX), Y0
+	ADDQ    BX, DX
 	VMOVUPS (SI), Y1
+	ADDQ    DI, SI
 	VCMPPS  $0x1e, splat00000000<>+0(SB), Y1, Y1
 	VANDPS  Y1, Y0, Y0
 	VMOVUPS Y0, (AX)
-	ADDQ    BX, DX
-	ADDQ    DI, SI
-	ADDQ    $0x20, AX
+	ADDQ    $0x00000020, AX
 	SUBQ    $0x08, CX
 	CMPQ    CX, $0x08
 	JGE     loop
@@ -17445,14 +18245,17 @@ loop:
 tail:
 	TESTQ      CX, CX
 	JZ         done
-	LEAQ       masks<>+0(SB), BX
+	LEAQ       masks<>+0(SB), R8
 	NEGQ       CX
-	VMOVUPS    32(BX)(CX*4), Y0
+	VMOVUPS    32(R8)(CX*4), Y0
 	VMASKMOVPS (DX), Y0, Y1
+	ADDQ       BX, DX
 	VMASKMOVPS (SI), Y0, Y2
+	ADDQ       DI, SI
 	VCMPPS     $0x1e, splat00000000<>+0(SB), Y2, Y2
 	VANDPS     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (AX)
+	ADDQ       $0x00000020, AX
 
 done:
 	VZEROUPPER
@@ -17490,15 +18293,15 @@ bReady:
 
 loop:
 	VMOVUPS (DX), Y0
+	ADDQ    BX, DX
 	VMOVUPS (SI), Y1
+	ADDQ    DI, SI
 	VMOVUPS splat3f800000<>+0(SB), Y2
 	VMULPS  Y1, Y1, Y1
 	VSUBPS  Y1, Y2, Y1
 	VMULPS  Y1, Y0, Y0
 	VMOVUPS Y0, (AX)
-	ADDQ    BX, DX
-	ADDQ    DI, SI
-	ADDQ    $0x20, AX
+	ADDQ    $0x00000020, AX
 	SUBQ    $0x08, CX
 	CMPQ    CX, $0x08
 	JGE     loop
@@ -17506,16 +18309,19 @@ loop:
 tail:
 	TESTQ      CX, CX
 	JZ         done
-	LEAQ       masks<>+0(SB), BX
+	LEAQ       masks<>+0(SB), R8
 	NEGQ       CX
-	VMOVUPS    32(BX)(CX*4), Y0
+	VMOVUPS    32(R8)(CX*4), Y0
 	VMASKMOVPS (DX), Y0, Y1
+	ADDQ       BX, DX
 	VMASKMOVPS (SI), Y0, Y2
+	ADDQ       DI, SI
 	VMOVUPS    splat3f800000<>+0(SB), Y3
 	VMULPS     Y2, Y2, Y2
 	VSUBPS     Y2, Y3, Y2
 	VMULPS     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (AX)
+	ADDQ       $0x00000020, AX
 
 done:
 	VZEROUPPER
@@ -17553,15 +18359,15 @@ bReady:
 
 loop:
 	VMOVUPS (DX), Y0
+	ADDQ    BX, DX
 	VMOVUPS (SI), Y1
+	ADDQ    DI, SI
 	VMULPS  Y1, Y0, Y0
 	VMOVUPS splat3f800000<>+0(SB), Y2
 	VSUBPS  Y1, Y2, Y1
 	VMULPS  Y1, Y0, Y0
 	VMOVUPS Y0, (AX)
-	ADDQ    BX, DX
-	ADDQ    DI, SI
-	ADDQ    $0x20, AX
+	ADDQ    $0x00000020, AX
 	SUBQ    $0x08, CX
 	CMPQ    CX, $0x08
 	JGE     loop
@@ -17569,24 +18375,763 @@ loop:
 tail:
 	TESTQ      CX, CX
 	JZ         done
-	LEAQ       masks<>+0(SB), BX
+	LEAQ       masks<>+0(SB), R8
 	NEGQ       CX
-	VMOVUPS    32(BX)(CX*4), Y0
+	VMOVUPS    32(R8)(CX*4), Y0
 	VMASKMOVPS (DX), Y0, Y1
+	ADDQ       BX, DX
 	VMASKMOVPS (SI), Y0, Y2
+	ADDQ       DI, SI
 	VMULPS     Y2, Y1, Y1
 	VMOVUPS    splat3f800000<>+0(SB), Y3
 	VSUBPS     Y2, Y3, Y2
 	VMULPS     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (AX)
+	ADDQ       $0x00000020, AX
 
 done:
 	VZEROUPPER
 	RET
 
-// func mapGeluGrad(out []float32, a []float32, b []float32)
+// func mapExpAVX2(out []float32, a []float32, b []float32)
 // Requires: AVX, AVX2, FMA3
-TEXT ·mapGeluGrad(SB), NOSPLIT, $64-72
+TEXT ·mapExpAVX2(SB), NOSPLIT, $32-72
+	MOVQ         out_base+0(FP), AX
+	MOVQ         out_len+8(FP), CX
+	MOVQ         a_base+24(FP), DX
+	MOVQ         $0x00000020, BX
+	MOVQ         a_len+32(FP), SI
+	CMPQ         SI, $0x01
+	JNE          aReady
+	VBROADCASTSS (DX), Y0
+	VMOVUPS      Y0, (SP)
+	LEAQ         (SP), DX
+	XORQ         BX, BX
+
+aReady:
+group:
+	CMPQ         CX, $0x10
+	JL           singly
+	VMOVUPS      (DX), Y0
+	ADDQ         BX, DX
+	VMOVUPS      (DX), Y1
+	ADDQ         BX, DX
+	VMOVUPS      splatc2d00000<>+0(SB), Y2
+	VMOVUPS      splatc2d00000<>+0(SB), Y3
+	VMAXPS       Y0, Y2, Y0
+	VMAXPS       Y1, Y3, Y1
+	VMOVUPS      splat42b20000<>+0(SB), Y2
+	VMOVUPS      splat42b20000<>+0(SB), Y3
+	VMINPS       Y0, Y2, Y0
+	VMINPS       Y1, Y3, Y1
+	VMULPS       splat3fb8aa3b<>+0(SB), Y0, Y2
+	VMULPS       splat3fb8aa3b<>+0(SB), Y1, Y3
+	VCVTPS2DQ    Y2, Y2
+	VCVTPS2DQ    Y3, Y3
+	VCVTDQ2PS    Y2, Y4
+	VCVTDQ2PS    Y3, Y5
+	VMOVAPS      Y0, Y0
+	VMOVAPS      Y1, Y1
+	VFNMADD231PS splat3f317218<>+0(SB), Y4, Y0
+	VFNMADD231PS splat3f317218<>+0(SB), Y5, Y1
+	VFNMADD231PS splatb102e308<>+0(SB), Y4, Y0
+	VFNMADD231PS splatb102e308<>+0(SB), Y5, Y1
+	VMOVUPS      splat39500d01<>+0(SB), Y4
+	VMOVUPS      splat39500d01<>+0(SB), Y5
+	VFMADD213PS  splat3ab60b61<>+0(SB), Y0, Y4
+	VFMADD213PS  splat3ab60b61<>+0(SB), Y1, Y5
+	VFMADD213PS  splat3c088889<>+0(SB), Y0, Y4
+	VFMADD213PS  splat3c088889<>+0(SB), Y1, Y5
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Y0, Y4
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Y1, Y5
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Y0, Y4
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Y1, Y5
+	VFMADD213PS  splat3f000000<>+0(SB), Y0, Y4
+	VFMADD213PS  splat3f000000<>+0(SB), Y1, Y5
+	VFMADD213PS  splat3f800000<>+0(SB), Y0, Y4
+	VFMADD213PS  splat3f800000<>+0(SB), Y1, Y5
+	VMULPS       Y4, Y0, Y0
+	VMULPS       Y5, Y1, Y1
+	VADDPS       splat3f800000<>+0(SB), Y0, Y0
+	VADDPS       splat3f800000<>+0(SB), Y1, Y1
+	VPSRAD       $0x01, Y2, Y4
+	VPSRAD       $0x01, Y3, Y5
+	VPADDD       splat0000007f<>+0(SB), Y4, Y6
+	VPADDD       splat0000007f<>+0(SB), Y5, Y7
+	VPSLLD       $0x17, Y6, Y6
+	VPSLLD       $0x17, Y7, Y7
+	VMULPS       Y6, Y0, Y0
+	VMULPS       Y7, Y1, Y1
+	VPSUBD       Y4, Y2, Y2
+	VPSUBD       Y5, Y3, Y3
+	VPADDD       splat0000007f<>+0(SB), Y2, Y2
+	VPADDD       splat0000007f<>+0(SB), Y3, Y3
+	VPSLLD       $0x17, Y2, Y2
+	VPSLLD       $0x17, Y3, Y3
+	VMULPS       Y2, Y0, Y0
+	VMULPS       Y3, Y1, Y1
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      Y1, 32(AX)
+	ADDQ         $0x00000040, AX
+	SUBQ         $0x10, CX
+	JMP          group
+
+singly:
+	CMPQ CX, $0x08
+	JL   tail
+
+loop:
+	VMOVUPS      (DX), Y0
+	ADDQ         BX, DX
+	VMOVUPS      splatc2d00000<>+0(SB), Y1
+	VMAXPS       Y0, Y1, Y0
+	VMOVUPS      splat42b20000<>+0(SB), Y1
+	VMINPS       Y0, Y1, Y0
+	VMULPS       splat3fb8aa3b<>+0(SB), Y0, Y1
+	VCVTPS2DQ    Y1, Y1
+	VCVTDQ2PS    Y1, Y2
+	VMOVAPS      Y0, Y0
+	VFNMADD231PS splat3f317218<>+0(SB), Y2, Y0
+	VFNMADD231PS splatb102e308<>+0(SB), Y2, Y0
+	VMOVUPS      splat39500d01<>+0(SB), Y2
+	VFMADD213PS  splat3ab60b61<>+0(SB), Y0, Y2
+	VFMADD213PS  splat3c088889<>+0(SB), Y0, Y2
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Y0, Y2
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Y0, Y2
+	VFMADD213PS  splat3f000000<>+0(SB), Y0, Y2
+	VFMADD213PS  splat3f800000<>+0(SB), Y0, Y2
+	VMULPS       Y2, Y0, Y0
+	VADDPS       splat3f800000<>+0(SB), Y0, Y0
+	VPSRAD       $0x01, Y1, Y2
+	VPADDD       splat0000007f<>+0(SB), Y2, Y3
+	VPSLLD       $0x17, Y3, Y3
+	VMULPS       Y3, Y0, Y0
+	VPSUBD       Y2, Y1, Y1
+	VPADDD       splat0000007f<>+0(SB), Y1, Y1
+	VPSLLD       $0x17, Y1, Y1
+	VMULPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (AX)
+	ADDQ         $0x00000020, AX
+	SUBQ         $0x08, CX
+	CMPQ         CX, $0x08
+	JGE          loop
+
+tail:
+	TESTQ        CX, CX
+	JZ           done
+	LEAQ         masks<>+0(SB), SI
+	NEGQ         CX
+	VMOVUPS      32(SI)(CX*4), Y0
+	VMASKMOVPS   (DX), Y0, Y1
+	ADDQ         BX, DX
+	VMOVUPS      splatc2d00000<>+0(SB), Y2
+	VMAXPS       Y1, Y2, Y1
+	VMOVUPS      splat42b20000<>+0(SB), Y2
+	VMINPS       Y1, Y2, Y1
+	VMULPS       splat3fb8aa3b<>+0(SB), Y1, Y2
+	VCVTPS2DQ    Y2, Y2
+	VCVTDQ2PS    Y2, Y3
+	VMOVAPS      Y1, Y1
+	VFNMADD231PS splat3f317218<>+0(SB), Y3, Y1
+	VFNMADD231PS splatb102e308<>+0(SB), Y3, Y1
+	VMOVUPS      splat39500d01<>+0(SB), Y3
+	VFMADD213PS  splat3ab60b61<>+0(SB), Y1, Y3
+	VFMADD213PS  splat3c088889<>+0(SB), Y1, Y3
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Y1, Y3
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Y1, Y3
+	VFMADD213PS  splat3f000000<>+0(SB), Y1, Y3
+	VFMADD213PS  splat3f800000<>+0(SB), Y1, Y3
+	VMULPS       Y3, Y1, Y1
+	VADDPS       splat3f800000<>+0(SB), Y1, Y1
+	VPSRAD       $0x01, Y2, Y3
+	VPADDD       splat0000007f<>+0(SB), Y3, Y4
+	VPSLLD       $0x17, Y4, Y4
+	VMULPS       Y4, Y1, Y1
+	VPSUBD       Y3, Y2, Y2
+	VPADDD       splat0000007f<>+0(SB), Y2, Y2
+	VPSLLD       $0x17, Y2, Y2
+	VMULPS       Y2, Y1, Y1
+	VMASKMOVPS   Y1, Y0, (AX)
+	ADDQ         $0x00000020, AX
+
+done:
+	VZEROUPPER
+	RET
+
+// func mapTanhAVX2(out []float32, a []float32, b []float32)
+// Requires: AVX, AVX2, FMA3
+TEXT ·mapTanhAVX2(SB), NOSPLIT, $32-72
+	MOVQ         out_base+0(FP), AX
+	MOVQ         out_len+8(FP), CX
+	MOVQ         a_base+24(FP), DX
+	MOVQ         $0x00000020, BX
+	MOVQ         a_len+32(FP), SI
+	CMPQ         SI, $0x01
+	JNE          aReady
+	VBROADCASTSS (DX), Y0
+	VMOVUPS      Y0, (SP)
+	LEAQ         (SP), DX
+	XORQ         BX, BX
+
+aReady:
+group:
+	CMPQ         CX, $0x10
+	JL           singly
+	VMOVUPS      (DX), Y0
+	ADDQ         BX, DX
+	VMOVUPS      (DX), Y1
+	ADDQ         BX, DX
+	VANDPS       splat7fffffff<>+0(SB), Y0, Y2
+	VANDPS       splat7fffffff<>+0(SB), Y1, Y3
+	VMOVUPS      splat41200000<>+0(SB), Y4
+	VMOVUPS      splat41200000<>+0(SB), Y5
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y5, Y3
+	VADDPS       Y2, Y2, Y2
+	VADDPS       Y3, Y3, Y3
+	VMULPS       splat3fb8aa3b<>+0(SB), Y2, Y4
+	VMULPS       splat3fb8aa3b<>+0(SB), Y3, Y5
+	VCVTPS2DQ    Y4, Y4
+	VCVTPS2DQ    Y5, Y5
+	VCVTDQ2PS    Y4, Y6
+	VCVTDQ2PS    Y5, Y7
+	VMOVAPS      Y2, Y2
+	VMOVAPS      Y3, Y3
+	VFNMADD231PS splat3f317218<>+0(SB), Y6, Y2
+	VFNMADD231PS splat3f317218<>+0(SB), Y7, Y3
+	VFNMADD231PS splatb102e308<>+0(SB), Y6, Y2
+	VFNMADD231PS splatb102e308<>+0(SB), Y7, Y3
+	VMOVUPS      splat39500d01<>+0(SB), Y6
+	VMOVUPS      splat39500d01<>+0(SB), Y7
+	VFMADD213PS  splat3ab60b61<>+0(SB), Y2, Y6
+	VFMADD213PS  splat3ab60b61<>+0(SB), Y3, Y7
+	VFMADD213PS  splat3c088889<>+0(SB), Y2, Y6
+	VFMADD213PS  splat3c088889<>+0(SB), Y3, Y7
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Y2, Y6
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Y3, Y7
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Y2, Y6
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Y3, Y7
+	VFMADD213PS  splat3f000000<>+0(SB), Y2, Y6
+	VFMADD213PS  splat3f000000<>+0(SB), Y3, Y7
+	VFMADD213PS  splat3f800000<>+0(SB), Y2, Y6
+	VFMADD213PS  splat3f800000<>+0(SB), Y3, Y7
+	VMULPS       Y6, Y2, Y2
+	VMULPS       Y7, Y3, Y3
+	VPADDD       splat0000007f<>+0(SB), Y4, Y4
+	VPADDD       splat0000007f<>+0(SB), Y5, Y5
+	VPSLLD       $0x17, Y4, Y4
+	VPSLLD       $0x17, Y5, Y5
+	VSUBPS       splat3f800000<>+0(SB), Y4, Y6
+	VSUBPS       splat3f800000<>+0(SB), Y5, Y7
+	VFMADD231PS  Y4, Y2, Y6
+	VFMADD231PS  Y5, Y3, Y7
+	VADDPS       splat40000000<>+0(SB), Y6, Y2
+	VADDPS       splat40000000<>+0(SB), Y7, Y3
+	VDIVPS       Y2, Y6, Y2
+	VDIVPS       Y3, Y7, Y3
+	VANDPS       splat80000000<>+0(SB), Y0, Y0
+	VANDPS       splat80000000<>+0(SB), Y1, Y1
+	VORPS        Y0, Y2, Y0
+	VORPS        Y1, Y3, Y1
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      Y1, 32(AX)
+	ADDQ         $0x00000040, AX
+	SUBQ         $0x10, CX
+	JMP          group
+
+singly:
+	CMPQ CX, $0x08
+	JL   tail
+
+loop:
+	VMOVUPS      (DX), Y0
+	ADDQ         BX, DX
+	VANDPS       splat7fffffff<>+0(SB), Y0, Y1
+	VMOVUPS      splat41200000<>+0(SB), Y2
+	VMINPS       Y1, Y2, Y1
+	VADDPS       Y1, Y1, Y1
+	VMULPS       splat3fb8aa3b<>+0(SB), Y1, Y2
+	VCVTPS2DQ    Y2, Y2
+	VCVTDQ2PS    Y2, Y3
+	VMOVAPS      Y1, Y1
+	VFNMADD231PS splat3f317218<>+0(SB), Y3, Y1
+	VFNMADD231PS splatb102e308<>+0(SB), Y3, Y1
+	VMOVUPS      splat39500d01<>+0(SB), Y3
+	VFMADD213PS  splat3ab60b61<>+0(SB), Y1, Y3
+	VFMADD213PS  splat3c088889<>+0(SB), Y1, Y3
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Y1, Y3
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Y1, Y3
+	VFMADD213PS  splat3f000000<>+0(SB), Y1, Y3
+	VFMADD213PS  splat3f800000<>+0(SB), Y1, Y3
+	VMULPS       Y3, Y1, Y1
+	VPADDD       splat0000007f<>+0(SB), Y2, Y2
+	VPSLLD       $0x17, Y2, Y2
+	VSUBPS       splat3f800000<>+0(SB), Y2, Y3
+	VFMADD231PS  Y2, Y1, Y3
+	VADDPS       splat40000000<>+0(SB), Y3, Y1
+	VDIVPS       Y1, Y3, Y1
+	VANDPS       splat80000000<>+0(SB), Y0, Y0
+	VORPS        Y0, Y1, Y0
+	VMOVUPS      Y0, (AX)
+	ADDQ         $0x00000020, AX
+	SUBQ         $0x08, CX
+	CMPQ         CX, $0x08
+	JGE          loop
+
+tail:
+	TESTQ        CX, CX
+	JZ           done
+	LEAQ         masks<>+0(SB), SI
+	NEGQ         CX
+	VMOVUPS      32(SI)(CX*4), Y0
+	VMASKMOVPS   (DX), Y0, Y1
+	ADDQ         BX, DX
+	VANDPS       splat7fffffff<>+0(SB), Y1, Y2
+	VMOVUPS      splat41200000<>+0(SB), Y3
+	VMINPS       Y2, Y3, Y2
+	VADDPS       Y2, Y2, Y2
+	VMULPS       splat3fb8aa3b<>+0(SB), Y2, Y3
+	VCVTPS2DQ    Y3, Y3
+	VCVTDQ2PS    Y3, Y4
+	VMOVAPS      Y2, Y2
+	VFNMADD231PS splat3f317218<>+0(SB), Y4, Y2
+	VFNMADD231PS splatb102e308<>+0(SB), Y4, Y2
+	VMOVUPS      splat39500d01<>+0(SB), Y4
+	VFMADD213PS  splat3ab60b61<>+0(SB), Y2, Y4
+	VFMADD213PS  splat3c088889<>+0(SB), Y2, Y4
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Y2, Y4
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Y2, Y4
+	VFMADD213PS  splat3f000000<>+0(SB), Y2, Y4
+	VFMADD213PS  splat3f800000<>+0(SB), Y2, Y4
+	VMULPS       Y4, Y2, Y2
+	VPADDD       splat0000007f<>+0(SB), Y3, Y3
+	VPSLLD       $0x17, Y3, Y3
+	VSUBPS       splat3f800000<>+0(SB), Y3, Y4
+	VFMADD231PS  Y3, Y2, Y4
+	VADDPS       splat40000000<>+0(SB), Y4, Y2
+	VDIVPS       Y2, Y4, Y2
+	VANDPS       splat80000000<>+0(SB), Y1, Y1
+	VORPS        Y1, Y2, Y1
+	VMASKMOVPS   Y1, Y0, (AX)
+	ADDQ         $0x00000020, AX
+
+done:
+	VZEROUPPER
+	RET
+
+// func mapSigmoidAVX2(out []float32, a []float32, b []float32)
+// Requires: AVX, AVX2, FMA3
+TEXT ·mapSigmoidAVX2(SB), NOSPLIT, $32-72
+	MOVQ         out_base+0(FP), AX
+	MOVQ         out_len+8(FP), CX
+	MOVQ         a_base+24(FP), DX
+	MOVQ         $0x00000020, BX
+	MOVQ         a_len+32(FP), SI
+	CMPQ         SI, $0x01
+	JNE          aReady
+	VBROADCASTSS (DX), Y0
+	VMOVUPS      Y0, (SP)
+	LEAQ         (SP), DX
+	XORQ         BX, BX
+
+aReady:
+group:
+	CMPQ         CX, $0x10
+	JL           singly
+	VMOVUPS      (DX), Y0
+	ADDQ         BX, DX
+	VMOVUPS      (DX), Y1
+	ADDQ         BX, DX
+	VXORPS       splat80000000<>+0(SB), Y0, Y0
+	VXORPS       splat80000000<>+0(SB), Y1, Y1
+	VMOVUPS      splatc2d00000<>+0(SB), Y2
+	VMOVUPS      splatc2d00000<>+0(SB), Y3
+	VMAXPS       Y0, Y2, Y0
+	VMAXPS       Y1, Y3, Y1
+	VMOVUPS      splat42b20000<>+0(SB), Y2
+	VMOVUPS      splat42b20000<>+0(SB), Y3
+	VMINPS       Y0, Y2, Y0
+	VMINPS       Y1, Y3, Y1
+	VMULPS       splat3fb8aa3b<>+0(SB), Y0, Y2
+	VMULPS       splat3fb8aa3b<>+0(SB), Y1, Y3
+	VCVTPS2DQ    Y2, Y2
+	VCVTPS2DQ    Y3, Y3
+	VCVTDQ2PS    Y2, Y4
+	VCVTDQ2PS    Y3, Y5
+	VMOVAPS      Y0, Y0
+	VMOVAPS      Y1, Y1
+	VFNMADD231PS splat3f317218<>+0(SB), Y4, Y0
+	VFNMADD231PS splat3f317218<>+0(SB), Y5, Y1
+	VFNMADD231PS splatb102e308<>+0(SB), Y4, Y0
+	VFNMADD231PS splatb102e308<>+0(SB), Y5, Y1
+	VMOVUPS      splat39500d01<>+0(SB), Y4
+	VMOVUPS      splat39500d01<>+0(SB), Y5
+	VFMADD213PS  splat3ab60b61<>+0(SB), Y0, Y4
+	VFMADD213PS  splat3ab60b61<>+0(SB), Y1, Y5
+	VFMADD213PS  splat3c088889<>+0(SB), Y0, Y4
+	VFMADD213PS  splat3c088889<>+0(SB), Y1, Y5
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Y0, Y4
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Y1, Y5
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Y0, Y4
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Y1, Y5
+	VFMADD213PS  splat3f000000<>+0(SB), Y0, Y4
+	VFMADD213PS  splat3f000000<>+0(SB), Y1, Y5
+	VFMADD213PS  splat3f800000<>+0(SB), Y0, Y4
+	VFMADD213PS  splat3f800000<>+0(SB), Y1, Y5
+	VMULPS       Y4, Y0, Y0
+	VMULPS       Y5, Y1, Y1
+	VADDPS       splat3f800000<>+0(SB), Y0, Y0
+	VADDPS       splat3f800000<>+0(SB), Y1, Y1
+	VPSRAD       $0x01, Y2, Y4
+	VPSRAD       $0x01, Y3, Y5
+	VPADDD       splat0000007f<>+0(SB), Y4, Y6
+	VPADDD       splat0000007f<>+0(SB), Y5, Y7
+	VPSLLD       $0x17, Y6, Y6
+	VPSLLD       $0x17, Y7, Y7
+	VMULPS       Y6, Y0, Y0
+	VMULPS       Y7, Y1, Y1
+	VPSUBD       Y4, Y2, Y2
+	VPSUBD       Y5, Y3, Y3
+	VPADDD       splat0000007f<>+0(SB), Y2, Y2
+	VPADDD       splat0000007f<>+0(SB), Y3, Y3
+	VPSLLD       $0x17, Y2, Y2
+	VPSLLD       $0x17, Y3, Y3
+	VMULPS       Y2, Y0, Y0
+	VMULPS       Y3, Y1, Y1
+	VADDPS       splat3f800000<>+0(SB), Y0, Y0
+	VADDPS       splat3f800000<>+0(SB), Y1, Y1
+	VMOVUPS      splat3f800000<>+0(SB), Y2
+	VMOVUPS      splat3f800000<>+0(SB), Y3
+	VDIVPS       Y0, Y2, Y0
+	VDIVPS       Y1, Y3, Y1
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      Y1, 32(AX)
+	ADDQ         $0x00000040, AX
+	SUBQ         $0x10, CX
+	JMP          group
+
+singly:
+	CMPQ CX, $0x08
+	JL   tail
+
+loop:
+	VMOVUPS      (DX), Y0
+	ADDQ         BX, DX
+	VXORPS       splat80000000<>+0(SB), Y0, Y0
+	VMOVUPS      splatc2d00000<>+0(SB), Y1
+	VMAXPS       Y0, Y1, Y0
+	VMOVUPS      splat42b20000<>+0(SB), Y1
+	VMINPS       Y0, Y1, Y0
+	VMULPS       splat3fb8aa3b<>+0(SB), Y0, Y1
+	VCVTPS2DQ    Y1, Y1
+	VCVTDQ2PS    Y1, Y2
+	VMOVAPS      Y0, Y0
+	VFNMADD231PS splat3f317218<>+0(SB), Y2, Y0
+	VFNMADD231PS splatb102e308<>+0(SB), Y2, Y0
+	VMOVUPS      splat39500d01<>+0(SB), Y2
+	VFMADD213PS  splat3ab60b61<>+0(SB), Y0, Y2
+	VFMADD213PS  splat3c088889<>+0(SB), Y0, Y2
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Y0, Y2
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Y0, Y2
+	VFMADD213PS  splat3f000000<>+0(SB), Y0, Y2
+	VFMADD213PS  splat3f800000<>+0(SB), Y0, Y2
+	VMULPS       Y2, Y0, Y0
+	VADDPS       splat3f800000<>+0(SB), Y0, Y0
+	VPSRAD       $0x01, Y1, Y2
+	VPADDD       splat0000007f<>+0(SB), Y2, Y3
+	VPSLLD       $0x17, Y3, Y3
+	VMULPS       Y3, Y0, Y0
+	VPSUBD       Y2, Y1, Y1
+	VPADDD       splat0000007f<>+0(SB), Y1, Y1
+	VPSLLD       $0x17, Y1, Y1
+	VMULPS       Y1, Y0, Y0
+	VADDPS       splat3f800000<>+0(SB), Y0, Y0
+	VMOVUPS      splat3f800000<>+0(SB), Y1
+	VDIVPS       Y0, Y1, Y0
+	VMOVUPS      Y0, (AX)
+	ADDQ         $0x00000020, AX
+	SUBQ         $0x08, CX
+	CMPQ         CX, $0x08
+	JGE          loop
+
+tail:
+	TESTQ        CX, CX
+	JZ           done
+	LEAQ         masks<>+0(SB), SI
+	NEGQ         CX
+	VMOVUPS      32(SI)(CX*4), Y0
+	VMASKMOVPS   (DX), Y0, Y1
+	ADDQ         BX, DX
+	VXORPS       splat80000000<>+0(SB), Y1, Y1
+	VMOVUPS      splatc2d00000<>+0(SB), Y2
+	VMAXPS       Y1, Y2, Y1
+	VMOVUPS      splat42b20000<>+0(SB), Y2
+	VMINPS       Y1, Y2, Y1
+	VMULPS       splat3fb8aa3b<>+0(SB), Y1, Y2
+	VCVTPS2DQ    Y2, Y2
+	VCVTDQ2PS    Y2, Y3
+	VMOVAPS      Y1, Y1
+	VFNMADD231PS splat3f317218<>+0(SB), Y3, Y1
+	VFNMADD231PS splatb102e308<>+0(SB), Y3, Y1
+	VMOVUPS      splat39500d01<>+0(SB), Y3
+	VFMADD213PS  splat3ab60b61<>+0(SB), Y1, Y3
+	VFMADD213PS  splat3c088889<>+0(SB), Y1, Y3
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Y1, Y3
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Y1, Y3
+	VFMADD213PS  splat3f000000<>+0(SB), Y1, Y3
+	VFMADD213PS  splat3f800000<>+0(SB), Y1, Y3
+	VMULPS       Y3, Y1, Y1
+	VADDPS       splat3f800000<>+0(SB), Y1, Y1
+	VPSRAD       $0x01, Y2, Y3
+	VPADDD       splat0000007f<>+0(SB), Y3, Y4
+	VPSLLD       $0x17, Y4, Y4
+	VMULPS       Y4, Y1, Y1
+	VPSUBD       Y3, Y2, Y2
+	VPADDD       splat0000007f<>+0(SB), Y2, Y2
+	VPSLLD       $0x17, Y2, Y2
+	VMULPS       Y2, Y1, Y1
+	VADDPS       splat3f800000<>+0(SB), Y1, Y1
+	VMOVUPS      splat3f800000<>+0(SB), Y2
+	VDIVPS       Y1, Y2, Y1
+	VMASKMOVPS   Y1, Y0, (AX)
+	ADDQ         $0x00000020, AX
+
+done:
+	VZEROUPPER
+	RET
+
+// func mapGeluAVX2(out []float32, a []float32, b []float32)
+// Requires: AVX, AVX2, FMA3
+TEXT ·mapGeluAVX2(SB), NOSPLIT, $32-72
+	MOVQ         out_base+0(FP), AX
+	MOVQ         out_len+8(FP), CX
+	MOVQ         a_base+24(FP), DX
+	MOVQ         $0x00000020, BX
+	MOVQ         a_len+32(FP), SI
+	CMPQ         SI, $0x01
+	JNE          aReady
+	VBROADCASTSS (DX), Y0
+	VMOVUPS      Y0, (SP)
+	LEAQ         (SP), DX
+	XORQ         BX, BX
+
+aReady:
+group:
+	CMPQ         CX, $0x10
+	JL           singly
+	VMOVUPS      (DX), Y0
+	ADDQ         BX, DX
+	VMOVUPS      (DX), Y1
+	ADDQ         BX, DX
+	VANDPS       splat7fffffff<>+0(SB), Y0, Y2
+	VANDPS       splat7fffffff<>+0(SB), Y1, Y3
+	VMOVUPS      splat3e6d3388<>+0(SB), Y4
+	VMOVUPS      splat3e6d3388<>+0(SB), Y5
+	VFMADD213PS  splat3f800000<>+0(SB), Y2, Y4
+	VFMADD213PS  splat3f800000<>+0(SB), Y3, Y5
+	VMOVUPS      splat3f800000<>+0(SB), Y2
+	VMOVUPS      splat3f800000<>+0(SB), Y3
+	VDIVPS       Y4, Y2, Y2
+	VDIVPS       Y5, Y3, Y3
+	VMULPS       Y0, Y0, Y4
+	VMULPS       Y1, Y1, Y5
+	VMULPS       splatbf000000<>+0(SB), Y4, Y4
+	VMULPS       splatbf000000<>+0(SB), Y5, Y5
+	VMOVUPS      splatc2d00000<>+0(SB), Y6
+	VMOVUPS      splatc2d00000<>+0(SB), Y7
+	VMAXPS       Y4, Y6, Y4
+	VMAXPS       Y5, Y7, Y5
+	VMULPS       splat3fb8aa3b<>+0(SB), Y4, Y6
+	VMULPS       splat3fb8aa3b<>+0(SB), Y5, Y7
+	VCVTPS2DQ    Y6, Y6
+	VCVTPS2DQ    Y7, Y7
+	VCVTDQ2PS    Y6, Y8
+	VCVTDQ2PS    Y7, Y9
+	VMOVAPS      Y4, Y4
+	VMOVAPS      Y5, Y5
+	VFNMADD231PS splat3f317218<>+0(SB), Y8, Y4
+	VFNMADD231PS splat3f317218<>+0(SB), Y9, Y5
+	VFNMADD231PS splatb102e308<>+0(SB), Y8, Y4
+	VFNMADD231PS splatb102e308<>+0(SB), Y9, Y5
+	VMOVUPS      splat39500d01<>+0(SB), Y8
+	VMOVUPS      splat39500d01<>+0(SB), Y9
+	VFMADD213PS  splat3ab60b61<>+0(SB), Y4, Y8
+	VFMADD213PS  splat3ab60b61<>+0(SB), Y5, Y9
+	VFMADD213PS  splat3c088889<>+0(SB), Y4, Y8
+	VFMADD213PS  splat3c088889<>+0(SB), Y5, Y9
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Y4, Y8
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Y5, Y9
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Y4, Y8
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Y5, Y9
+	VFMADD213PS  splat3f000000<>+0(SB), Y4, Y8
+	VFMADD213PS  splat3f000000<>+0(SB), Y5, Y9
+	VFMADD213PS  splat3f800000<>+0(SB), Y4, Y8
+	VFMADD213PS  splat3f800000<>+0(SB), Y5, Y9
+	VMULPS       Y8, Y4, Y4
+	VMULPS       Y9, Y5, Y5
+	VADDPS       splat3f800000<>+0(SB), Y4, Y4
+	VADDPS       splat3f800000<>+0(SB), Y5, Y5
+	VPSRAD       $0x01, Y6, Y8
+	VPSRAD       $0x01, Y7, Y9
+	VPADDD       splat0000007f<>+0(SB), Y8, Y10
+	VPADDD       splat0000007f<>+0(SB), Y9, Y11
+	VPSLLD       $0x17, Y10, Y10
+	VPSLLD       $0x17, Y11, Y11
+	VMULPS       Y10, Y4, Y4
+	VMULPS       Y11, Y5, Y5
+	VPSUBD       Y8, Y6, Y6
+	VPSUBD       Y9, Y7, Y7
+	VPADDD       splat0000007f<>+0(SB), Y6, Y6
+	VPADDD       splat0000007f<>+0(SB), Y7, Y7
+	VPSLLD       $0x17, Y6, Y6
+	VPSLLD       $0x17, Y7, Y7
+	VMULPS       Y6, Y4, Y4
+	VMULPS       Y7, Y5, Y5
+	VMOVUPS      splat3f07dc22<>+0(SB), Y6
+	VMOVUPS      splat3f07dc22<>+0(SB), Y7
+	VFMADD213PS  splatbf3a00e3<>+0(SB), Y2, Y6
+	VFMADD213PS  splatbf3a00e3<>+0(SB), Y3, Y7
+	VFMADD213PS  splat3f35f0e3<>+0(SB), Y2, Y6
+	VFMADD213PS  splat3f35f0e3<>+0(SB), Y3, Y7
+	VFMADD213PS  splatbe11a98e<>+0(SB), Y2, Y6
+	VFMADD213PS  splatbe11a98e<>+0(SB), Y3, Y7
+	VFMADD213PS  splat3e027906<>+0(SB), Y2, Y6
+	VFMADD213PS  splat3e027906<>+0(SB), Y3, Y7
+	VMULPS       Y2, Y6, Y2
+	VMULPS       Y3, Y7, Y3
+	VMULPS       Y4, Y2, Y2
+	VMULPS       Y5, Y3, Y3
+	VMOVUPS      splat3f800000<>+0(SB), Y4
+	VMOVUPS      splat3f800000<>+0(SB), Y5
+	VSUBPS       Y2, Y4, Y4
+	VSUBPS       Y3, Y5, Y5
+	VBLENDVPS    Y0, Y2, Y4, Y2
+	VBLENDVPS    Y1, Y3, Y5, Y3
+	VMULPS       Y2, Y0, Y0
+	VMULPS       Y3, Y1, Y1
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      Y1, 32(AX)
+	ADDQ         $0x00000040, AX
+	SUBQ         $0x10, CX
+	JMP          group
+
+singly:
+	CMPQ CX, $0x08
+	JL   tail
+
+loop:
+	VMOVUPS      (DX), Y0
+	ADDQ         BX, DX
+	VANDPS       splat7fffffff<>+0(SB), Y0, Y1
+	VMOVUPS      splat3e6d3388<>+0(SB), Y2
+	VFMADD213PS  splat3f800000<>+0(SB), Y1, Y2
+	VMOVUPS      splat3f800000<>+0(SB), Y1
+	VDIVPS       Y2, Y1, Y1
+	VMULPS       Y0, Y0, Y2
+	VMULPS       splatbf000000<>+0(SB), Y2, Y2
+	VMOVUPS      splatc2d00000<>+0(SB), Y3
+	VMAXPS       Y2, Y3, Y2
+	VMULPS       splat3fb8aa3b<>+0(SB), Y2, Y3
+	VCVTPS2DQ    Y3, Y3
+	VCVTDQ2PS    Y3, Y4
+	VMOVAPS      Y2, Y2
+	VFNMADD231PS splat3f317218<>+0(SB), Y4, Y2
+	VFNMADD231PS splatb102e308<>+0(SB), Y4, Y2
+	VMOVUPS      splat39500d01<>+0(SB), Y4
+	VFMADD213PS  splat3ab60b61<>+0(SB), Y2, Y4
+	VFMADD213PS  splat3c088889<>+0(SB), Y2, Y4
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Y2, Y4
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Y2, Y4
+	VFMADD213PS  splat3f000000<>+0(SB), Y2, Y4
+	VFMADD213PS  splat3f800000<>+0(SB), Y2, Y4
+	VMULPS       Y4, Y2, Y2
+	VADDPS       splat3f800000<>+0(SB), Y2, Y2
+	VPSRAD       $0x01, Y3, Y4
+	VPADDD       splat0000007f<>+0(SB), Y4, Y5
+	VPSLLD       $0x17, Y5, Y5
+	VMULPS       Y5, Y2, Y2
+	VPSUBD       Y4, Y3, Y3
+	VPADDD       splat0000007f<>+0(SB), Y3, Y3
+	VPSLLD       $0x17, Y3, Y3
+	VMULPS       Y3, Y2, Y2
+	VMOVUPS      splat3f07dc22<>+0(SB), Y3
+	VFMADD213PS  splatbf3a00e3<>+0(SB), Y1, Y3
+	VFMADD213PS  splat3f35f0e3<>+0(SB), Y1, Y3
+	VFMADD213PS  splatbe11a98e<>+0(SB), Y1, Y3
+	VFMADD213PS  splat3e027906<>+0(SB), Y1, Y3
+	VMULPS       Y1, Y3, Y1
+	VMULPS       Y2, Y1, Y1
+	VMOVUPS      splat3f800000<>+0(SB), Y2
+	VSUBPS       Y1, Y2, Y2
+	VBLENDVPS    Y0, Y1, Y2, Y1
+	VMULPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (AX)
+	ADDQ         $0x00000020, AX
+	SUBQ         $0x08, CX
+	CMPQ         CX, $0x08
+	JGE          loop
+
+tail:
+	TESTQ        CX, CX
+	JZ           done
+	LEAQ         masks<>+0(SB), SI
+	NEGQ         CX
+	VMOVUPS      32(SI)(CX*4), Y0
+	VMASKMOVPS   (DX), Y0, Y1
+	ADDQ         BX, DX
+	VANDPS       splat7fffffff<>+0(SB), Y1, Y2
+	VMOVUPS      splat3e6d3388<>+0(SB), Y3
+	VFMADD213PS  splat3f800000<>+0(SB), Y2, Y3
+	VMOVUPS      splat3f800000<>+0(SB), Y2
+	VDIVPS       Y3, Y2, Y2
+	VMULPS       Y1, Y1, Y3
+	VMULPS       splatbf000000<>+0(SB), Y3, Y3
+	VMOVUPS      splatc2d00000<>+0(SB), Y4
+	VMAXPS       Y3, Y4, Y3
+	VMULPS       splat3fb8aa3b<>+0(SB), Y3, Y4
+	VCVTPS2DQ    Y4, Y4
+	VCVTDQ2PS    Y4, Y5
+	VMOVAPS      Y3, Y3
+	VFNMADD231PS splat3f317218<>+0(SB), Y5, Y3
+	VFNMADD231PS splatb102e308<>+0(SB), Y5, Y3
+	VMOVUPS      splat39500d01<>+0(SB), Y5
+	VFMADD213PS  splat3ab60b61<>+0(SB), Y3, Y5
+	VFMADD213PS  splat3c088889<>+0(SB), Y3, Y5
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Y3, Y5
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Y3, Y5
+	VFMADD213PS  splat3f000000<>+0(SB), Y3, Y5
+	VFMADD213PS  splat3f800000<>+0(SB), Y3, Y5
+	VMULPS       Y5, Y3, Y3
+	VADDPS       splat3f800000<>+0(SB), Y3, Y3
+	VPSRAD       $0x01, Y4, Y5
+	VPADDD       splat0000007f<>+0(SB), Y5, Y6
+	VPSLLD       $0x17, Y6, Y6
+	VMULPS       Y6, Y3, Y3
+	VPSUBD       Y5, Y4, Y4
+	VPADDD       splat0000007f<>+0(SB), Y4, Y4
+	VPSLLD       $0x17, Y4, Y4
+	VMULPS       Y4, Y3, Y3
+	VMOVUPS      splat3f07dc22<>+0(SB), Y4
+	VFMADD213PS  splatbf3a00e3<>+0(SB), Y2, Y4
+	VFMADD213PS  splat3f35f0e3<>+0(SB), Y2, Y4
+	VFMADD213PS  splatbe11a98e<>+0(SB), Y2, Y4
+	VFMADD213PS  splat3e027906<>+0(SB), Y2, Y4
+	VMULPS       Y2, Y4, Y2
+	VMULPS       Y3, Y2, Y2
+	VMOVUPS      splat3f800000<>+0(SB), Y3
+	VSUBPS       Y2, Y3, Y3
+	VBLENDVPS    Y1, Y2, Y3, Y2
+	VMULPS       Y2, Y1, Y1
+	VMASKMOVPS   Y1, Y0, (AX)
+	ADDQ         $0x00000020, AX
+
+done:
+	VZEROUPPER
+	RET
+
+// func mapGeluGradAVX2(out []float32, a []float32, b []float32)
+// Requires: AVX, AVX2, FMA3
+TEXT ·mapGeluGradAVX2(SB), NOSPLIT, $64-72
 	MOVQ         out_base+0(FP), AX
 	MOVQ         out_len+8(FP), CX
 	MOVQ         a_base+24(FP), DX
@@ -17611,23 +19156,131 @@ aReady:
 	XORQ         DI, DI
 
 bReady:
+group:
+	CMPQ         CX, $0x10
+	JL           singly
+	VMOVUPS      (DX), Y0
+	ADDQ         BX, DX
+	VMOVUPS      (DX), Y1
+	ADDQ         BX, DX
+	VMOVUPS      (SI), Y2
+	ADDQ         DI, SI
+	VMOVUPS      (SI), Y3
+	ADDQ         DI, SI
+	VANDPS       splat7fffffff<>+0(SB), Y2, Y4
+	VANDPS       splat7fffffff<>+0(SB), Y3, Y5
+	VMOVUPS      splat3e6d3388<>+0(SB), Y6
+	VMOVUPS      splat3e6d3388<>+0(SB), Y7
+	VFMADD213PS  splat3f800000<>+0(SB), Y4, Y6
+	VFMADD213PS  splat3f800000<>+0(SB), Y5, Y7
+	VMOVUPS      splat3f800000<>+0(SB), Y4
+	VMOVUPS      splat3f800000<>+0(SB), Y5
+	VDIVPS       Y6, Y4, Y4
+	VDIVPS       Y7, Y5, Y5
+	VMULPS       Y2, Y2, Y6
+	VMULPS       Y3, Y3, Y7
+	VMULPS       splatbf000000<>+0(SB), Y6, Y6
+	VMULPS       splatbf000000<>+0(SB), Y7, Y7
+	VMOVUPS      splatc2d00000<>+0(SB), Y8
+	VMOVUPS      splatc2d00000<>+0(SB), Y9
+	VMAXPS       Y6, Y8, Y6
+	VMAXPS       Y7, Y9, Y7
+	VMULPS       splat3fb8aa3b<>+0(SB), Y6, Y8
+	VMULPS       splat3fb8aa3b<>+0(SB), Y7, Y9
+	VCVTPS2DQ    Y8, Y8
+	VCVTPS2DQ    Y9, Y9
+	VCVTDQ2PS    Y8, Y10
+	VCVTDQ2PS    Y9, Y11
+	VMOVAPS      Y6, Y6
+	VMOVAPS      Y7, Y7
+	VFNMADD231PS splat3f317218<>+0(SB), Y10, Y6
+	VFNMADD231PS splat3f317218<>+0(SB), Y11, Y7
+	VFNMADD231PS splatb102e308<>+0(SB), Y10, Y6
+	VFNMADD231PS splatb102e308<>+0(SB), Y11, Y7
+	VMOVUPS      splat39500d01<>+0(SB), Y10
+	VMOVUPS      splat39500d01<>+0(SB), Y11
+	VFMADD213PS  splat3ab60b61<>+0(SB), Y6, Y10
+	VFMADD213PS  splat3ab60b61<>+0(SB), Y7, Y11
+	VFMADD213PS  splat3c088889<>+0(SB), Y6, Y10
+	VFMADD213PS  splat3c088889<>+0(SB), Y7, Y11
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Y6, Y10
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Y7, Y11
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Y6, Y10
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Y7, Y11
+	VFMADD213PS  splat3f000000<>+0(SB), Y6, Y10
+	VFMADD213PS  splat3f000000<>+0(SB), Y7, Y11
+	VFMADD213PS  splat3f800000<>+0(SB), Y6, Y10
+	VFMADD213PS  splat3f800000<>+0(SB), Y7, Y11
+	VMULPS       Y10, Y6, Y6
+	VMULPS       Y11, Y7, Y7
+	VADDPS       splat3f800000<>+0(SB), Y6, Y6
+	VADDPS       splat3f800000<>+0(SB), Y7, Y7
+	VPSRAD       $0x01, Y8, Y10
+	VPSRAD       $0x01, Y9, Y11
+	VPADDD       splat0000007f<>+0(SB), Y10, Y12
+	VPADDD       splat0000007f<>+0(SB), Y11, Y13
+	VPSLLD       $0x17, Y12, Y12
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y12, Y6, Y6
+	VMULPS       Y13, Y7, Y7
+	VPSUBD       Y10, Y8, Y8
+	VPSUBD       Y11, Y9, Y9
+	VPADDD       splat0000007f<>+0(SB), Y8, Y8
+	VPADDD       splat0000007f<>+0(SB), Y9, Y9
+	VPSLLD       $0x17, Y8, Y8
+	VPSLLD       $0x17, Y9, Y9
+	VMULPS       Y8, Y6, Y6
+	VMULPS       Y9, Y7, Y7
+	VMOVUPS      splat3f07dc22<>+0(SB), Y8
+	VMOVUPS      splat3f07dc22<>+0(SB), Y9
+	VFMADD213PS  splatbf3a00e3<>+0(SB), Y4, Y8
+	VFMADD213PS  splatbf3a00e3<>+0(SB), Y5, Y9
+	VFMADD213PS  splat3f35f0e3<>+0(SB), Y4, Y8
+	VFMADD213PS  splat3f35f0e3<>+0(SB), Y5, Y9
+	VFMADD213PS  splatbe11a98e<>+0(SB), Y4, Y8
+	VFMADD213PS  splatbe11a98e<>+0(SB), Y5, Y9
+	VFMADD213PS  splat3e027906<>+0(SB), Y4, Y8
+	VFMADD213PS  splat3e027906<>+0(SB), Y5, Y9
+	VMULPS       Y4, Y8, Y4
+	VMULPS       Y5, Y9, Y5
+	VMULPS       Y6, Y4, Y4
+	VMULPS       Y7, Y5, Y5
+	VMOVUPS      splat3f800000<>+0(SB), Y8
+	VMOVUPS      splat3f800000<>+0(SB), Y9
+	VSUBPS       Y4, Y8, Y8
+	VSUBPS       Y5, Y9, Y9
+	VBLENDVPS    Y2, Y4, Y8, Y4
+	VBLENDVPS    Y3, Y5, Y9, Y5
+	VMULPS       splat3ecc422a<>+0(SB), Y6, Y6
+	VMULPS       splat3ecc422a<>+0(SB), Y7, Y7
+	VFMADD231PS  Y6, Y2, Y4
+	VFMADD231PS  Y7, Y3, Y5
+	VMULPS       Y4, Y0, Y0
+	VMULPS       Y5, Y1, Y1
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      Y1, 32(AX)
+	ADDQ         $0x00000040, AX
+	SUBQ         $0x10, CX
+	JMP          group
+
+singly:
 	CMPQ CX, $0x08
 	JL   tail
 
 loop:
 	VMOVUPS      (DX), Y0
+	ADDQ         BX, DX
 	VMOVUPS      (SI), Y1
+	ADDQ         DI, SI
+	VANDPS       splat7fffffff<>+0(SB), Y1, Y2
+	VMOVUPS      splat3e6d3388<>+0(SB), Y3
+	VFMADD213PS  splat3f800000<>+0(SB), Y2, Y3
 	VMOVUPS      splat3f800000<>+0(SB), Y2
-	VANDPS       splat7fffffff<>+0(SB), Y1, Y3
-	VMOVUPS      splat3e6d3388<>+0(SB), Y4
-	VFMADD213PS  splat3f800000<>+0(SB), Y3, Y4
-	VDIVPS       Y4, Y2, Y2
+	VDIVPS       Y3, Y2, Y2
 	VMULPS       Y1, Y1, Y3
 	VMULPS       splatbf000000<>+0(SB), Y3, Y3
 	VMOVUPS      splatc2d00000<>+0(SB), Y4
 	VMAXPS       Y3, Y4, Y3
-	VMOVUPS      splat42b20000<>+0(SB), Y4
-	VMINPS       Y3, Y4, Y3
 	VMULPS       splat3fb8aa3b<>+0(SB), Y3, Y4
 	VCVTPS2DQ    Y4, Y4
 	VCVTDQ2PS    Y4, Y5
@@ -17642,8 +19295,8 @@ loop:
 	VFMADD213PS  splat3f000000<>+0(SB), Y3, Y5
 	VFMADD213PS  splat3f800000<>+0(SB), Y3, Y5
 	VMULPS       Y5, Y3, Y3
-	VPSRAD       $0x01, Y4, Y5
 	VADDPS       splat3f800000<>+0(SB), Y3, Y3
+	VPSRAD       $0x01, Y4, Y5
 	VPADDD       splat0000007f<>+0(SB), Y5, Y6
 	VPSLLD       $0x17, Y6, Y6
 	VMULPS       Y6, Y3, Y3
@@ -17665,9 +19318,7 @@ loop:
 	VFMADD231PS  Y3, Y1, Y2
 	VMULPS       Y2, Y0, Y0
 	VMOVUPS      Y0, (AX)
-	ADDQ         BX, DX
-	ADDQ         DI, SI
-	ADDQ         $0x20, AX
+	ADDQ         $0x00000020, AX
 	SUBQ         $0x08, CX
 	CMPQ         CX, $0x08
 	JGE          loop
@@ -17675,22 +19326,22 @@ loop:
 tail:
 	TESTQ        CX, CX
 	JZ           done
-	LEAQ         masks<>+0(SB), BX
+	LEAQ         masks<>+0(SB), R8
 	NEGQ         CX
-	VMOVUPS      32(BX)(CX*4), Y0
+	VMOVUPS      32(R8)(CX*4), Y0
 	VMASKMOVPS   (DX), Y0, Y1
+	ADDQ         BX, DX
 	VMASKMOVPS   (SI), Y0, Y2
+	ADDQ         DI, SI
+	VANDPS       splat7fffffff<>+0(SB), Y2, Y3
+	VMOVUPS      splat3e6d3388<>+0(SB), Y4
+	VFMADD213PS  splat3f800000<>+0(SB), Y3, Y4
 	VMOVUPS      splat3f800000<>+0(SB), Y3
-	VANDPS       splat7fffffff<>+0(SB), Y2, Y4
-	VMOVUPS      splat3e6d3388<>+0(SB), Y5
-	VFMADD213PS  splat3f800000<>+0(SB), Y4, Y5
-	VDIVPS       Y5, Y3, Y3
+	VDIVPS       Y4, Y3, Y3
 	VMULPS       Y2, Y2, Y4
 	VMULPS       splatbf000000<>+0(SB), Y4, Y4
 	VMOVUPS      splatc2d00000<>+0(SB), Y5
 	VMAXPS       Y4, Y5, Y4
-	VMOVUPS      splat42b20000<>+0(SB), Y5
-	VMINPS       Y4, Y5, Y4
 	VMULPS       splat3fb8aa3b<>+0(SB), Y4, Y5
 	VCVTPS2DQ    Y5, Y5
 	VCVTDQ2PS    Y5, Y6
@@ -17705,8 +19356,8 @@ tail:
 	VFMADD213PS  splat3f000000<>+0(SB), Y4, Y6
 	VFMADD213PS  splat3f800000<>+0(SB), Y4, Y6
 	VMULPS       Y6, Y4, Y4
-	VPSRAD       $0x01, Y5, Y6
 	VADDPS       splat3f800000<>+0(SB), Y4, Y4
+	VPSRAD       $0x01, Y5, Y6
 	VPADDD       splat0000007f<>+0(SB), Y6, Y7
 	VPSLLD       $0x17, Y7, Y7
 	VMULPS       Y7, Y4, Y4
@@ -17728,6 +19379,1226 @@ tail:
 	VFMADD231PS  Y4, Y2, Y3
 	VMULPS       Y3, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (AX)
+	ADDQ         $0x00000020, AX
+
+done:
+	VZEROUPPER
+	RET
+
+// func mapExpAVX512(out []float32, a []float32, b []float32)
+// Requires: AVX, AVX512F, BMI2
+TEXT ·mapExpAVX512(SB), NOSPLIT, $64-72
+	MOVQ         out_base+0(FP), AX
+	MOVQ         out_len+8(FP), CX
+	MOVQ         a_base+24(FP), DX
+	MOVQ         $0x00000040, BX
+	MOVQ         a_len+32(FP), SI
+	CMPQ         SI, $0x01
+	JNE          aReady
+	VBROADCASTSS (DX), Z0
+	VMOVUPS      Z0, (SP)
+	LEAQ         (SP), DX
+	XORQ         BX, BX
+
+aReady:
+group:
+	CMPQ         CX, $0x40
+	JL           singly
+	VMOVUPS      (DX), Z0
+	ADDQ         BX, DX
+	VMOVUPS      (DX), Z1
+	ADDQ         BX, DX
+	VMOVUPS      (DX), Z2
+	ADDQ         BX, DX
+	VMOVUPS      (DX), Z3
+	ADDQ         BX, DX
+	VMOVUPS      splatc2d00000<>+0(SB), Z4
+	VMOVUPS      splatc2d00000<>+0(SB), Z5
+	VMOVUPS      splatc2d00000<>+0(SB), Z6
+	VMOVUPS      splatc2d00000<>+0(SB), Z7
+	VMAXPS       Z0, Z4, Z0
+	VMAXPS       Z1, Z5, Z1
+	VMAXPS       Z2, Z6, Z2
+	VMAXPS       Z3, Z7, Z3
+	VMOVUPS      splat42b20000<>+0(SB), Z4
+	VMOVUPS      splat42b20000<>+0(SB), Z5
+	VMOVUPS      splat42b20000<>+0(SB), Z6
+	VMOVUPS      splat42b20000<>+0(SB), Z7
+	VMINPS       Z0, Z4, Z0
+	VMINPS       Z1, Z5, Z1
+	VMINPS       Z2, Z6, Z2
+	VMINPS       Z3, Z7, Z3
+	VMULPS       splat3fb8aa3b<>+0(SB), Z0, Z4
+	VMULPS       splat3fb8aa3b<>+0(SB), Z1, Z5
+	VMULPS       splat3fb8aa3b<>+0(SB), Z2, Z6
+	VMULPS       splat3fb8aa3b<>+0(SB), Z3, Z7
+	VCVTPS2DQ    Z4, Z4
+	VCVTPS2DQ    Z5, Z5
+	VCVTPS2DQ    Z6, Z6
+	VCVTPS2DQ    Z7, Z7
+	VCVTDQ2PS    Z4, Z4
+	VCVTDQ2PS    Z5, Z5
+	VCVTDQ2PS    Z6, Z6
+	VCVTDQ2PS    Z7, Z7
+	VMOVAPS      Z0, Z0
+	VMOVAPS      Z1, Z1
+	VMOVAPS      Z2, Z2
+	VMOVAPS      Z3, Z3
+	VFNMADD231PS splat3f317218<>+0(SB), Z4, Z0
+	VFNMADD231PS splat3f317218<>+0(SB), Z5, Z1
+	VFNMADD231PS splat3f317218<>+0(SB), Z6, Z2
+	VFNMADD231PS splat3f317218<>+0(SB), Z7, Z3
+	VFNMADD231PS splatb102e308<>+0(SB), Z4, Z0
+	VFNMADD231PS splatb102e308<>+0(SB), Z5, Z1
+	VFNMADD231PS splatb102e308<>+0(SB), Z6, Z2
+	VFNMADD231PS splatb102e308<>+0(SB), Z7, Z3
+	VMOVUPS      splat39500d01<>+0(SB), Z8
+	VMOVUPS      splat39500d01<>+0(SB), Z9
+	VMOVUPS      splat39500d01<>+0(SB), Z10
+	VMOVUPS      splat39500d01<>+0(SB), Z11
+	VFMADD213PS  splat3ab60b61<>+0(SB), Z0, Z8
+	VFMADD213PS  splat3ab60b61<>+0(SB), Z1, Z9
+	VFMADD213PS  splat3ab60b61<>+0(SB), Z2, Z10
+	VFMADD213PS  splat3ab60b61<>+0(SB), Z3, Z11
+	VFMADD213PS  splat3c088889<>+0(SB), Z0, Z8
+	VFMADD213PS  splat3c088889<>+0(SB), Z1, Z9
+	VFMADD213PS  splat3c088889<>+0(SB), Z2, Z10
+	VFMADD213PS  splat3c088889<>+0(SB), Z3, Z11
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Z0, Z8
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Z1, Z9
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Z2, Z10
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Z3, Z11
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Z0, Z8
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Z1, Z9
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Z2, Z10
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Z3, Z11
+	VFMADD213PS  splat3f000000<>+0(SB), Z0, Z8
+	VFMADD213PS  splat3f000000<>+0(SB), Z1, Z9
+	VFMADD213PS  splat3f000000<>+0(SB), Z2, Z10
+	VFMADD213PS  splat3f000000<>+0(SB), Z3, Z11
+	VFMADD213PS  splat3f800000<>+0(SB), Z0, Z8
+	VFMADD213PS  splat3f800000<>+0(SB), Z1, Z9
+	VFMADD213PS  splat3f800000<>+0(SB), Z2, Z10
+	VFMADD213PS  splat3f800000<>+0(SB), Z3, Z11
+	VMULPS       Z8, Z0, Z0
+	VMULPS       Z9, Z1, Z1
+	VMULPS       Z10, Z2, Z2
+	VMULPS       Z11, Z3, Z3
+	VADDPS       splat3f800000<>+0(SB), Z0, Z0
+	VADDPS       splat3f800000<>+0(SB), Z1, Z1
+	VADDPS       splat3f800000<>+0(SB), Z2, Z2
+	VADDPS       splat3f800000<>+0(SB), Z3, Z3
+	VSCALEFPS    Z4, Z0, Z0
+	VSCALEFPS    Z5, Z1, Z1
+	VSCALEFPS    Z6, Z2, Z2
+	VSCALEFPS    Z7, Z3, Z3
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	VMOVUPS      Z2, 128(AX)
+	VMOVUPS      Z3, 192(AX)
+	ADDQ         $0x00000100, AX
+	SUBQ         $0x40, CX
+	JMP          group
+
+singly:
+	CMPQ CX, $0x10
+	JL   tail
+
+loop:
+	VMOVUPS      (DX), Z0
+	ADDQ         BX, DX
+	VMOVUPS      splatc2d00000<>+0(SB), Z1
+	VMAXPS       Z0, Z1, Z0
+	VMOVUPS      splat42b20000<>+0(SB), Z1
+	VMINPS       Z0, Z1, Z0
+	VMULPS       splat3fb8aa3b<>+0(SB), Z0, Z1
+	VCVTPS2DQ    Z1, Z1
+	VCVTDQ2PS    Z1, Z1
+	VMOVAPS      Z0, Z0
+	VFNMADD231PS splat3f317218<>+0(SB), Z1, Z0
+	VFNMADD231PS splatb102e308<>+0(SB), Z1, Z0
+	VMOVUPS      splat39500d01<>+0(SB), Z2
+	VFMADD213PS  splat3ab60b61<>+0(SB), Z0, Z2
+	VFMADD213PS  splat3c088889<>+0(SB), Z0, Z2
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Z0, Z2
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Z0, Z2
+	VFMADD213PS  splat3f000000<>+0(SB), Z0, Z2
+	VFMADD213PS  splat3f800000<>+0(SB), Z0, Z2
+	VMULPS       Z2, Z0, Z0
+	VADDPS       splat3f800000<>+0(SB), Z0, Z0
+	VSCALEFPS    Z1, Z0, Z0
+	VMOVUPS      Z0, (AX)
+	ADDQ         $0x00000040, AX
+	SUBQ         $0x10, CX
+	CMPQ         CX, $0x10
+	JGE          loop
+
+tail:
+	TESTQ        CX, CX
+	JZ           done
+	LEAQ         (CX), CX
+	MOVQ         $-1, SI
+	BZHIQ        CX, SI, SI
+	KMOVW        SI, K1
+	VMOVUPS.Z    (DX), K1, Z0
+	ADDQ         BX, DX
+	VMOVUPS      splatc2d00000<>+0(SB), Z1
+	VMAXPS       Z0, Z1, Z0
+	VMOVUPS      splat42b20000<>+0(SB), Z1
+	VMINPS       Z0, Z1, Z0
+	VMULPS       splat3fb8aa3b<>+0(SB), Z0, Z1
+	VCVTPS2DQ    Z1, Z1
+	VCVTDQ2PS    Z1, Z1
+	VMOVAPS      Z0, Z0
+	VFNMADD231PS splat3f317218<>+0(SB), Z1, Z0
+	VFNMADD231PS splatb102e308<>+0(SB), Z1, Z0
+	VMOVUPS      splat39500d01<>+0(SB), Z2
+	VFMADD213PS  splat3ab60b61<>+0(SB), Z0, Z2
+	VFMADD213PS  splat3c088889<>+0(SB), Z0, Z2
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Z0, Z2
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Z0, Z2
+	VFMADD213PS  splat3f000000<>+0(SB), Z0, Z2
+	VFMADD213PS  splat3f800000<>+0(SB), Z0, Z2
+	VMULPS       Z2, Z0, Z0
+	VADDPS       splat3f800000<>+0(SB), Z0, Z0
+	VSCALEFPS    Z1, Z0, Z0
+	VMOVUPS      Z0, K1, (AX)
+	ADDQ         $0x00000040, AX
+
+done:
+	VZEROUPPER
+	RET
+
+// func mapTanhAVX512(out []float32, a []float32, b []float32)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2
+TEXT ·mapTanhAVX512(SB), NOSPLIT, $64-72
+	MOVQ         out_base+0(FP), AX
+	MOVQ         out_len+8(FP), CX
+	MOVQ         a_base+24(FP), DX
+	MOVQ         $0x00000040, BX
+	MOVQ         a_len+32(FP), SI
+	CMPQ         SI, $0x01
+	JNE          aReady
+	VBROADCASTSS (DX), Z0
+	VMOVUPS      Z0, (SP)
+	LEAQ         (SP), DX
+	XORQ         BX, BX
+
+aReady:
+group:
+	CMPQ         CX, $0x40
+	JL           singly
+	VMOVUPS      (DX), Z0
+	ADDQ         BX, DX
+	VMOVUPS      (DX), Z1
+	ADDQ         BX, DX
+	VMOVUPS      (DX), Z2
+	ADDQ         BX, DX
+	VMOVUPS      (DX), Z3
+	ADDQ         BX, DX
+	VANDPS       splat7fffffff<>+0(SB), Z0, Z4
+	VANDPS       splat7fffffff<>+0(SB), Z1, Z5
+	VANDPS       splat7fffffff<>+0(SB), Z2, Z6
+	VANDPS       splat7fffffff<>+0(SB), Z3, Z7
+	VMOVUPS      splat41200000<>+0(SB), Z8
+	VMOVUPS      splat41200000<>+0(SB), Z9
+	VMOVUPS      splat41200000<>+0(SB), Z10
+	VMOVUPS      splat41200000<>+0(SB), Z11
+	VMINPS       Z4, Z8, Z4
+	VMINPS       Z5, Z9, Z5
+	VMINPS       Z6, Z10, Z6
+	VMINPS       Z7, Z11, Z7
+	VADDPS       Z4, Z4, Z4
+	VADDPS       Z5, Z5, Z5
+	VADDPS       Z6, Z6, Z6
+	VADDPS       Z7, Z7, Z7
+	VMULPS       splat3fb8aa3b<>+0(SB), Z4, Z8
+	VMULPS       splat3fb8aa3b<>+0(SB), Z5, Z9
+	VMULPS       splat3fb8aa3b<>+0(SB), Z6, Z10
+	VMULPS       splat3fb8aa3b<>+0(SB), Z7, Z11
+	VCVTPS2DQ    Z8, Z8
+	VCVTPS2DQ    Z9, Z9
+	VCVTPS2DQ    Z10, Z10
+	VCVTPS2DQ    Z11, Z11
+	VCVTDQ2PS    Z8, Z12
+	VCVTDQ2PS    Z9, Z13
+	VCVTDQ2PS    Z10, Z14
+	VCVTDQ2PS    Z11, Z15
+	VMOVAPS      Z4, Z4
+	VMOVAPS      Z5, Z5
+	VMOVAPS      Z6, Z6
+	VMOVAPS      Z7, Z7
+	VFNMADD231PS splat3f317218<>+0(SB), Z12, Z4
+	VFNMADD231PS splat3f317218<>+0(SB), Z13, Z5
+	VFNMADD231PS splat3f317218<>+0(SB), Z14, Z6
+	VFNMADD231PS splat3f317218<>+0(SB), Z15, Z7
+	VFNMADD231PS splatb102e308<>+0(SB), Z12, Z4
+	VFNMADD231PS splatb102e308<>+0(SB), Z13, Z5
+	VFNMADD231PS splatb102e308<>+0(SB), Z14, Z6
+	VFNMADD231PS splatb102e308<>+0(SB), Z15, Z7
+	VMOVUPS      splat39500d01<>+0(SB), Z12
+	VMOVUPS      splat39500d01<>+0(SB), Z13
+	VMOVUPS      splat39500d01<>+0(SB), Z14
+	VMOVUPS      splat39500d01<>+0(SB), Z15
+	VFMADD213PS  splat3ab60b61<>+0(SB), Z4, Z12
+	VFMADD213PS  splat3ab60b61<>+0(SB), Z5, Z13
+	VFMADD213PS  splat3ab60b61<>+0(SB), Z6, Z14
+	VFMADD213PS  splat3ab60b61<>+0(SB), Z7, Z15
+	VFMADD213PS  splat3c088889<>+0(SB), Z4, Z12
+	VFMADD213PS  splat3c088889<>+0(SB), Z5, Z13
+	VFMADD213PS  splat3c088889<>+0(SB), Z6, Z14
+	VFMADD213PS  splat3c088889<>+0(SB), Z7, Z15
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Z4, Z12
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Z5, Z13
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Z6, Z14
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Z7, Z15
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Z4, Z12
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Z5, Z13
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Z6, Z14
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Z7, Z15
+	VFMADD213PS  splat3f000000<>+0(SB), Z4, Z12
+	VFMADD213PS  splat3f000000<>+0(SB), Z5, Z13
+	VFMADD213PS  splat3f000000<>+0(SB), Z6, Z14
+	VFMADD213PS  splat3f000000<>+0(SB), Z7, Z15
+	VFMADD213PS  splat3f800000<>+0(SB), Z4, Z12
+	VFMADD213PS  splat3f800000<>+0(SB), Z5, Z13
+	VFMADD213PS  splat3f800000<>+0(SB), Z6, Z14
+	VFMADD213PS  splat3f800000<>+0(SB), Z7, Z15
+	VMULPS       Z12, Z4, Z4
+	VMULPS       Z13, Z5, Z5
+	VMULPS       Z14, Z6, Z6
+	VMULPS       Z15, Z7, Z7
+	VPADDD       splat0000007f<>+0(SB), Z8, Z8
+	VPADDD       splat0000007f<>+0(SB), Z9, Z9
+	VPADDD       splat0000007f<>+0(SB), Z10, Z10
+	VPADDD       splat0000007f<>+0(SB), Z11, Z11
+	VPSLLD       $0x17, Z8, Z8
+	VPSLLD       $0x17, Z9, Z9
+	VPSLLD       $0x17, Z10, Z10
+	VPSLLD       $0x17, Z11, Z11
+	VSUBPS       splat3f800000<>+0(SB), Z8, Z12
+	VSUBPS       splat3f800000<>+0(SB), Z9, Z13
+	VSUBPS       splat3f800000<>+0(SB), Z10, Z14
+	VSUBPS       splat3f800000<>+0(SB), Z11, Z15
+	VFMADD231PS  Z8, Z4, Z12
+	VFMADD231PS  Z9, Z5, Z13
+	VFMADD231PS  Z10, Z6, Z14
+	VFMADD231PS  Z11, Z7, Z15
+	VADDPS       splat40000000<>+0(SB), Z12, Z4
+	VADDPS       splat40000000<>+0(SB), Z13, Z5
+	VADDPS       splat40000000<>+0(SB), Z14, Z6
+	VADDPS       splat40000000<>+0(SB), Z15, Z7
+	VDIVPS       Z4, Z12, Z4
+	VDIVPS       Z5, Z13, Z5
+	VDIVPS       Z6, Z14, Z6
+	VDIVPS       Z7, Z15, Z7
+	VANDPS       splat80000000<>+0(SB), Z0, Z0
+	VANDPS       splat80000000<>+0(SB), Z1, Z1
+	VANDPS       splat80000000<>+0(SB), Z2, Z2
+	VANDPS       splat80000000<>+0(SB), Z3, Z3
+	VORPS        Z0, Z4, Z0
+	VORPS        Z1, Z5, Z1
+	VORPS        Z2, Z6, Z2
+	VORPS        Z3, Z7, Z3
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	VMOVUPS      Z2, 128(AX)
+	VMOVUPS      Z3, 192(AX)
+	ADDQ         $0x00000100, AX
+	SUBQ         $0x40, CX
+	JMP          group
+
+singly:
+	CMPQ CX, $0x10
+	JL   tail
+
+loop:
+	VMOVUPS      (DX), Z0
+	ADDQ         BX, DX
+	VANDPS       splat7fffffff<>+0(SB), Z0, Z1
+	VMOVUPS      splat41200000<>+0(SB), Z2
+	VMINPS       Z1, Z2, Z1
+	VADDPS       Z1, Z1, Z1
+	VMULPS       splat3fb8aa3b<>+0(SB), Z1, Z2
+	VCVTPS2DQ    Z2, Z2
+	VCVTDQ2PS    Z2, Z3
+	VMOVAPS      Z1, Z1
+	VFNMADD231PS splat3f317218<>+0(SB), Z3, Z1
+	VFNMADD231PS splatb102e308<>+0(SB), Z3, Z1
+	VMOVUPS      splat39500d01<>+0(SB), Z3
+	VFMADD213PS  splat3ab60b61<>+0(SB), Z1, Z3
+	VFMADD213PS  splat3c088889<>+0(SB), Z1, Z3
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Z1, Z3
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Z1, Z3
+	VFMADD213PS  splat3f000000<>+0(SB), Z1, Z3
+	VFMADD213PS  splat3f800000<>+0(SB), Z1, Z3
+	VMULPS       Z3, Z1, Z1
+	VPADDD       splat0000007f<>+0(SB), Z2, Z2
+	VPSLLD       $0x17, Z2, Z2
+	VSUBPS       splat3f800000<>+0(SB), Z2, Z3
+	VFMADD231PS  Z2, Z1, Z3
+	VADDPS       splat40000000<>+0(SB), Z3, Z1
+	VDIVPS       Z1, Z3, Z1
+	VANDPS       splat80000000<>+0(SB), Z0, Z0
+	VORPS        Z0, Z1, Z0
+	VMOVUPS      Z0, (AX)
+	ADDQ         $0x00000040, AX
+	SUBQ         $0x10, CX
+	CMPQ         CX, $0x10
+	JGE          loop
+
+tail:
+	TESTQ        CX, CX
+	JZ           done
+	LEAQ         (CX), CX
+	MOVQ         $-1, SI
+	BZHIQ        CX, SI, SI
+	KMOVW        SI, K1
+	VMOVUPS.Z    (DX), K1, Z0
+	ADDQ         BX, DX
+	VANDPS       splat7fffffff<>+0(SB), Z0, Z1
+	VMOVUPS      splat41200000<>+0(SB), Z2
+	VMINPS       Z1, Z2, Z1
+	VADDPS       Z1, Z1, Z1
+	VMULPS       splat3fb8aa3b<>+0(SB), Z1, Z2
+	VCVTPS2DQ    Z2, Z2
+	VCVTDQ2PS    Z2, Z3
+	VMOVAPS      Z1, Z1
+	VFNMADD231PS splat3f317218<>+0(SB), Z3, Z1
+	VFNMADD231PS splatb102e308<>+0(SB), Z3, Z1
+	VMOVUPS      splat39500d01<>+0(SB), Z3
+	VFMADD213PS  splat3ab60b61<>+0(SB), Z1, Z3
+	VFMADD213PS  splat3c088889<>+0(SB), Z1, Z3
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Z1, Z3
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Z1, Z3
+	VFMADD213PS  splat3f000000<>+0(SB), Z1, Z3
+	VFMADD213PS  splat3f800000<>+0(SB), Z1, Z3
+	VMULPS       Z3, Z1, Z1
+	VPADDD       splat0000007f<>+0(SB), Z2, Z2
+	VPSLLD       $0x17, Z2, Z2
+	VSUBPS       splat3f800000<>+0(SB), Z2, Z3
+	VFMADD231PS  Z2, Z1, Z3
+	VADDPS       splat40000000<>+0(SB), Z3, Z1
+	VDIVPS       Z1, Z3, Z1
+	VANDPS       splat80000000<>+0(SB), Z0, Z0
+	VORPS        Z0, Z1, Z0
+	VMOVUPS      Z0, K1, (AX)
+	ADDQ         $0x00000040, AX
+
+done:
+	VZEROUPPER
+	RET
+
+// func mapSigmoidAVX512(out []float32, a []float32, b []float32)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2
+TEXT ·mapSigmoidAVX512(SB), NOSPLIT, $64-72
+	MOVQ         out_base+0(FP), AX
+	MOVQ         out_len+8(FP), CX
+	MOVQ         a_base+24(FP), DX
+	MOVQ         $0x00000040, BX
+	MOVQ         a_len+32(FP), SI
+	CMPQ         SI, $0x01
+	JNE          aReady
+	VBROADCASTSS (DX), Z0
+	VMOVUPS      Z0, (SP)
+	LEAQ         (SP), DX
+	XORQ         BX, BX
+
+aReady:
+group:
+	CMPQ         CX, $0x40
+	JL           singly
+	VMOVUPS      (DX), Z0
+	ADDQ         BX, DX
+	VMOVUPS      (DX), Z1
+	ADDQ         BX, DX
+	VMOVUPS      (DX), Z2
+	ADDQ         BX, DX
+	VMOVUPS      (DX), Z3
+	ADDQ         BX, DX
+	VXORPS       splat80000000<>+0(SB), Z0, Z0
+	VXORPS       splat80000000<>+0(SB), Z1, Z1
+	VXORPS       splat80000000<>+0(SB), Z2, Z2
+	VXORPS       splat80000000<>+0(SB), Z3, Z3
+	VMOVUPS      splatc2d00000<>+0(SB), Z4
+	VMOVUPS      splatc2d00000<>+0(SB), Z5
+	VMOVUPS      splatc2d00000<>+0(SB), Z6
+	VMOVUPS      splatc2d00000<>+0(SB), Z7
+	VMAXPS       Z0, Z4, Z0
+	VMAXPS       Z1, Z5, Z1
+	VMAXPS       Z2, Z6, Z2
+	VMAXPS       Z3, Z7, Z3
+	VMOVUPS      splat42b20000<>+0(SB), Z4
+	VMOVUPS      splat42b20000<>+0(SB), Z5
+	VMOVUPS      splat42b20000<>+0(SB), Z6
+	VMOVUPS      splat42b20000<>+0(SB), Z7
+	VMINPS       Z0, Z4, Z0
+	VMINPS       Z1, Z5, Z1
+	VMINPS       Z2, Z6, Z2
+	VMINPS       Z3, Z7, Z3
+	VMULPS       splat3fb8aa3b<>+0(SB), Z0, Z4
+	VMULPS       splat3fb8aa3b<>+0(SB), Z1, Z5
+	VMULPS       splat3fb8aa3b<>+0(SB), Z2, Z6
+	VMULPS       splat3fb8aa3b<>+0(SB), Z3, Z7
+	VCVTPS2DQ    Z4, Z4
+	VCVTPS2DQ    Z5, Z5
+	VCVTPS2DQ    Z6, Z6
+	VCVTPS2DQ    Z7, Z7
+	VCVTDQ2PS    Z4, Z4
+	VCVTDQ2PS    Z5, Z5
+	VCVTDQ2PS    Z6, Z6
+	VCVTDQ2PS    Z7, Z7
+	VMOVAPS      Z0, Z0
+	VMOVAPS      Z1, Z1
+	VMOVAPS      Z2, Z2
+	VMOVAPS      Z3, Z3
+	VFNMADD231PS splat3f317218<>+0(SB), Z4, Z0
+	VFNMADD231PS splat3f317218<>+0(SB), Z5, Z1
+	VFNMADD231PS splat3f317218<>+0(SB), Z6, Z2
+	VFNMADD231PS splat3f317218<>+0(SB), Z7, Z3
+	VFNMADD231PS splatb102e308<>+0(SB), Z4, Z0
+	VFNMADD231PS splatb102e308<>+0(SB), Z5, Z1
+	VFNMADD231PS splatb102e308<>+0(SB), Z6, Z2
+	VFNMADD231PS splatb102e308<>+0(SB), Z7, Z3
+	VMOVUPS      splat39500d01<>+0(SB), Z8
+	VMOVUPS      splat39500d01<>+0(SB), Z9
+	VMOVUPS      splat39500d01<>+0(SB), Z10
+	VMOVUPS      splat39500d01<>+0(SB), Z11
+	VFMADD213PS  splat3ab60b61<>+0(SB), Z0, Z8
+	VFMADD213PS  splat3ab60b61<>+0(SB), Z1, Z9
+	VFMADD213PS  splat3ab60b61<>+0(SB), Z2, Z10
+	VFMADD213PS  splat3ab60b61<>+0(SB), Z3, Z11
+	VFMADD213PS  splat3c088889<>+0(SB), Z0, Z8
+	VFMADD213PS  splat3c088889<>+0(SB), Z1, Z9
+	VFMADD213PS  splat3c088889<>+0(SB), Z2, Z10
+	VFMADD213PS  splat3c088889<>+0(SB), Z3, Z11
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Z0, Z8
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Z1, Z9
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Z2, Z10
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Z3, Z11
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Z0, Z8
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Z1, Z9
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Z2, Z10
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Z3, Z11
+	VFMADD213PS  splat3f000000<>+0(SB), Z0, Z8
+	VFMADD213PS  splat3f000000<>+0(SB), Z1, Z9
+	VFMADD213PS  splat3f000000<>+0(SB), Z2, Z10
+	VFMADD213PS  splat3f000000<>+0(SB), Z3, Z11
+	VFMADD213PS  splat3f800000<>+0(SB), Z0, Z8
+	VFMADD213PS  splat3f800000<>+0(SB), Z1, Z9
+	VFMADD213PS  splat3f800000<>+0(SB), Z2, Z10
+	VFMADD213PS  splat3f800000<>+0(SB), Z3, Z11
+	VMULPS       Z8, Z0, Z0
+	VMULPS       Z9, Z1, Z1
+	VMULPS       Z10, Z2, Z2
+	VMULPS       Z11, Z3, Z3
+	VADDPS       splat3f800000<>+0(SB), Z0, Z0
+	VADDPS       splat3f800000<>+0(SB), Z1, Z1
+	VADDPS       splat3f800000<>+0(SB), Z2, Z2
+	VADDPS       splat3f800000<>+0(SB), Z3, Z3
+	VSCALEFPS    Z4, Z0, Z0
+	VSCALEFPS    Z5, Z1, Z1
+	VSCALEFPS    Z6, Z2, Z2
+	VSCALEFPS    Z7, Z3, Z3
+	VADDPS       splat3f800000<>+0(SB), Z0, Z0
+	VADDPS       splat3f800000<>+0(SB), Z1, Z1
+	VADDPS       splat3f800000<>+0(SB), Z2, Z2
+	VADDPS       splat3f800000<>+0(SB), Z3, Z3
+	VMOVUPS      splat3f800000<>+0(SB), Z4
+	VMOVUPS      splat3f800000<>+0(SB), Z5
+	VMOVUPS      splat3f800000<>+0(SB), Z6
+	VMOVUPS      splat3f800000<>+0(SB), Z7
+	VDIVPS       Z0, Z4, Z0
+	VDIVPS       Z1, Z5, Z1
+	VDIVPS       Z2, Z6, Z2
+	VDIVPS       Z3, Z7, Z3
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	VMOVUPS      Z2, 128(AX)
+	VMOVUPS      Z3, 192(AX)
+	ADDQ         $0x00000100, AX
+	SUBQ         $0x40, CX
+	JMP          group
+
+singly:
+	CMPQ CX, $0x10
+	JL   tail
+
+loop:
+	VMOVUPS      (DX), Z0
+	ADDQ         BX, DX
+	VXORPS       splat80000000<>+0(SB), Z0, Z0
+	VMOVUPS      splatc2d00000<>+0(SB), Z1
+	VMAXPS       Z0, Z1, Z0
+	VMOVUPS      splat42b20000<>+0(SB), Z1
+	VMINPS       Z0, Z1, Z0
+	VMULPS       splat3fb8aa3b<>+0(SB), Z0, Z1
+	VCVTPS2DQ    Z1, Z1
+	VCVTDQ2PS    Z1, Z1
+	VMOVAPS      Z0, Z0
+	VFNMADD231PS splat3f317218<>+0(SB), Z1, Z0
+	VFNMADD231PS splatb102e308<>+0(SB), Z1, Z0
+	VMOVUPS      splat39500d01<>+0(SB), Z2
+	VFMADD213PS  splat3ab60b61<>+0(SB), Z0, Z2
+	VFMADD213PS  splat3c088889<>+0(SB), Z0, Z2
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Z0, Z2
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Z0, Z2
+	VFMADD213PS  splat3f000000<>+0(SB), Z0, Z2
+	VFMADD213PS  splat3f800000<>+0(SB), Z0, Z2
+	VMULPS       Z2, Z0, Z0
+	VADDPS       splat3f800000<>+0(SB), Z0, Z0
+	VSCALEFPS    Z1, Z0, Z0
+	VADDPS       splat3f800000<>+0(SB), Z0, Z0
+	VMOVUPS      splat3f800000<>+0(SB), Z1
+	VDIVPS       Z0, Z1, Z0
+	VMOVUPS      Z0, (AX)
+	ADDQ         $0x00000040, AX
+	SUBQ         $0x10, CX
+	CMPQ         CX, $0x10
+	JGE          loop
+
+tail:
+	TESTQ        CX, CX
+	JZ           done
+	LEAQ         (CX), CX
+	MOVQ         $-1, SI
+	BZHIQ        CX, SI, SI
+	KMOVW        SI, K1
+	VMOVUPS.Z    (DX), K1, Z0
+	ADDQ         BX, DX
+	VXORPS       splat80000000<>+0(SB), Z0, Z0
+	VMOVUPS      splatc2d00000<>+0(SB), Z1
+	VMAXPS       Z0, Z1, Z0
+	VMOVUPS      splat42b20000<>+0(SB), Z1
+	VMINPS       Z0, Z1, Z0
+	VMULPS       splat3fb8aa3b<>+0(SB), Z0, Z1
+	VCVTPS2DQ    Z1, Z1
+	VCVTDQ2PS    Z1, Z1
+	VMOVAPS      Z0, Z0
+	VFNMADD231PS splat3f317218<>+0(SB), Z1, Z0
+	VFNMADD231PS splatb102e308<>+0(SB), Z1, Z0
+	VMOVUPS      splat39500d01<>+0(SB), Z2
+	VFMADD213PS  splat3ab60b61<>+0(SB), Z0, Z2
+	VFMADD213PS  splat3c088889<>+0(SB), Z0, Z2
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Z0, Z2
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Z0, Z2
+	VFMADD213PS  splat3f000000<>+0(SB), Z0, Z2
+	VFMADD213PS  splat3f800000<>+0(SB), Z0, Z2
+	VMULPS       Z2, Z0, Z0
+	VADDPS       splat3f800000<>+0(SB), Z0, Z0
+	VSCALEFPS    Z1, Z0, Z0
+	VADDPS       splat3f800000<>+0(SB), Z0, Z0
+	VMOVUPS      splat3f800000<>+0(SB), Z1
+	VDIVPS       Z0, Z1, Z0
+	VMOVUPS      Z0, K1, (AX)
+	ADDQ         $0x00000040, AX
+
+done:
+	VZEROUPPER
+	RET
+
+// func mapGeluAVX512(out []float32, a []float32, b []float32)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2
+TEXT ·mapGeluAVX512(SB), NOSPLIT, $64-72
+	MOVQ         out_base+0(FP), AX
+	MOVQ         out_len+8(FP), CX
+	MOVQ         a_base+24(FP), DX
+	MOVQ         $0x00000040, BX
+	MOVQ         a_len+32(FP), SI
+	CMPQ         SI, $0x01
+	JNE          aReady
+	VBROADCASTSS (DX), Z0
+	VMOVUPS      Z0, (SP)
+	LEAQ         (SP), DX
+	XORQ         BX, BX
+
+aReady:
+group:
+	CMPQ         CX, $0x40
+	JL           singly
+	VMOVUPS      (DX), Z0
+	ADDQ         BX, DX
+	VMOVUPS      (DX), Z7
+	ADDQ         BX, DX
+	VMOVUPS      (DX), Z8
+	ADDQ         BX, DX
+	VMOVUPS      (DX), Z9
+	ADDQ         BX, DX
+	VANDPS       splat7fffffff<>+0(SB), Z0, Z10
+	VANDPS       splat7fffffff<>+0(SB), Z7, Z11
+	VANDPS       splat7fffffff<>+0(SB), Z8, Z12
+	VANDPS       splat7fffffff<>+0(SB), Z9, Z13
+	VMOVUPS      splat3e6d3388<>+0(SB), Z14
+	VMOVUPS      splat3e6d3388<>+0(SB), Z15
+	VMOVUPS      splat3e6d3388<>+0(SB), Z16
+	VMOVUPS      splat3e6d3388<>+0(SB), Z17
+	VFMADD213PS  splat3f800000<>+0(SB), Z10, Z14
+	VFMADD213PS  splat3f800000<>+0(SB), Z11, Z15
+	VFMADD213PS  splat3f800000<>+0(SB), Z12, Z16
+	VFMADD213PS  splat3f800000<>+0(SB), Z13, Z17
+	VMOVUPS      splat3f800000<>+0(SB), Z10
+	VMOVUPS      splat3f800000<>+0(SB), Z11
+	VMOVUPS      splat3f800000<>+0(SB), Z12
+	VMOVUPS      splat3f800000<>+0(SB), Z13
+	VDIVPS       Z14, Z10, Z10
+	VDIVPS       Z15, Z11, Z11
+	VDIVPS       Z16, Z12, Z12
+	VDIVPS       Z17, Z13, Z13
+	VMULPS       Z0, Z0, Z14
+	VMULPS       Z7, Z7, Z15
+	VMULPS       Z8, Z8, Z16
+	VMULPS       Z9, Z9, Z17
+	VMULPS       splatbf000000<>+0(SB), Z14, Z14
+	VMULPS       splatbf000000<>+0(SB), Z15, Z15
+	VMULPS       splatbf000000<>+0(SB), Z16, Z16
+	VMULPS       splatbf000000<>+0(SB), Z17, Z17
+	VMOVUPS      splatc2d00000<>+0(SB), Z18
+	VMOVUPS      splatc2d00000<>+0(SB), Z19
+	VMOVUPS      splatc2d00000<>+0(SB), Z20
+	VMOVUPS      splatc2d00000<>+0(SB), Z21
+	VMAXPS       Z14, Z18, Z14
+	VMAXPS       Z15, Z19, Z15
+	VMAXPS       Z16, Z20, Z16
+	VMAXPS       Z17, Z21, Z17
+	VMULPS       splat3fb8aa3b<>+0(SB), Z14, Z18
+	VMULPS       splat3fb8aa3b<>+0(SB), Z15, Z19
+	VMULPS       splat3fb8aa3b<>+0(SB), Z16, Z20
+	VMULPS       splat3fb8aa3b<>+0(SB), Z17, Z21
+	VCVTPS2DQ    Z18, Z18
+	VCVTPS2DQ    Z19, Z19
+	VCVTPS2DQ    Z20, Z20
+	VCVTPS2DQ    Z21, Z21
+	VCVTDQ2PS    Z18, Z18
+	VCVTDQ2PS    Z19, Z19
+	VCVTDQ2PS    Z20, Z20
+	VCVTDQ2PS    Z21, Z21
+	VMOVAPS      Z14, Z14
+	VMOVAPS      Z15, Z15
+	VMOVAPS      Z16, Z16
+	VMOVAPS      Z17, Z17
+	VFNMADD231PS splat3f317218<>+0(SB), Z18, Z14
+	VFNMADD231PS splat3f317218<>+0(SB), Z19, Z15
+	VFNMADD231PS splat3f317218<>+0(SB), Z20, Z16
+	VFNMADD231PS splat3f317218<>+0(SB), Z21, Z17
+	VFNMADD231PS splatb102e308<>+0(SB), Z18, Z14
+	VFNMADD231PS splatb102e308<>+0(SB), Z19, Z15
+	VFNMADD231PS splatb102e308<>+0(SB), Z20, Z16
+	VFNMADD231PS splatb102e308<>+0(SB), Z21, Z17
+	VMOVUPS      splat39500d01<>+0(SB), Z22
+	VMOVUPS      splat39500d01<>+0(SB), Z23
+	VMOVUPS      splat39500d01<>+0(SB), Z24
+	VMOVUPS      splat39500d01<>+0(SB), Z25
+	VFMADD213PS  splat3ab60b61<>+0(SB), Z14, Z22
+	VFMADD213PS  splat3ab60b61<>+0(SB), Z15, Z23
+	VFMADD213PS  splat3ab60b61<>+0(SB), Z16, Z24
+	VFMADD213PS  splat3ab60b61<>+0(SB), Z17, Z25
+	VFMADD213PS  splat3c088889<>+0(SB), Z14, Z22
+	VFMADD213PS  splat3c088889<>+0(SB), Z15, Z23
+	VFMADD213PS  splat3c088889<>+0(SB), Z16, Z24
+	VFMADD213PS  splat3c088889<>+0(SB), Z17, Z25
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Z14, Z22
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Z15, Z23
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Z16, Z24
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Z17, Z25
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Z14, Z22
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Z15, Z23
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Z16, Z24
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Z17, Z25
+	VFMADD213PS  splat3f000000<>+0(SB), Z14, Z22
+	VFMADD213PS  splat3f000000<>+0(SB), Z15, Z23
+	VFMADD213PS  splat3f000000<>+0(SB), Z16, Z24
+	VFMADD213PS  splat3f000000<>+0(SB), Z17, Z25
+	VFMADD213PS  splat3f800000<>+0(SB), Z14, Z22
+	VFMADD213PS  splat3f800000<>+0(SB), Z15, Z23
+	VFMADD213PS  splat3f800000<>+0(SB), Z16, Z24
+	VFMADD213PS  splat3f800000<>+0(SB), Z17, Z25
+	VMULPS       Z22, Z14, Z14
+	VMULPS       Z23, Z15, Z15
+	VMULPS       Z24, Z16, Z16
+	VMULPS       Z25, Z17, Z17
+	VADDPS       splat3f800000<>+0(SB), Z14, Z14
+	VADDPS       splat3f800000<>+0(SB), Z15, Z15
+	VADDPS       splat3f800000<>+0(SB), Z16, Z16
+	VADDPS       splat3f800000<>+0(SB), Z17, Z17
+	VSCALEFPS    Z18, Z14, Z14
+	VSCALEFPS    Z19, Z15, Z15
+	VSCALEFPS    Z20, Z16, Z16
+	VSCALEFPS    Z21, Z17, Z17
+	VMOVUPS      splat3f07dc22<>+0(SB), Z18
+	VMOVUPS      splat3f07dc22<>+0(SB), Z19
+	VMOVUPS      splat3f07dc22<>+0(SB), Z20
+	VMOVUPS      splat3f07dc22<>+0(SB), Z21
+	VFMADD213PS  splatbf3a00e3<>+0(SB), Z10, Z18
+	VFMADD213PS  splatbf3a00e3<>+0(SB), Z11, Z19
+	VFMADD213PS  splatbf3a00e3<>+0(SB), Z12, Z20
+	VFMADD213PS  splatbf3a00e3<>+0(SB), Z13, Z21
+	VFMADD213PS  splat3f35f0e3<>+0(SB), Z10, Z18
+	VFMADD213PS  splat3f35f0e3<>+0(SB), Z11, Z19
+	VFMADD213PS  splat3f35f0e3<>+0(SB), Z12, Z20
+	VFMADD213PS  splat3f35f0e3<>+0(SB), Z13, Z21
+	VFMADD213PS  splatbe11a98e<>+0(SB), Z10, Z18
+	VFMADD213PS  splatbe11a98e<>+0(SB), Z11, Z19
+	VFMADD213PS  splatbe11a98e<>+0(SB), Z12, Z20
+	VFMADD213PS  splatbe11a98e<>+0(SB), Z13, Z21
+	VFMADD213PS  splat3e027906<>+0(SB), Z10, Z18
+	VFMADD213PS  splat3e027906<>+0(SB), Z11, Z19
+	VFMADD213PS  splat3e027906<>+0(SB), Z12, Z20
+	VFMADD213PS  splat3e027906<>+0(SB), Z13, Z21
+	VMULPS       Z10, Z18, Z10
+	VMULPS       Z11, Z19, Z11
+	VMULPS       Z12, Z20, Z12
+	VMULPS       Z13, Z21, Z13
+	VMULPS       Z14, Z10, Z10
+	VMULPS       Z15, Z11, Z11
+	VMULPS       Z16, Z12, Z12
+	VMULPS       Z17, Z13, Z13
+	VMOVUPS      splat3f800000<>+0(SB), Z14
+	VMOVUPS      splat3f800000<>+0(SB), Z15
+	VMOVUPS      splat3f800000<>+0(SB), Z16
+	VMOVUPS      splat3f800000<>+0(SB), Z17
+	VSUBPS       Z10, Z14, Z14
+	VSUBPS       Z11, Z15, Z15
+	VSUBPS       Z12, Z16, Z16
+	VSUBPS       Z13, Z17, Z17
+	VPMOVD2M     Z0, K1
+	VBLENDMPS    Z10, Z14, K1, Z1
+	VPMOVD2M     Z7, K1
+	VBLENDMPS    Z11, Z15, K1, Z2
+	VPMOVD2M     Z8, K1
+	VBLENDMPS    Z12, Z16, K1, Z3
+	VPMOVD2M     Z9, K1
+	VBLENDMPS    Z13, Z17, K1, Z4
+	VMULPS       Z1, Z0, Z0
+	VMULPS       Z2, Z7, Z7
+	VMULPS       Z3, Z8, Z8
+	VMULPS       Z4, Z9, Z9
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z7, 64(AX)
+	VMOVUPS      Z8, 128(AX)
+	VMOVUPS      Z9, 192(AX)
+	ADDQ         $0x00000100, AX
+	SUBQ         $0x40, CX
+	JMP          group
+
+singly:
+	CMPQ CX, $0x10
+	JL   tail
+
+loop:
+	VMOVUPS      (DX), Z0
+	ADDQ         BX, DX
+	VANDPS       splat7fffffff<>+0(SB), Z0, Z1
+	VMOVUPS      splat3e6d3388<>+0(SB), Z2
+	VFMADD213PS  splat3f800000<>+0(SB), Z1, Z2
+	VMOVUPS      splat3f800000<>+0(SB), Z1
+	VDIVPS       Z2, Z1, Z1
+	VMULPS       Z0, Z0, Z2
+	VMULPS       splatbf000000<>+0(SB), Z2, Z2
+	VMOVUPS      splatc2d00000<>+0(SB), Z3
+	VMAXPS       Z2, Z3, Z2
+	VMULPS       splat3fb8aa3b<>+0(SB), Z2, Z3
+	VCVTPS2DQ    Z3, Z3
+	VCVTDQ2PS    Z3, Z3
+	VMOVAPS      Z2, Z2
+	VFNMADD231PS splat3f317218<>+0(SB), Z3, Z2
+	VFNMADD231PS splatb102e308<>+0(SB), Z3, Z2
+	VMOVUPS      splat39500d01<>+0(SB), Z4
+	VFMADD213PS  splat3ab60b61<>+0(SB), Z2, Z4
+	VFMADD213PS  splat3c088889<>+0(SB), Z2, Z4
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Z2, Z4
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Z2, Z4
+	VFMADD213PS  splat3f000000<>+0(SB), Z2, Z4
+	VFMADD213PS  splat3f800000<>+0(SB), Z2, Z4
+	VMULPS       Z4, Z2, Z2
+	VADDPS       splat3f800000<>+0(SB), Z2, Z2
+	VSCALEFPS    Z3, Z2, Z2
+	VMOVUPS      splat3f07dc22<>+0(SB), Z3
+	VFMADD213PS  splatbf3a00e3<>+0(SB), Z1, Z3
+	VFMADD213PS  splat3f35f0e3<>+0(SB), Z1, Z3
+	VFMADD213PS  splatbe11a98e<>+0(SB), Z1, Z3
+	VFMADD213PS  splat3e027906<>+0(SB), Z1, Z3
+	VMULPS       Z1, Z3, Z1
+	VMULPS       Z2, Z1, Z1
+	VMOVUPS      splat3f800000<>+0(SB), Z2
+	VSUBPS       Z1, Z2, Z2
+	VPMOVD2M     Z0, K1
+	VBLENDMPS    Z1, Z2, K1, Z5
+	VMULPS       Z5, Z0, Z0
+	VMOVUPS      Z0, (AX)
+	ADDQ         $0x00000040, AX
+	SUBQ         $0x10, CX
+	CMPQ         CX, $0x10
+	JGE          loop
+
+tail:
+	TESTQ        CX, CX
+	JZ           done
+	LEAQ         (CX), CX
+	MOVQ         $-1, SI
+	BZHIQ        CX, SI, SI
+	KMOVW        SI, K1
+	VMOVUPS.Z    (DX), K1, Z0
+	ADDQ         BX, DX
+	VANDPS       splat7fffffff<>+0(SB), Z0, Z1
+	VMOVUPS      splat3e6d3388<>+0(SB), Z2
+	VFMADD213PS  splat3f800000<>+0(SB), Z1, Z2
+	VMOVUPS      splat3f800000<>+0(SB), Z1
+	VDIVPS       Z2, Z1, Z1
+	VMULPS       Z0, Z0, Z2
+	VMULPS       splatbf000000<>+0(SB), Z2, Z2
+	VMOVUPS      splatc2d00000<>+0(SB), Z3
+	VMAXPS       Z2, Z3, Z2
+	VMULPS       splat3fb8aa3b<>+0(SB), Z2, Z3
+	VCVTPS2DQ    Z3, Z3
+	VCVTDQ2PS    Z3, Z3
+	VMOVAPS      Z2, Z2
+	VFNMADD231PS splat3f317218<>+0(SB), Z3, Z2
+	VFNMADD231PS splatb102e308<>+0(SB), Z3, Z2
+	VMOVUPS      splat39500d01<>+0(SB), Z4
+	VFMADD213PS  splat3ab60b61<>+0(SB), Z2, Z4
+	VFMADD213PS  splat3c088889<>+0(SB), Z2, Z4
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Z2, Z4
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Z2, Z4
+	VFMADD213PS  splat3f000000<>+0(SB), Z2, Z4
+	VFMADD213PS  splat3f800000<>+0(SB), Z2, Z4
+	VMULPS       Z4, Z2, Z2
+	VADDPS       splat3f800000<>+0(SB), Z2, Z2
+	VSCALEFPS    Z3, Z2, Z2
+	VMOVUPS      splat3f07dc22<>+0(SB), Z3
+	VFMADD213PS  splatbf3a00e3<>+0(SB), Z1, Z3
+	VFMADD213PS  splat3f35f0e3<>+0(SB), Z1, Z3
+	VFMADD213PS  splatbe11a98e<>+0(SB), Z1, Z3
+	VFMADD213PS  splat3e027906<>+0(SB), Z1, Z3
+	VMULPS       Z1, Z3, Z1
+	VMULPS       Z2, Z1, Z1
+	VMOVUPS      splat3f800000<>+0(SB), Z2
+	VSUBPS       Z1, Z2, Z2
+	VPMOVD2M     Z0, K2
+	VBLENDMPS    Z1, Z2, K2, Z6
+	VMULPS       Z6, Z0, Z0
+	VMOVUPS      Z0, K1, (AX)
+	ADDQ         $0x00000040, AX
+
+done:
+	VZEROUPPER
+	RET
+
+// func mapGeluGradAVX512(out []float32, a []float32, b []float32)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2
+TEXT ·mapGeluGradAVX512(SB), NOSPLIT, $128-72
+	MOVQ         out_base+0(FP), AX
+	MOVQ         out_len+8(FP), CX
+	MOVQ         a_base+24(FP), DX
+	MOVQ         $0x00000040, BX
+	MOVQ         a_len+32(FP), SI
+	CMPQ         SI, $0x01
+	JNE          aReady
+	VBROADCASTSS (DX), Z0
+	VMOVUPS      Z0, (SP)
+	LEAQ         (SP), DX
+	XORQ         BX, BX
+
+aReady:
+	MOVQ         b_base+48(FP), SI
+	MOVQ         $0x00000040, DI
+	MOVQ         b_len+56(FP), R8
+	CMPQ         R8, $0x01
+	JNE          bReady
+	VBROADCASTSS (SI), Z0
+	VMOVUPS      Z0, 64(SP)
+	LEAQ         64(SP), SI
+	XORQ         DI, DI
+
+bReady:
+group:
+	CMPQ         CX, $0x40
+	JL           singly
+	VMOVUPS      (DX), Z0
+	ADDQ         BX, DX
+	VMOVUPS      (DX), Z7
+	ADDQ         BX, DX
+	VMOVUPS      (DX), Z8
+	ADDQ         BX, DX
+	VMOVUPS      (DX), Z9
+	ADDQ         BX, DX
+	VMOVUPS      (SI), Z10
+	ADDQ         DI, SI
+	VMOVUPS      (SI), Z11
+	ADDQ         DI, SI
+	VMOVUPS      (SI), Z12
+	ADDQ         DI, SI
+	VMOVUPS      (SI), Z13
+	ADDQ         DI, SI
+	VANDPS       splat7fffffff<>+0(SB), Z10, Z14
+	VANDPS       splat7fffffff<>+0(SB), Z11, Z15
+	VANDPS       splat7fffffff<>+0(SB), Z12, Z16
+	VANDPS       splat7fffffff<>+0(SB), Z13, Z17
+	VMOVUPS      splat3e6d3388<>+0(SB), Z18
+	VMOVUPS      splat3e6d3388<>+0(SB), Z19
+	VMOVUPS      splat3e6d3388<>+0(SB), Z20
+	VMOVUPS      splat3e6d3388<>+0(SB), Z21
+	VFMADD213PS  splat3f800000<>+0(SB), Z14, Z18
+	VFMADD213PS  splat3f800000<>+0(SB), Z15, Z19
+	VFMADD213PS  splat3f800000<>+0(SB), Z16, Z20
+	VFMADD213PS  splat3f800000<>+0(SB), Z17, Z21
+	VMOVUPS      splat3f800000<>+0(SB), Z14
+	VMOVUPS      splat3f800000<>+0(SB), Z15
+	VMOVUPS      splat3f800000<>+0(SB), Z16
+	VMOVUPS      splat3f800000<>+0(SB), Z17
+	VDIVPS       Z18, Z14, Z14
+	VDIVPS       Z19, Z15, Z15
+	VDIVPS       Z20, Z16, Z16
+	VDIVPS       Z21, Z17, Z17
+	VMULPS       Z10, Z10, Z18
+	VMULPS       Z11, Z11, Z19
+	VMULPS       Z12, Z12, Z20
+	VMULPS       Z13, Z13, Z21
+	VMULPS       splatbf000000<>+0(SB), Z18, Z18
+	VMULPS       splatbf000000<>+0(SB), Z19, Z19
+	VMULPS       splatbf000000<>+0(SB), Z20, Z20
+	VMULPS       splatbf000000<>+0(SB), Z21, Z21
+	VMOVUPS      splatc2d00000<>+0(SB), Z22
+	VMOVUPS      splatc2d00000<>+0(SB), Z23
+	VMOVUPS      splatc2d00000<>+0(SB), Z24
+	VMOVUPS      splatc2d00000<>+0(SB), Z25
+	VMAXPS       Z18, Z22, Z18
+	VMAXPS       Z19, Z23, Z19
+	VMAXPS       Z20, Z24, Z20
+	VMAXPS       Z21, Z25, Z21
+	VMULPS       splat3fb8aa3b<>+0(SB), Z18, Z22
+	VMULPS       splat3fb8aa3b<>+0(SB), Z19, Z23
+	VMULPS       splat3fb8aa3b<>+0(SB), Z20, Z24
+	VMULPS       splat3fb8aa3b<>+0(SB), Z21, Z25
+	VCVTPS2DQ    Z22, Z22
+	VCVTPS2DQ    Z23, Z23
+	VCVTPS2DQ    Z24, Z24
+	VCVTPS2DQ    Z25, Z25
+	VCVTDQ2PS    Z22, Z22
+	VCVTDQ2PS    Z23, Z23
+	VCVTDQ2PS    Z24, Z24
+	VCVTDQ2PS    Z25, Z25
+	VMOVAPS      Z18, Z18
+	VMOVAPS      Z19, Z19
+	VMOVAPS      Z20, Z20
+	VMOVAPS      Z21, Z21
+	VFNMADD231PS splat3f317218<>+0(SB), Z22, Z18
+	VFNMADD231PS splat3f317218<>+0(SB), Z23, Z19
+	VFNMADD231PS splat3f317218<>+0(SB), Z24, Z20
+	VFNMADD231PS splat3f317218<>+0(SB), Z25, Z21
+	VFNMADD231PS splatb102e308<>+0(SB), Z22, Z18
+	VFNMADD231PS splatb102e308<>+0(SB), Z23, Z19
+	VFNMADD231PS splatb102e308<>+0(SB), Z24, Z20
+	VFNMADD231PS splatb102e308<>+0(SB), Z25, Z21
+	VMOVUPS      splat39500d01<>+0(SB), Z26
+	VMOVUPS      splat39500d01<>+0(SB), Z27
+	VMOVUPS      splat39500d01<>+0(SB), Z28
+	VMOVUPS      splat39500d01<>+0(SB), Z29
+	VFMADD213PS  splat3ab60b61<>+0(SB), Z18, Z26
+	VFMADD213PS  splat3ab60b61<>+0(SB), Z19, Z27
+	VFMADD213PS  splat3ab60b61<>+0(SB), Z20, Z28
+	VFMADD213PS  splat3ab60b61<>+0(SB), Z21, Z29
+	VFMADD213PS  splat3c088889<>+0(SB), Z18, Z26
+	VFMADD213PS  splat3c088889<>+0(SB), Z19, Z27
+	VFMADD213PS  splat3c088889<>+0(SB), Z20, Z28
+	VFMADD213PS  splat3c088889<>+0(SB), Z21, Z29
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Z18, Z26
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Z19, Z27
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Z20, Z28
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Z21, Z29
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Z18, Z26
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Z19, Z27
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Z20, Z28
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Z21, Z29
+	VFMADD213PS  splat3f000000<>+0(SB), Z18, Z26
+	VFMADD213PS  splat3f000000<>+0(SB), Z19, Z27
+	VFMADD213PS  splat3f000000<>+0(SB), Z20, Z28
+	VFMADD213PS  splat3f000000<>+0(SB), Z21, Z29
+	VFMADD213PS  splat3f800000<>+0(SB), Z18, Z26
+	VFMADD213PS  splat3f800000<>+0(SB), Z19, Z27
+	VFMADD213PS  splat3f800000<>+0(SB), Z20, Z28
+	VFMADD213PS  splat3f800000<>+0(SB), Z21, Z29
+	VMULPS       Z26, Z18, Z18
+	VMULPS       Z27, Z19, Z19
+	VMULPS       Z28, Z20, Z20
+	VMULPS       Z29, Z21, Z21
+	VADDPS       splat3f800000<>+0(SB), Z18, Z18
+	VADDPS       splat3f800000<>+0(SB), Z19, Z19
+	VADDPS       splat3f800000<>+0(SB), Z20, Z20
+	VADDPS       splat3f800000<>+0(SB), Z21, Z21
+	VSCALEFPS    Z22, Z18, Z18
+	VSCALEFPS    Z23, Z19, Z19
+	VSCALEFPS    Z24, Z20, Z20
+	VSCALEFPS    Z25, Z21, Z21
+	VMOVUPS      splat3f07dc22<>+0(SB), Z22
+	VMOVUPS      splat3f07dc22<>+0(SB), Z23
+	VMOVUPS      splat3f07dc22<>+0(SB), Z24
+	VMOVUPS      splat3f07dc22<>+0(SB), Z25
+	VFMADD213PS  splatbf3a00e3<>+0(SB), Z14, Z22
+	VFMADD213PS  splatbf3a00e3<>+0(SB), Z15, Z23
+	VFMADD213PS  splatbf3a00e3<>+0(SB), Z16, Z24
+	VFMADD213PS  splatbf3a00e3<>+0(SB), Z17, Z25
+	VFMADD213PS  splat3f35f0e3<>+0(SB), Z14, Z22
+	VFMADD213PS  splat3f35f0e3<>+0(SB), Z15, Z23
+	VFMADD213PS  splat3f35f0e3<>+0(SB), Z16, Z24
+	VFMADD213PS  splat3f35f0e3<>+0(SB), Z17, Z25
+	VFMADD213PS  splatbe11a98e<>+0(SB), Z14, Z22
+	VFMADD213PS  splatbe11a98e<>+0(SB), Z15, Z23
+	VFMADD213PS  splatbe11a98e<>+0(SB), Z16, Z24
+	VFMADD213PS  splatbe11a98e<>+0(SB), Z17, Z25
+	VFMADD213PS  splat3e027906<>+0(SB), Z14, Z22
+	VFMADD213PS  splat3e027906<>+0(SB), Z15, Z23
+	VFMADD213PS  splat3e027906<>+0(SB), Z16, Z24
+	VFMADD213PS  splat3e027906<>+0(SB), Z17, Z25
+	VMULPS       Z14, Z22, Z14
+	VMULPS       Z15, Z23, Z15
+	VMULPS       Z16, Z24, Z16
+	VMULPS       Z17, Z25, Z17
+	VMULPS       Z18, Z14, Z14
+	VMULPS       Z19, Z15, Z15
+	VMULPS       Z20, Z16, Z16
+	VMULPS       Z21, Z17, Z17
+	VMOVUPS      splat3f800000<>+0(SB), Z22
+	VMOVUPS      splat3f800000<>+0(SB), Z23
+	VMOVUPS      splat3f800000<>+0(SB), Z24
+	VMOVUPS      splat3f800000<>+0(SB), Z25
+	VSUBPS       Z14, Z22, Z22
+	VSUBPS       Z15, Z23, Z23
+	VSUBPS       Z16, Z24, Z24
+	VSUBPS       Z17, Z25, Z25
+	VPMOVD2M     Z10, K1
+	VBLENDMPS    Z14, Z22, K1, Z1
+	VPMOVD2M     Z11, K1
+	VBLENDMPS    Z15, Z23, K1, Z2
+	VPMOVD2M     Z12, K1
+	VBLENDMPS    Z16, Z24, K1, Z3
+	VPMOVD2M     Z13, K1
+	VBLENDMPS    Z17, Z25, K1, Z4
+	VMULPS       splat3ecc422a<>+0(SB), Z18, Z14
+	VMULPS       splat3ecc422a<>+0(SB), Z19, Z15
+	VMULPS       splat3ecc422a<>+0(SB), Z20, Z16
+	VMULPS       splat3ecc422a<>+0(SB), Z21, Z17
+	VFMADD231PS  Z14, Z10, Z1
+	VFMADD231PS  Z15, Z11, Z2
+	VFMADD231PS  Z16, Z12, Z3
+	VFMADD231PS  Z17, Z13, Z4
+	VMULPS       Z1, Z0, Z0
+	VMULPS       Z2, Z7, Z7
+	VMULPS       Z3, Z8, Z8
+	VMULPS       Z4, Z9, Z9
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z7, 64(AX)
+	VMOVUPS      Z8, 128(AX)
+	VMOVUPS      Z9, 192(AX)
+	ADDQ         $0x00000100, AX
+	SUBQ         $0x40, CX
+	JMP          group
+
+singly:
+	CMPQ CX, $0x10
+	JL   tail
+
+loop:
+	VMOVUPS      (DX), Z0
+	ADDQ         BX, DX
+	VMOVUPS      (SI), Z1
+	ADDQ         DI, SI
+	VANDPS       splat7fffffff<>+0(SB), Z1, Z2
+	VMOVUPS      splat3e6d3388<>+0(SB), Z3
+	VFMADD213PS  splat3f800000<>+0(SB), Z2, Z3
+	VMOVUPS      splat3f800000<>+0(SB), Z2
+	VDIVPS       Z3, Z2, Z2
+	VMULPS       Z1, Z1, Z3
+	VMULPS       splatbf000000<>+0(SB), Z3, Z3
+	VMOVUPS      splatc2d00000<>+0(SB), Z4
+	VMAXPS       Z3, Z4, Z3
+	VMULPS       splat3fb8aa3b<>+0(SB), Z3, Z4
+	VCVTPS2DQ    Z4, Z4
+	VCVTDQ2PS    Z4, Z4
+	VMOVAPS      Z3, Z3
+	VFNMADD231PS splat3f317218<>+0(SB), Z4, Z3
+	VFNMADD231PS splatb102e308<>+0(SB), Z4, Z3
+	VMOVUPS      splat39500d01<>+0(SB), Z7
+	VFMADD213PS  splat3ab60b61<>+0(SB), Z3, Z7
+	VFMADD213PS  splat3c088889<>+0(SB), Z3, Z7
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Z3, Z7
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Z3, Z7
+	VFMADD213PS  splat3f000000<>+0(SB), Z3, Z7
+	VFMADD213PS  splat3f800000<>+0(SB), Z3, Z7
+	VMULPS       Z7, Z3, Z3
+	VADDPS       splat3f800000<>+0(SB), Z3, Z3
+	VSCALEFPS    Z4, Z3, Z3
+	VMOVUPS      splat3f07dc22<>+0(SB), Z4
+	VFMADD213PS  splatbf3a00e3<>+0(SB), Z2, Z4
+	VFMADD213PS  splat3f35f0e3<>+0(SB), Z2, Z4
+	VFMADD213PS  splatbe11a98e<>+0(SB), Z2, Z4
+	VFMADD213PS  splat3e027906<>+0(SB), Z2, Z4
+	VMULPS       Z2, Z4, Z2
+	VMULPS       Z3, Z2, Z2
+	VMOVUPS      splat3f800000<>+0(SB), Z4
+	VSUBPS       Z2, Z4, Z4
+	VPMOVD2M     Z1, K1
+	VBLENDMPS    Z2, Z4, K1, Z5
+	VMULPS       splat3ecc422a<>+0(SB), Z3, Z2
+	VFMADD231PS  Z2, Z1, Z5
+	VMULPS       Z5, Z0, Z0
+	VMOVUPS      Z0, (AX)
+	ADDQ         $0x00000040, AX
+	SUBQ         $0x10, CX
+	CMPQ         CX, $0x10
+	JGE          loop
+
+tail:
+	TESTQ        CX, CX
+	JZ           done
+	LEAQ         (CX), CX
+	MOVQ         $-1, R8
+	BZHIQ        CX, R8, R8
+	KMOVW        R8, K1
+	VMOVUPS.Z    (DX), K1, Z0
+	ADDQ         BX, DX
+	VMOVUPS.Z    (SI), K1, Z1
+	ADDQ         DI, SI
+	VANDPS       splat7fffffff<>+0(SB), Z1, Z2
+	VMOVUPS      splat3e6d3388<>+0(SB), Z3
+	VFMADD213PS  splat3f800000<>+0(SB), Z2, Z3
+	VMOVUPS      splat3f800000<>+0(SB), Z2
+	VDIVPS       Z3, Z2, Z2
+	VMULPS       Z1, Z1, Z3
+	VMULPS       splatbf000000<>+0(SB), Z3, Z3
+	VMOVUPS      splatc2d00000<>+0(SB), Z4
+	VMAXPS       Z3, Z4, Z3
+	VMULPS       splat3fb8aa3b<>+0(SB), Z3, Z4
+	VCVTPS2DQ    Z4, Z4
+	VCVTDQ2PS    Z4, Z4
+	VMOVAPS      Z3, Z3
+	VFNMADD231PS splat3f317218<>+0(SB), Z4, Z3
+	VFNMADD231PS splatb102e308<>+0(SB), Z4, Z3
+	VMOVUPS      splat39500d01<>+0(SB), Z5
+	VFMADD213PS  splat3ab60b61<>+0(SB), Z3, Z5
+	VFMADD213PS  splat3c088889<>+0(SB), Z3, Z5
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Z3, Z5
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Z3, Z5
+	VFMADD213PS  splat3f000000<>+0(SB), Z3, Z5
+	VFMADD213PS  splat3f800000<>+0(SB), Z3, Z5
+	VMULPS       Z5, Z3, Z3
+	VADDPS       splat3f800000<>+0(SB), Z3, Z3
+	VSCALEFPS    Z4, Z3, Z3
+	VMOVUPS      splat3f07dc22<>+0(SB), Z4
+	VFMADD213PS  splatbf3a00e3<>+0(SB), Z2, Z4
+	VFMADD213PS  splat3f35f0e3<>+0(SB), Z2, Z4
+	VFMADD213PS  splatbe11a98e<>+0(SB), Z2, Z4
+	VFMADD213PS  splat3e027906<>+0(SB), Z2, Z4
+	VMULPS       Z2, Z4, Z2
+	VMULPS       Z3, Z2, Z2
+	VMOVUPS      splat3f800000<>+0(SB), Z4
+	VSUBPS       Z2, Z4, Z4
+	VPMOVD2M     Z1, K2
+	VBLENDMPS    Z2, Z4, K2, Z6
+	VMULPS       splat3ecc422a<>+0(SB), Z3, Z2
+	VFMADD231PS  Z2, Z1, Z6
+	VMULPS       Z6, Z0, Z0
+	VMOVUPS      Z0, K1, (AX)
+	ADDQ         $0x00000040, AX
 
 done:
 	VZEROUPPER
@@ -18342,250 +21213,428 @@ DATA splat3f000000<>+0(SB)/8, $0x3f0000003f000000
 DATA splat3f000000<>+8(SB)/8, $0x3f0000003f000000
 DATA splat3f000000<>+16(SB)/8, $0x3f0000003f000000
 DATA splat3f000000<>+24(SB)/8, $0x3f0000003f000000
-GLOBL splat3f000000<>(SB), RODATA|NOPTR, $32
+DATA splat3f000000<>+32(SB)/8, $0x3f0000003f000000
+DATA splat3f000000<>+40(SB)/8, $0x3f0000003f000000
+DATA splat3f000000<>+48(SB)/8, $0x3f0000003f000000
+DATA splat3f000000<>+56(SB)/8, $0x3f0000003f000000
+GLOBL splat3f000000<>(SB), RODATA|NOPTR, $64
 
 DATA splatbf000000<>+0(SB)/8, $0xbf000000bf000000
 DATA splatbf000000<>+8(SB)/8, $0xbf000000bf000000
 DATA splatbf000000<>+16(SB)/8, $0xbf000000bf000000
 DATA splatbf000000<>+24(SB)/8, $0xbf000000bf000000
-GLOBL splatbf000000<>(SB), RODATA|NOPTR, $32
+DATA splatbf000000<>+32(SB)/8, $0xbf000000bf000000
+DATA splatbf000000<>+40(SB)/8, $0xbf000000bf000000
+DATA splatbf000000<>+48(SB)/8, $0xbf000000bf000000
+DATA splatbf000000<>+56(SB)/8, $0xbf000000bf000000
+GLOBL splatbf000000<>(SB), RODATA|NOPTR, $64
 
 DATA splatbf800000<>+0(SB)/8, $0xbf800000bf800000
 DATA splatbf800000<>+8(SB)/8, $0xbf800000bf800000
 DATA splatbf800000<>+16(SB)/8, $0xbf800000bf800000
 DATA splatbf800000<>+24(SB)/8, $0xbf800000bf800000
-GLOBL splatbf800000<>(SB), RODATA|NOPTR, $32
+DATA splatbf800000<>+32(SB)/8, $0xbf800000bf800000
+DATA splatbf800000<>+40(SB)/8, $0xbf800000bf800000
+DATA splatbf800000<>+48(SB)/8, $0xbf800000bf800000
+DATA splatbf800000<>+56(SB)/8, $0xbf800000bf800000
+GLOBL splatbf800000<>(SB), RODATA|NOPTR, $64
 
 DATA splat0001fffe<>+0(SB)/8, $0x0001fffe0001fffe
 DATA splat0001fffe<>+8(SB)/8, $0x0001fffe0001fffe
 DATA splat0001fffe<>+16(SB)/8, $0x0001fffe0001fffe
 DATA splat0001fffe<>+24(SB)/8, $0x0001fffe0001fffe
-GLOBL splat0001fffe<>(SB), RODATA|NOPTR, $32
+DATA splat0001fffe<>+32(SB)/8, $0x0001fffe0001fffe
+DATA splat0001fffe<>+40(SB)/8, $0x0001fffe0001fffe
+DATA splat0001fffe<>+48(SB)/8, $0x0001fffe0001fffe
+DATA splat0001fffe<>+56(SB)/8, $0x0001fffe0001fffe
+GLOBL splat0001fffe<>(SB), RODATA|NOPTR, $64
 
 DATA splat85ebca6b<>+0(SB)/8, $0x85ebca6b85ebca6b
 DATA splat85ebca6b<>+8(SB)/8, $0x85ebca6b85ebca6b
 DATA splat85ebca6b<>+16(SB)/8, $0x85ebca6b85ebca6b
 DATA splat85ebca6b<>+24(SB)/8, $0x85ebca6b85ebca6b
-GLOBL splat85ebca6b<>(SB), RODATA|NOPTR, $32
+DATA splat85ebca6b<>+32(SB)/8, $0x85ebca6b85ebca6b
+DATA splat85ebca6b<>+40(SB)/8, $0x85ebca6b85ebca6b
+DATA splat85ebca6b<>+48(SB)/8, $0x85ebca6b85ebca6b
+DATA splat85ebca6b<>+56(SB)/8, $0x85ebca6b85ebca6b
+GLOBL splat85ebca6b<>(SB), RODATA|NOPTR, $64
 
 DATA splatc2b2ae35<>+0(SB)/8, $0xc2b2ae35c2b2ae35
 DATA splatc2b2ae35<>+8(SB)/8, $0xc2b2ae35c2b2ae35
 DATA splatc2b2ae35<>+16(SB)/8, $0xc2b2ae35c2b2ae35
 DATA splatc2b2ae35<>+24(SB)/8, $0xc2b2ae35c2b2ae35
-GLOBL splatc2b2ae35<>(SB), RODATA|NOPTR, $32
+DATA splatc2b2ae35<>+32(SB)/8, $0xc2b2ae35c2b2ae35
+DATA splatc2b2ae35<>+40(SB)/8, $0xc2b2ae35c2b2ae35
+DATA splatc2b2ae35<>+48(SB)/8, $0xc2b2ae35c2b2ae35
+DATA splatc2b2ae35<>+56(SB)/8, $0xc2b2ae35c2b2ae35
+GLOBL splatc2b2ae35<>(SB), RODATA|NOPTR, $64
 
 DATA splat00000008<>+0(SB)/8, $0x0000000800000008
 DATA splat00000008<>+8(SB)/8, $0x0000000800000008
 DATA splat00000008<>+16(SB)/8, $0x0000000800000008
 DATA splat00000008<>+24(SB)/8, $0x0000000800000008
-GLOBL splat00000008<>(SB), RODATA|NOPTR, $32
+DATA splat00000008<>+32(SB)/8, $0x0000000800000008
+DATA splat00000008<>+40(SB)/8, $0x0000000800000008
+DATA splat00000008<>+48(SB)/8, $0x0000000800000008
+DATA splat00000008<>+56(SB)/8, $0x0000000800000008
+GLOBL splat00000008<>(SB), RODATA|NOPTR, $64
 
 DATA splat3b808081<>+0(SB)/8, $0x3b8080813b808081
 DATA splat3b808081<>+8(SB)/8, $0x3b8080813b808081
 DATA splat3b808081<>+16(SB)/8, $0x3b8080813b808081
 DATA splat3b808081<>+24(SB)/8, $0x3b8080813b808081
-GLOBL splat3b808081<>(SB), RODATA|NOPTR, $32
+DATA splat3b808081<>+32(SB)/8, $0x3b8080813b808081
+DATA splat3b808081<>+40(SB)/8, $0x3b8080813b808081
+DATA splat3b808081<>+48(SB)/8, $0x3b8080813b808081
+DATA splat3b808081<>+56(SB)/8, $0x3b8080813b808081
+GLOBL splat3b808081<>(SB), RODATA|NOPTR, $64
 
 DATA splataf7efeff<>+0(SB)/8, $0xaf7efeffaf7efeff
 DATA splataf7efeff<>+8(SB)/8, $0xaf7efeffaf7efeff
 DATA splataf7efeff<>+16(SB)/8, $0xaf7efeffaf7efeff
 DATA splataf7efeff<>+24(SB)/8, $0xaf7efeffaf7efeff
-GLOBL splataf7efeff<>(SB), RODATA|NOPTR, $32
-
-DATA splatff800000<>+0(SB)/8, $0xff800000ff800000
-DATA splatff800000<>+8(SB)/8, $0xff800000ff800000
-DATA splatff800000<>+16(SB)/8, $0xff800000ff800000
-DATA splatff800000<>+24(SB)/8, $0xff800000ff800000
-GLOBL splatff800000<>(SB), RODATA|NOPTR, $32
-
-DATA splatc2d00000<>+0(SB)/8, $0xc2d00000c2d00000
-DATA splatc2d00000<>+8(SB)/8, $0xc2d00000c2d00000
-DATA splatc2d00000<>+16(SB)/8, $0xc2d00000c2d00000
-DATA splatc2d00000<>+24(SB)/8, $0xc2d00000c2d00000
-GLOBL splatc2d00000<>(SB), RODATA|NOPTR, $32
-
-DATA splat42b20000<>+0(SB)/8, $0x42b2000042b20000
-DATA splat42b20000<>+8(SB)/8, $0x42b2000042b20000
-DATA splat42b20000<>+16(SB)/8, $0x42b2000042b20000
-DATA splat42b20000<>+24(SB)/8, $0x42b2000042b20000
-GLOBL splat42b20000<>(SB), RODATA|NOPTR, $32
-
-DATA splat3fb8aa3b<>+0(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA splat3fb8aa3b<>+8(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA splat3fb8aa3b<>+16(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA splat3fb8aa3b<>+24(SB)/8, $0x3fb8aa3b3fb8aa3b
-GLOBL splat3fb8aa3b<>(SB), RODATA|NOPTR, $32
-
-DATA splat3f317218<>+0(SB)/8, $0x3f3172183f317218
-DATA splat3f317218<>+8(SB)/8, $0x3f3172183f317218
-DATA splat3f317218<>+16(SB)/8, $0x3f3172183f317218
-DATA splat3f317218<>+24(SB)/8, $0x3f3172183f317218
-GLOBL splat3f317218<>(SB), RODATA|NOPTR, $32
-
-DATA splatb102e308<>+0(SB)/8, $0xb102e308b102e308
-DATA splatb102e308<>+8(SB)/8, $0xb102e308b102e308
-DATA splatb102e308<>+16(SB)/8, $0xb102e308b102e308
-DATA splatb102e308<>+24(SB)/8, $0xb102e308b102e308
-GLOBL splatb102e308<>(SB), RODATA|NOPTR, $32
-
-DATA splat39500d01<>+0(SB)/8, $0x39500d0139500d01
-DATA splat39500d01<>+8(SB)/8, $0x39500d0139500d01
-DATA splat39500d01<>+16(SB)/8, $0x39500d0139500d01
-DATA splat39500d01<>+24(SB)/8, $0x39500d0139500d01
-GLOBL splat39500d01<>(SB), RODATA|NOPTR, $32
-
-DATA splat3ab60b61<>+0(SB)/8, $0x3ab60b613ab60b61
-DATA splat3ab60b61<>+8(SB)/8, $0x3ab60b613ab60b61
-DATA splat3ab60b61<>+16(SB)/8, $0x3ab60b613ab60b61
-DATA splat3ab60b61<>+24(SB)/8, $0x3ab60b613ab60b61
-GLOBL splat3ab60b61<>(SB), RODATA|NOPTR, $32
-
-DATA splat3c088889<>+0(SB)/8, $0x3c0888893c088889
-DATA splat3c088889<>+8(SB)/8, $0x3c0888893c088889
-DATA splat3c088889<>+16(SB)/8, $0x3c0888893c088889
-DATA splat3c088889<>+24(SB)/8, $0x3c0888893c088889
-GLOBL splat3c088889<>(SB), RODATA|NOPTR, $32
-
-DATA splat3d2aaaab<>+0(SB)/8, $0x3d2aaaab3d2aaaab
-DATA splat3d2aaaab<>+8(SB)/8, $0x3d2aaaab3d2aaaab
-DATA splat3d2aaaab<>+16(SB)/8, $0x3d2aaaab3d2aaaab
-DATA splat3d2aaaab<>+24(SB)/8, $0x3d2aaaab3d2aaaab
-GLOBL splat3d2aaaab<>(SB), RODATA|NOPTR, $32
-
-DATA splat3e2aaaab<>+0(SB)/8, $0x3e2aaaab3e2aaaab
-DATA splat3e2aaaab<>+8(SB)/8, $0x3e2aaaab3e2aaaab
-DATA splat3e2aaaab<>+16(SB)/8, $0x3e2aaaab3e2aaaab
-DATA splat3e2aaaab<>+24(SB)/8, $0x3e2aaaab3e2aaaab
-GLOBL splat3e2aaaab<>(SB), RODATA|NOPTR, $32
+DATA splataf7efeff<>+32(SB)/8, $0xaf7efeffaf7efeff
+DATA splataf7efeff<>+40(SB)/8, $0xaf7efeffaf7efeff
+DATA splataf7efeff<>+48(SB)/8, $0xaf7efeffaf7efeff
+DATA splataf7efeff<>+56(SB)/8, $0xaf7efeffaf7efeff
+GLOBL splataf7efeff<>(SB), RODATA|NOPTR, $64
 
 DATA splat3f800000<>+0(SB)/8, $0x3f8000003f800000
 DATA splat3f800000<>+8(SB)/8, $0x3f8000003f800000
 DATA splat3f800000<>+16(SB)/8, $0x3f8000003f800000
 DATA splat3f800000<>+24(SB)/8, $0x3f8000003f800000
-GLOBL splat3f800000<>(SB), RODATA|NOPTR, $32
+DATA splat3f800000<>+32(SB)/8, $0x3f8000003f800000
+DATA splat3f800000<>+40(SB)/8, $0x3f8000003f800000
+DATA splat3f800000<>+48(SB)/8, $0x3f8000003f800000
+DATA splat3f800000<>+56(SB)/8, $0x3f8000003f800000
+GLOBL splat3f800000<>(SB), RODATA|NOPTR, $64
+
+DATA splatff800000<>+0(SB)/8, $0xff800000ff800000
+DATA splatff800000<>+8(SB)/8, $0xff800000ff800000
+DATA splatff800000<>+16(SB)/8, $0xff800000ff800000
+DATA splatff800000<>+24(SB)/8, $0xff800000ff800000
+DATA splatff800000<>+32(SB)/8, $0xff800000ff800000
+DATA splatff800000<>+40(SB)/8, $0xff800000ff800000
+DATA splatff800000<>+48(SB)/8, $0xff800000ff800000
+DATA splatff800000<>+56(SB)/8, $0xff800000ff800000
+GLOBL splatff800000<>(SB), RODATA|NOPTR, $64
+
+DATA splatc2480000<>+0(SB)/8, $0xc2480000c2480000
+DATA splatc2480000<>+8(SB)/8, $0xc2480000c2480000
+DATA splatc2480000<>+16(SB)/8, $0xc2480000c2480000
+DATA splatc2480000<>+24(SB)/8, $0xc2480000c2480000
+DATA splatc2480000<>+32(SB)/8, $0xc2480000c2480000
+DATA splatc2480000<>+40(SB)/8, $0xc2480000c2480000
+DATA splatc2480000<>+48(SB)/8, $0xc2480000c2480000
+DATA splatc2480000<>+56(SB)/8, $0xc2480000c2480000
+GLOBL splatc2480000<>(SB), RODATA|NOPTR, $64
+
+DATA splat3fb8aa3b<>+0(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA splat3fb8aa3b<>+8(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA splat3fb8aa3b<>+16(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA splat3fb8aa3b<>+24(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA splat3fb8aa3b<>+32(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA splat3fb8aa3b<>+40(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA splat3fb8aa3b<>+48(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA splat3fb8aa3b<>+56(SB)/8, $0x3fb8aa3b3fb8aa3b
+GLOBL splat3fb8aa3b<>(SB), RODATA|NOPTR, $64
+
+DATA splat3f317218<>+0(SB)/8, $0x3f3172183f317218
+DATA splat3f317218<>+8(SB)/8, $0x3f3172183f317218
+DATA splat3f317218<>+16(SB)/8, $0x3f3172183f317218
+DATA splat3f317218<>+24(SB)/8, $0x3f3172183f317218
+DATA splat3f317218<>+32(SB)/8, $0x3f3172183f317218
+DATA splat3f317218<>+40(SB)/8, $0x3f3172183f317218
+DATA splat3f317218<>+48(SB)/8, $0x3f3172183f317218
+DATA splat3f317218<>+56(SB)/8, $0x3f3172183f317218
+GLOBL splat3f317218<>(SB), RODATA|NOPTR, $64
+
+DATA splatb102e308<>+0(SB)/8, $0xb102e308b102e308
+DATA splatb102e308<>+8(SB)/8, $0xb102e308b102e308
+DATA splatb102e308<>+16(SB)/8, $0xb102e308b102e308
+DATA splatb102e308<>+24(SB)/8, $0xb102e308b102e308
+DATA splatb102e308<>+32(SB)/8, $0xb102e308b102e308
+DATA splatb102e308<>+40(SB)/8, $0xb102e308b102e308
+DATA splatb102e308<>+48(SB)/8, $0xb102e308b102e308
+DATA splatb102e308<>+56(SB)/8, $0xb102e308b102e308
+GLOBL splatb102e308<>(SB), RODATA|NOPTR, $64
+
+DATA splat39500d01<>+0(SB)/8, $0x39500d0139500d01
+DATA splat39500d01<>+8(SB)/8, $0x39500d0139500d01
+DATA splat39500d01<>+16(SB)/8, $0x39500d0139500d01
+DATA splat39500d01<>+24(SB)/8, $0x39500d0139500d01
+DATA splat39500d01<>+32(SB)/8, $0x39500d0139500d01
+DATA splat39500d01<>+40(SB)/8, $0x39500d0139500d01
+DATA splat39500d01<>+48(SB)/8, $0x39500d0139500d01
+DATA splat39500d01<>+56(SB)/8, $0x39500d0139500d01
+GLOBL splat39500d01<>(SB), RODATA|NOPTR, $64
+
+DATA splat3ab60b61<>+0(SB)/8, $0x3ab60b613ab60b61
+DATA splat3ab60b61<>+8(SB)/8, $0x3ab60b613ab60b61
+DATA splat3ab60b61<>+16(SB)/8, $0x3ab60b613ab60b61
+DATA splat3ab60b61<>+24(SB)/8, $0x3ab60b613ab60b61
+DATA splat3ab60b61<>+32(SB)/8, $0x3ab60b613ab60b61
+DATA splat3ab60b61<>+40(SB)/8, $0x3ab60b613ab60b61
+DATA splat3ab60b61<>+48(SB)/8, $0x3ab60b613ab60b61
+DATA splat3ab60b61<>+56(SB)/8, $0x3ab60b613ab60b61
+GLOBL splat3ab60b61<>(SB), RODATA|NOPTR, $64
+
+DATA splat3c088889<>+0(SB)/8, $0x3c0888893c088889
+DATA splat3c088889<>+8(SB)/8, $0x3c0888893c088889
+DATA splat3c088889<>+16(SB)/8, $0x3c0888893c088889
+DATA splat3c088889<>+24(SB)/8, $0x3c0888893c088889
+DATA splat3c088889<>+32(SB)/8, $0x3c0888893c088889
+DATA splat3c088889<>+40(SB)/8, $0x3c0888893c088889
+DATA splat3c088889<>+48(SB)/8, $0x3c0888893c088889
+DATA splat3c088889<>+56(SB)/8, $0x3c0888893c088889
+GLOBL splat3c088889<>(SB), RODATA|NOPTR, $64
+
+DATA splat3d2aaaab<>+0(SB)/8, $0x3d2aaaab3d2aaaab
+DATA splat3d2aaaab<>+8(SB)/8, $0x3d2aaaab3d2aaaab
+DATA splat3d2aaaab<>+16(SB)/8, $0x3d2aaaab3d2aaaab
+DATA splat3d2aaaab<>+24(SB)/8, $0x3d2aaaab3d2aaaab
+DATA splat3d2aaaab<>+32(SB)/8, $0x3d2aaaab3d2aaaab
+DATA splat3d2aaaab<>+40(SB)/8, $0x3d2aaaab3d2aaaab
+DATA splat3d2aaaab<>+48(SB)/8, $0x3d2aaaab3d2aaaab
+DATA splat3d2aaaab<>+56(SB)/8, $0x3d2aaaab3d2aaaab
+GLOBL splat3d2aaaab<>(SB), RODATA|NOPTR, $64
+
+DATA splat3e2aaaab<>+0(SB)/8, $0x3e2aaaab3e2aaaab
+DATA splat3e2aaaab<>+8(SB)/8, $0x3e2aaaab3e2aaaab
+DATA splat3e2aaaab<>+16(SB)/8, $0x3e2aaaab3e2aaaab
+DATA splat3e2aaaab<>+24(SB)/8, $0x3e2aaaab3e2aaaab
+DATA splat3e2aaaab<>+32(SB)/8, $0x3e2aaaab3e2aaaab
+DATA splat3e2aaaab<>+40(SB)/8, $0x3e2aaaab3e2aaaab
+DATA splat3e2aaaab<>+48(SB)/8, $0x3e2aaaab3e2aaaab
+DATA splat3e2aaaab<>+56(SB)/8, $0x3e2aaaab3e2aaaab
+GLOBL splat3e2aaaab<>(SB), RODATA|NOPTR, $64
 
 DATA splat0000007f<>+0(SB)/8, $0x0000007f0000007f
 DATA splat0000007f<>+8(SB)/8, $0x0000007f0000007f
 DATA splat0000007f<>+16(SB)/8, $0x0000007f0000007f
 DATA splat0000007f<>+24(SB)/8, $0x0000007f0000007f
-GLOBL splat0000007f<>(SB), RODATA|NOPTR, $32
-
-DATA splat7fffffff<>+0(SB)/8, $0x7fffffff7fffffff
-DATA splat7fffffff<>+8(SB)/8, $0x7fffffff7fffffff
-DATA splat7fffffff<>+16(SB)/8, $0x7fffffff7fffffff
-DATA splat7fffffff<>+24(SB)/8, $0x7fffffff7fffffff
-GLOBL splat7fffffff<>(SB), RODATA|NOPTR, $32
-
-DATA splat41200000<>+0(SB)/8, $0x4120000041200000
-DATA splat41200000<>+8(SB)/8, $0x4120000041200000
-DATA splat41200000<>+16(SB)/8, $0x4120000041200000
-DATA splat41200000<>+24(SB)/8, $0x4120000041200000
-GLOBL splat41200000<>(SB), RODATA|NOPTR, $32
-
-DATA splat40000000<>+0(SB)/8, $0x4000000040000000
-DATA splat40000000<>+8(SB)/8, $0x4000000040000000
-DATA splat40000000<>+16(SB)/8, $0x4000000040000000
-DATA splat40000000<>+24(SB)/8, $0x4000000040000000
-GLOBL splat40000000<>(SB), RODATA|NOPTR, $32
-
-DATA splat80000000<>+0(SB)/8, $0x8000000080000000
-DATA splat80000000<>+8(SB)/8, $0x8000000080000000
-DATA splat80000000<>+16(SB)/8, $0x8000000080000000
-DATA splat80000000<>+24(SB)/8, $0x8000000080000000
-GLOBL splat80000000<>(SB), RODATA|NOPTR, $32
+DATA splat0000007f<>+32(SB)/8, $0x0000007f0000007f
+DATA splat0000007f<>+40(SB)/8, $0x0000007f0000007f
+DATA splat0000007f<>+48(SB)/8, $0x0000007f0000007f
+DATA splat0000007f<>+56(SB)/8, $0x0000007f0000007f
+GLOBL splat0000007f<>(SB), RODATA|NOPTR, $64
 
 DATA splat00000000<>+0(SB)/8, $0x0000000000000000
 DATA splat00000000<>+8(SB)/8, $0x0000000000000000
 DATA splat00000000<>+16(SB)/8, $0x0000000000000000
 DATA splat00000000<>+24(SB)/8, $0x0000000000000000
-GLOBL splat00000000<>(SB), RODATA|NOPTR, $32
+DATA splat00000000<>+32(SB)/8, $0x0000000000000000
+DATA splat00000000<>+40(SB)/8, $0x0000000000000000
+DATA splat00000000<>+48(SB)/8, $0x0000000000000000
+DATA splat00000000<>+56(SB)/8, $0x0000000000000000
+GLOBL splat00000000<>(SB), RODATA|NOPTR, $64
+
+DATA splat80000000<>+0(SB)/8, $0x8000000080000000
+DATA splat80000000<>+8(SB)/8, $0x8000000080000000
+DATA splat80000000<>+16(SB)/8, $0x8000000080000000
+DATA splat80000000<>+24(SB)/8, $0x8000000080000000
+DATA splat80000000<>+32(SB)/8, $0x8000000080000000
+DATA splat80000000<>+40(SB)/8, $0x8000000080000000
+DATA splat80000000<>+48(SB)/8, $0x8000000080000000
+DATA splat80000000<>+56(SB)/8, $0x8000000080000000
+GLOBL splat80000000<>(SB), RODATA|NOPTR, $64
+
+DATA splat7fffffff<>+0(SB)/8, $0x7fffffff7fffffff
+DATA splat7fffffff<>+8(SB)/8, $0x7fffffff7fffffff
+DATA splat7fffffff<>+16(SB)/8, $0x7fffffff7fffffff
+DATA splat7fffffff<>+24(SB)/8, $0x7fffffff7fffffff
+DATA splat7fffffff<>+32(SB)/8, $0x7fffffff7fffffff
+DATA splat7fffffff<>+40(SB)/8, $0x7fffffff7fffffff
+DATA splat7fffffff<>+48(SB)/8, $0x7fffffff7fffffff
+DATA splat7fffffff<>+56(SB)/8, $0x7fffffff7fffffff
+GLOBL splat7fffffff<>(SB), RODATA|NOPTR, $64
+
+DATA splatc2d00000<>+0(SB)/8, $0xc2d00000c2d00000
+DATA splatc2d00000<>+8(SB)/8, $0xc2d00000c2d00000
+DATA splatc2d00000<>+16(SB)/8, $0xc2d00000c2d00000
+DATA splatc2d00000<>+24(SB)/8, $0xc2d00000c2d00000
+DATA splatc2d00000<>+32(SB)/8, $0xc2d00000c2d00000
+DATA splatc2d00000<>+40(SB)/8, $0xc2d00000c2d00000
+DATA splatc2d00000<>+48(SB)/8, $0xc2d00000c2d00000
+DATA splatc2d00000<>+56(SB)/8, $0xc2d00000c2d00000
+GLOBL splatc2d00000<>(SB), RODATA|NOPTR, $64
+
+DATA splat42b20000<>+0(SB)/8, $0x42b2000042b20000
+DATA splat42b20000<>+8(SB)/8, $0x42b2000042b20000
+DATA splat42b20000<>+16(SB)/8, $0x42b2000042b20000
+DATA splat42b20000<>+24(SB)/8, $0x42b2000042b20000
+DATA splat42b20000<>+32(SB)/8, $0x42b2000042b20000
+DATA splat42b20000<>+40(SB)/8, $0x42b2000042b20000
+DATA splat42b20000<>+48(SB)/8, $0x42b2000042b20000
+DATA splat42b20000<>+56(SB)/8, $0x42b2000042b20000
+GLOBL splat42b20000<>(SB), RODATA|NOPTR, $64
+
+DATA splat41200000<>+0(SB)/8, $0x4120000041200000
+DATA splat41200000<>+8(SB)/8, $0x4120000041200000
+DATA splat41200000<>+16(SB)/8, $0x4120000041200000
+DATA splat41200000<>+24(SB)/8, $0x4120000041200000
+DATA splat41200000<>+32(SB)/8, $0x4120000041200000
+DATA splat41200000<>+40(SB)/8, $0x4120000041200000
+DATA splat41200000<>+48(SB)/8, $0x4120000041200000
+DATA splat41200000<>+56(SB)/8, $0x4120000041200000
+GLOBL splat41200000<>(SB), RODATA|NOPTR, $64
+
+DATA splat40000000<>+0(SB)/8, $0x4000000040000000
+DATA splat40000000<>+8(SB)/8, $0x4000000040000000
+DATA splat40000000<>+16(SB)/8, $0x4000000040000000
+DATA splat40000000<>+24(SB)/8, $0x4000000040000000
+DATA splat40000000<>+32(SB)/8, $0x4000000040000000
+DATA splat40000000<>+40(SB)/8, $0x4000000040000000
+DATA splat40000000<>+48(SB)/8, $0x4000000040000000
+DATA splat40000000<>+56(SB)/8, $0x4000000040000000
+GLOBL splat40000000<>(SB), RODATA|NOPTR, $64
 
 DATA splat3e6d3388<>+0(SB)/8, $0x3e6d33883e6d3388
 DATA splat3e6d3388<>+8(SB)/8, $0x3e6d33883e6d3388
 DATA splat3e6d3388<>+16(SB)/8, $0x3e6d33883e6d3388
 DATA splat3e6d3388<>+24(SB)/8, $0x3e6d33883e6d3388
-GLOBL splat3e6d3388<>(SB), RODATA|NOPTR, $32
+DATA splat3e6d3388<>+32(SB)/8, $0x3e6d33883e6d3388
+DATA splat3e6d3388<>+40(SB)/8, $0x3e6d33883e6d3388
+DATA splat3e6d3388<>+48(SB)/8, $0x3e6d33883e6d3388
+DATA splat3e6d3388<>+56(SB)/8, $0x3e6d33883e6d3388
+GLOBL splat3e6d3388<>(SB), RODATA|NOPTR, $64
 
 DATA splat3f07dc22<>+0(SB)/8, $0x3f07dc223f07dc22
 DATA splat3f07dc22<>+8(SB)/8, $0x3f07dc223f07dc22
 DATA splat3f07dc22<>+16(SB)/8, $0x3f07dc223f07dc22
 DATA splat3f07dc22<>+24(SB)/8, $0x3f07dc223f07dc22
-GLOBL splat3f07dc22<>(SB), RODATA|NOPTR, $32
+DATA splat3f07dc22<>+32(SB)/8, $0x3f07dc223f07dc22
+DATA splat3f07dc22<>+40(SB)/8, $0x3f07dc223f07dc22
+DATA splat3f07dc22<>+48(SB)/8, $0x3f07dc223f07dc22
+DATA splat3f07dc22<>+56(SB)/8, $0x3f07dc223f07dc22
+GLOBL splat3f07dc22<>(SB), RODATA|NOPTR, $64
 
 DATA splatbf3a00e3<>+0(SB)/8, $0xbf3a00e3bf3a00e3
 DATA splatbf3a00e3<>+8(SB)/8, $0xbf3a00e3bf3a00e3
 DATA splatbf3a00e3<>+16(SB)/8, $0xbf3a00e3bf3a00e3
 DATA splatbf3a00e3<>+24(SB)/8, $0xbf3a00e3bf3a00e3
-GLOBL splatbf3a00e3<>(SB), RODATA|NOPTR, $32
+DATA splatbf3a00e3<>+32(SB)/8, $0xbf3a00e3bf3a00e3
+DATA splatbf3a00e3<>+40(SB)/8, $0xbf3a00e3bf3a00e3
+DATA splatbf3a00e3<>+48(SB)/8, $0xbf3a00e3bf3a00e3
+DATA splatbf3a00e3<>+56(SB)/8, $0xbf3a00e3bf3a00e3
+GLOBL splatbf3a00e3<>(SB), RODATA|NOPTR, $64
 
 DATA splat3f35f0e3<>+0(SB)/8, $0x3f35f0e33f35f0e3
 DATA splat3f35f0e3<>+8(SB)/8, $0x3f35f0e33f35f0e3
 DATA splat3f35f0e3<>+16(SB)/8, $0x3f35f0e33f35f0e3
 DATA splat3f35f0e3<>+24(SB)/8, $0x3f35f0e33f35f0e3
-GLOBL splat3f35f0e3<>(SB), RODATA|NOPTR, $32
+DATA splat3f35f0e3<>+32(SB)/8, $0x3f35f0e33f35f0e3
+DATA splat3f35f0e3<>+40(SB)/8, $0x3f35f0e33f35f0e3
+DATA splat3f35f0e3<>+48(SB)/8, $0x3f35f0e33f35f0e3
+DATA splat3f35f0e3<>+56(SB)/8, $0x3f35f0e33f35f0e3
+GLOBL splat3f35f0e3<>(SB), RODATA|NOPTR, $64
 
 DATA splatbe11a98e<>+0(SB)/8, $0xbe11a98ebe11a98e
 DATA splatbe11a98e<>+8(SB)/8, $0xbe11a98ebe11a98e
 DATA splatbe11a98e<>+16(SB)/8, $0xbe11a98ebe11a98e
 DATA splatbe11a98e<>+24(SB)/8, $0xbe11a98ebe11a98e
-GLOBL splatbe11a98e<>(SB), RODATA|NOPTR, $32
+DATA splatbe11a98e<>+32(SB)/8, $0xbe11a98ebe11a98e
+DATA splatbe11a98e<>+40(SB)/8, $0xbe11a98ebe11a98e
+DATA splatbe11a98e<>+48(SB)/8, $0xbe11a98ebe11a98e
+DATA splatbe11a98e<>+56(SB)/8, $0xbe11a98ebe11a98e
+GLOBL splatbe11a98e<>(SB), RODATA|NOPTR, $64
 
 DATA splat3e027906<>+0(SB)/8, $0x3e0279063e027906
 DATA splat3e027906<>+8(SB)/8, $0x3e0279063e027906
 DATA splat3e027906<>+16(SB)/8, $0x3e0279063e027906
 DATA splat3e027906<>+24(SB)/8, $0x3e0279063e027906
-GLOBL splat3e027906<>(SB), RODATA|NOPTR, $32
+DATA splat3e027906<>+32(SB)/8, $0x3e0279063e027906
+DATA splat3e027906<>+40(SB)/8, $0x3e0279063e027906
+DATA splat3e027906<>+48(SB)/8, $0x3e0279063e027906
+DATA splat3e027906<>+56(SB)/8, $0x3e0279063e027906
+GLOBL splat3e027906<>(SB), RODATA|NOPTR, $64
 
 DATA splat3ecc422a<>+0(SB)/8, $0x3ecc422a3ecc422a
 DATA splat3ecc422a<>+8(SB)/8, $0x3ecc422a3ecc422a
 DATA splat3ecc422a<>+16(SB)/8, $0x3ecc422a3ecc422a
 DATA splat3ecc422a<>+24(SB)/8, $0x3ecc422a3ecc422a
-GLOBL splat3ecc422a<>(SB), RODATA|NOPTR, $32
+DATA splat3ecc422a<>+32(SB)/8, $0x3ecc422a3ecc422a
+DATA splat3ecc422a<>+40(SB)/8, $0x3ecc422a3ecc422a
+DATA splat3ecc422a<>+48(SB)/8, $0x3ecc422a3ecc422a
+DATA splat3ecc422a<>+56(SB)/8, $0x3ecc422a3ecc422a
+GLOBL splat3ecc422a<>(SB), RODATA|NOPTR, $64
 
 DATA splat7f800000<>+0(SB)/8, $0x7f8000007f800000
 DATA splat7f800000<>+8(SB)/8, $0x7f8000007f800000
 DATA splat7f800000<>+16(SB)/8, $0x7f8000007f800000
 DATA splat7f800000<>+24(SB)/8, $0x7f8000007f800000
-GLOBL splat7f800000<>(SB), RODATA|NOPTR, $32
+DATA splat7f800000<>+32(SB)/8, $0x7f8000007f800000
+DATA splat7f800000<>+40(SB)/8, $0x7f8000007f800000
+DATA splat7f800000<>+48(SB)/8, $0x7f8000007f800000
+DATA splat7f800000<>+56(SB)/8, $0x7f8000007f800000
+GLOBL splat7f800000<>(SB), RODATA|NOPTR, $64
 
 DATA splat00000001<>+0(SB)/8, $0x0000000100000001
 DATA splat00000001<>+8(SB)/8, $0x0000000100000001
 DATA splat00000001<>+16(SB)/8, $0x0000000100000001
 DATA splat00000001<>+24(SB)/8, $0x0000000100000001
-GLOBL splat00000001<>(SB), RODATA|NOPTR, $32
+DATA splat00000001<>+32(SB)/8, $0x0000000100000001
+DATA splat00000001<>+40(SB)/8, $0x0000000100000001
+DATA splat00000001<>+48(SB)/8, $0x0000000100000001
+DATA splat00000001<>+56(SB)/8, $0x0000000100000001
+GLOBL splat00000001<>(SB), RODATA|NOPTR, $64
 
 DATA splat00007fff<>+0(SB)/8, $0x00007fff00007fff
 DATA splat00007fff<>+8(SB)/8, $0x00007fff00007fff
 DATA splat00007fff<>+16(SB)/8, $0x00007fff00007fff
 DATA splat00007fff<>+24(SB)/8, $0x00007fff00007fff
-GLOBL splat00007fff<>(SB), RODATA|NOPTR, $32
+DATA splat00007fff<>+32(SB)/8, $0x00007fff00007fff
+DATA splat00007fff<>+40(SB)/8, $0x00007fff00007fff
+DATA splat00007fff<>+48(SB)/8, $0x00007fff00007fff
+DATA splat00007fff<>+56(SB)/8, $0x00007fff00007fff
+GLOBL splat00007fff<>(SB), RODATA|NOPTR, $64
 
 DATA splat007fffff<>+0(SB)/8, $0x007fffff007fffff
 DATA splat007fffff<>+8(SB)/8, $0x007fffff007fffff
 DATA splat007fffff<>+16(SB)/8, $0x007fffff007fffff
 DATA splat007fffff<>+24(SB)/8, $0x007fffff007fffff
-GLOBL splat007fffff<>(SB), RODATA|NOPTR, $32
+DATA splat007fffff<>+32(SB)/8, $0x007fffff007fffff
+DATA splat007fffff<>+40(SB)/8, $0x007fffff007fffff
+DATA splat007fffff<>+48(SB)/8, $0x007fffff007fffff
+DATA splat007fffff<>+56(SB)/8, $0x007fffff007fffff
+GLOBL splat007fffff<>(SB), RODATA|NOPTR, $64
 
 DATA splat00400000<>+0(SB)/8, $0x0040000000400000
 DATA splat00400000<>+8(SB)/8, $0x0040000000400000
 DATA splat00400000<>+16(SB)/8, $0x0040000000400000
 DATA splat00400000<>+24(SB)/8, $0x0040000000400000
-GLOBL splat00400000<>(SB), RODATA|NOPTR, $32
+DATA splat00400000<>+32(SB)/8, $0x0040000000400000
+DATA splat00400000<>+40(SB)/8, $0x0040000000400000
+DATA splat00400000<>+48(SB)/8, $0x0040000000400000
+DATA splat00400000<>+56(SB)/8, $0x0040000000400000
+GLOBL splat00400000<>(SB), RODATA|NOPTR, $64
 
 DATA splatffff0000<>+0(SB)/8, $0xffff0000ffff0000
 DATA splatffff0000<>+8(SB)/8, $0xffff0000ffff0000
 DATA splatffff0000<>+16(SB)/8, $0xffff0000ffff0000
 DATA splatffff0000<>+24(SB)/8, $0xffff0000ffff0000
-GLOBL splatffff0000<>(SB), RODATA|NOPTR, $32
+DATA splatffff0000<>+32(SB)/8, $0xffff0000ffff0000
+DATA splatffff0000<>+40(SB)/8, $0xffff0000ffff0000
+DATA splatffff0000<>+48(SB)/8, $0xffff0000ffff0000
+DATA splatffff0000<>+56(SB)/8, $0xffff0000ffff0000
+GLOBL splatffff0000<>(SB), RODATA|NOPTR, $64
 
 DATA splat00000fff<>+0(SB)/8, $0x00000fff00000fff
 DATA splat00000fff<>+8(SB)/8, $0x00000fff00000fff
 DATA splat00000fff<>+16(SB)/8, $0x00000fff00000fff
 DATA splat00000fff<>+24(SB)/8, $0x00000fff00000fff
-GLOBL splat00000fff<>(SB), RODATA|NOPTR, $32
+DATA splat00000fff<>+32(SB)/8, $0x00000fff00000fff
+DATA splat00000fff<>+40(SB)/8, $0x00000fff00000fff
+DATA splat00000fff<>+48(SB)/8, $0x00000fff00000fff
+DATA splat00000fff<>+56(SB)/8, $0x00000fff00000fff
+GLOBL splat00000fff<>(SB), RODATA|NOPTR, $64
 
 DATA splatffffe000<>+0(SB)/8, $0xffffe000ffffe000
 DATA splatffffe000<>+8(SB)/8, $0xffffe000ffffe000
 DATA splatffffe000<>+16(SB)/8, $0xffffe000ffffe000
 DATA splatffffe000<>+24(SB)/8, $0xffffe000ffffe000
-GLOBL splatffffe000<>(SB), RODATA|NOPTR, $32
+DATA splatffffe000<>+32(SB)/8, $0xffffe000ffffe000
+DATA splatffffe000<>+40(SB)/8, $0xffffe000ffffe000
+DATA splatffffe000<>+48(SB)/8, $0xffffe000ffffe000
+DATA splatffffe000<>+56(SB)/8, $0xffffe000ffffe000
+GLOBL splatffffe000<>(SB), RODATA|NOPTR, $64

@@ -23,6 +23,8 @@ var Portable = &Set{
 	GatherPixels: gatherPixels,
 	Sum:          sum,
 	Norms:        portableNorms,
+	LayerNorms:   portableLayerNorms,
+	Softmax:      portableSoftmax,
 	Lookups:      portableLookups,
 	Rounding:     portableRounding,
 	Blocked:      portableBlocked,

@@ -1,6 +1,8 @@
 package simd
 
 import (
+	"maps"
+
 	"golang.org/x/sys/cpu"
 
 	"github.com/trainer/trainer/internal/plan"
@@ -19,8 +21,8 @@ func vectorSets() []*Set {
 // peakVectors is the number of multiply-adds in one round of the peak loops.
 const peakVectors = 12
 
-// avx512 differs from avx2 only in its products and its noise, since nothing else gains much from longer
-// vectors. Their sums keep their order, so the two Sets have one arithmetic.
+// avx512 differs from avx2 only in the loops that gain from longer vectors. Their sums keep their
+// order, so the two Sets have one arithmetic.
 func avx512() *Set {
 	set := avx2()
 	set.Name = "avx512"
@@ -35,6 +37,10 @@ func avx512() *Set {
 	}
 	set.Blocked = blockedAVX512
 	set.Planes = planesAVX512
+	set.Transpose = transposeAVX512
+	set.Softmax = softmaxOf(16, softmaxColumnsAVX512, softmaxGradColumnsAVX512)
+	set.maps = maps.Clone(mapsAVX2)
+	maps.Copy(set.maps, mapsAVX512)
 	set.Noise = noiseAVX512
 	set.Peak = func(count int) { peakAVX512(max(1, count/(peakVectors*16))) }
 	return set
@@ -70,6 +76,8 @@ func avx2() *Set {
 		MaxPool2x2: maxPool2x2,
 		Sum:        sumAVX2,
 		Norms:      normsAVX2,
+		LayerNorms: layerNormsAVX2,
+		Softmax:    softmaxOf(8, softmaxColumnsAVX2, softmaxGradColumnsAVX2),
 		Lookups:    lookupsAVX2,
 		Rounding:   roundingAVX2,
 		Blocked:    blockedAVX2,
@@ -87,7 +95,6 @@ var normsAVX2 = Norms{
 	Combine: func(out, a, b []float32, c Combination) {
 		combineAVX2(out, a[:len(out)], b[:len(out)], c.Centre, c.ScaleA, c.ScaleB, c.Shift, c.Floor)
 	},
-	Max: maximumAVX2,
 }
 
 var lookupsAVX2 = Lookups{
@@ -102,13 +109,13 @@ var lookupsAVX2 = Lookups{
 
 var mapsAVX2 = map[plan.Func]MapFunc{
 	plan.Copy:        mapCopy,
-	plan.Exp:         mapExp,
+	plan.Exp:         mapExpAVX2,
 	plan.Sqrt:        mapSqrt,
 	plan.Floor:       mapFloor,
-	plan.Tanh:        mapTanh,
-	plan.Sigmoid:     mapSigmoid,
+	plan.Tanh:        mapTanhAVX2,
+	plan.Sigmoid:     mapSigmoidAVX2,
 	plan.ReLU:        mapRelu,
-	plan.GELU:        mapGelu,
+	plan.GELU:        mapGeluAVX2,
 	plan.Rectify:     mapRectify,
 	plan.Add:         mapAdd,
 	plan.Sub:         mapSub,
@@ -122,7 +129,15 @@ var mapsAVX2 = map[plan.Func]MapFunc{
 	plan.RectifyGrad: mapRectifyGrad,
 	plan.TanhGrad:    mapTanhGrad,
 	plan.SigmoidGrad: mapSigmoidGrad,
-	plan.GELUGrad:    mapGeluGrad,
+	plan.GELUGrad:    mapGeluGradAVX2,
+}
+
+var mapsAVX512 = map[plan.Func]MapFunc{
+	plan.Exp:      mapExpAVX512,
+	plan.Tanh:     mapTanhAVX512,
+	plan.Sigmoid:  mapSigmoidAVX512,
+	plan.GELU:     mapGeluAVX512,
+	plan.GELUGrad: mapGeluGradAVX512,
 }
 
 // The assembly reads the coefficients as an array, which starts at Scale.
@@ -172,19 +187,28 @@ func checkedRows(loop func(dst *float32, dstStride int, src *float32, srcStride,
 	}
 }
 
-func transposeAVX2(dst []float32, dstStride int, src []float32, srcStride, rows, cols int) {
-	_ = dst[(cols-1)*dstStride+rows-1]
-	_ = src[(rows-1)*srcStride+cols-1]
-	if rows < 8 || cols < 8 {
-		transpose(dst, dstStride, src, srcStride, rows, cols)
-		return
-	}
-	// The last strip in each direction overlaps the one before it.
-	for i := 0; i < rows; i += 8 {
-		i := min(i, rows-8)
-		transposeStrip(&dst[i], dstStride, &src[i*srcStride], srcStride, cols/8)
-		if cols%8 != 0 {
-			transposeStrip(&dst[(cols-8)*dstStride+i], dstStride, &src[i*srcStride+cols-8], srcStride, 1)
+var (
+	transposeAVX2   = inStrips(8, transposeStripAVX2, transpose)
+	transposeAVX512 = inStrips(16, transposeStripAVX512, transposeAVX2)
+)
+
+// inStrips returns a transposition made of square blocks with that side. It leaves smaller matrices to another.
+func inStrips(side int, strip func(dst *float32, dstStride int, src *float32, srcStride, blocks int), small RowsFunc) RowsFunc {
+	return func(dst []float32, dstStride int, src []float32, srcStride, rows, cols int) {
+		_ = dst[(cols-1)*dstStride+rows-1]
+		_ = src[(rows-1)*srcStride+cols-1]
+		if rows < side || cols < side {
+			small(dst, dstStride, src, srcStride, rows, cols)
+			return
+		}
+		blocks := cols / side
+		// The last strip in each direction overlaps the one before it.
+		for i := 0; i < rows; i += side {
+			i := min(i, rows-side)
+			strip(&dst[i], dstStride, &src[i*srcStride], srcStride, blocks)
+			if blocks*side < cols {
+				strip(&dst[(cols-side)*dstStride+i], dstStride, &src[i*srcStride+cols-side], srcStride, 1)
+			}
 		}
 	}
 }

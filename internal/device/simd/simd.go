@@ -135,6 +135,8 @@ type Set struct {
 
 	Norms
 	Planes
+	LayerNorms
+	Softmax
 	Lookups
 	Rounding
 

@@ -1,26 +1,18 @@
 package main
 
 import (
-	"math"
-
 	. "github.com/mmcloughlin/avo/build"
 	. "github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
 )
 
-// maps emits the element-wise functions that have vector loops. mapsAVX2 in package simd lists them.
+// maps emits the element-wise functions that have vector loops. Package simd lists them.
 func maps() {
 	unary("Copy", func(a vector) vector { return a })
-	unary("Exp", exp)
-	unary("Tanh", tanh)
-	unary("Sigmoid", func(a vector) vector { return div(splat(1), add(exp(negate(a)), constant(1))) })
-	unary("Relu", func(a vector) vector { return atLeast(0, a) })
-	unary("Gelu", func(a vector) vector {
-		cdf, _ := normal(a)
-		return mul(a, cdf)
-	})
+	unary("Relu", func(a vector) vector { return group{a}.atLeast(0)[0] })
 	unary("Rectify", func(a vector) vector {
 		out := YMM()
-		VBLENDVPS(compare(a, less, constant(0)), bits(signBit), absolute(a), out)
+		VBLENDVPS(compare(a, less, constant(0)), bits(signBit), and(a, bits(signBit-1)), out)
 		return out
 	})
 	unary("Sqrt", func(a vector) vector {
@@ -50,53 +42,95 @@ func maps() {
 	binary("ReluGrad", func(g, y vector) vector { return and(g, compare(y, greater, constant(0))) })
 	binary("TanhGrad", func(g, y vector) vector { return mul(g, sub(splat(1), mul(y, y))) })
 	binary("SigmoidGrad", func(g, y vector) vector { return mul(mul(g, y), sub(splat(1), y)) })
-	binary("GeluGrad", func(g, x vector) vector {
-		cdf, bell := normal(x)
-		VFMADD231PS(mul(bell, constant(float32(1/math.Sqrt(2*math.Pi)))), x, cdf)
-		return mul(g, cdf)
-	})
+
+	// These compute for long enough to gain from wider vectors. Each group is as large as the registers allow.
+	for _, loop := range []mapLoop{{avx2, 2}, {avx512, 4}} {
+		suffix := loop.width.String()
+		loop.unary("Exp"+suffix, exp)
+		loop.unary("Tanh"+suffix, tanh)
+		loop.unary("Sigmoid"+suffix, sigmoid)
+		loop.unary("Gelu"+suffix, gelu)
+		loop.binary("GeluGrad"+suffix, geluGrad)
+	}
 }
 
 func unary(name string, f func(a vector) vector) {
-	mapLoop(name, []string{"a"}, func(in []vector) vector { return f(in[0]) })
+	mapLoop{avx2, 1}.unary(name, func(a group) group { return group{f(a[0])} })
 }
 
 func binary(name string, f func(a, b vector) vector) {
-	mapLoop(name, []string{"a", "b"}, func(in []vector) vector { return f(in[0], in[1]) })
+	mapLoop{avx2, 1}.binary(name, func(a, b group) group { return group{f(a[0], b[0])} })
 }
 
-// mapLoop emits a simd.MapFunc, out[n] = f(inputs), each of which has n values or one.
-func mapLoop(name string, inputs []string, f func([]vector) vector) {
+// A mapLoop is the shape of a loop: it takes a group of that many vectors in each round.
+type mapLoop struct {
+	width   width
+	vectors int
+}
+
+func (l mapLoop) unary(name string, f func(a group) group) {
+	l.emit(name, []string{"a"}, func(in []group) group { return f(in[0]) })
+}
+
+func (l mapLoop) binary(name string, f func(a, b group) group) {
+	l.emit(name, []string{"a", "b"}, func(in []group) group { return f(in[0], in[1]) })
+}
+
+// emit emits a simd.MapFunc, out[n] = f(inputs), each of which has n values or one.
+func (l mapLoop) emit(name string, inputs []string, f func([]group) group) {
 	function("map"+name, "func(out, a, b []float32)")
+	w := l.width
 	out := base("out")
 	n := length("out")
-	at, steps := make([]scalar, len(inputs)), make([]scalar, len(inputs))
-	for i, input := range inputs {
-		// A broadcast input is spread over a local vector, read with step zero.
-		at[i] = base(input)
-		steps[i] = GP64()
-		MOVQ(U32(32), steps[i])
-		CMPQ(length(input), Imm(1))
-		JNE(LabelRef(input + "Ready"))
-		local := AllocLocal(32)
-		v := YMM()
-		VBROADCASTSS(Mem{Base: at[i]}, v)
-		VMOVUPS(v, local)
-		LEAQ(local, at[i])
-		XORQ(steps[i], steps[i])
-		Label(input + "Ready")
+	var streams []stream
+	for _, input := range inputs {
+		streams = append(streams, streamOf(w, input))
 	}
-	sweep(n, func(mask vector) {
-		in := make([]vector, len(inputs))
-		for i := range in {
-			in[i] = load(Mem{Base: at[i]}, mask, YMM())
+	round := func(vectors int, mask reg.Register) {
+		var in []group
+		for _, s := range streams {
+			in = append(in, groupOf(vectors, func(int) vector { return s.next(w, mask) }))
 		}
-		store(f(in), mask, Mem{Base: out})
-	}, func() {
-		for i := range at {
-			ADDQ(steps[i], at[i])
+		for i, v := range f(in) {
+			w.store(v, mask, Mem{Base: out, Disp: i * w.bytes()})
 		}
-		ADDQ(Imm(32), out)
-	})
+		ADDQ(U32(vectors*w.bytes()), out)
+	}
+	if l.vectors > 1 {
+		values := Imm(uint64(l.vectors * int(w)))
+		Label("group")
+		CMPQ(n, values)
+		JL(LabelRef("singly"))
+		round(l.vectors, nil)
+		SUBQ(values, n)
+		JMP(LabelRef("group"))
+		Label("singly")
+	}
+	w.sweep(n, func(mask reg.Register) { round(1, mask) }, func() {})
 	finish()
+}
+
+// A stream is an input of a loop.
+type stream struct{ at, step scalar }
+
+// streamOf spreads an input of one value over a local vector, which is then read with step zero.
+func streamOf(w width, input string) stream {
+	s := stream{at: base(input), step: GP64()}
+	MOVQ(U32(w.bytes()), s.step)
+	CMPQ(length(input), Imm(1))
+	JNE(LabelRef(input + "Ready"))
+	local := AllocLocal(w.bytes())
+	v := w.vector()
+	VBROADCASTSS(Mem{Base: s.at}, v)
+	VMOVUPS(v, local)
+	LEAQ(local, s.at)
+	XORQ(s.step, s.step)
+	Label(input + "Ready")
+	return s
+}
+
+func (s stream) next(w width, mask reg.Register) vector {
+	v := w.load(Mem{Base: s.at}, mask, w.vector())
+	ADDQ(s.step, s.at)
+	return v
 }

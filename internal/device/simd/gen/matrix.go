@@ -9,12 +9,20 @@ import (
 	"github.com/mmcloughlin/avo/reg"
 )
 
+const (
+	tileRows  = 6 // simd.TileRows
+	rowsAhead = 8 // A row of B is prefetched this long before its use.
+)
+
+// widestTile is the most vectors that a tile has in a row.
+func (w width) widestTile() int { return int(w) / 4 }
+
 // tiles emits a kernel for each size of tile that the registers can hold.
 func tiles() {
-	for rows := 1; rows <= 6; rows++ {
-		for vectors := 1; vectors <= 4; vectors++ {
+	for rows := 1; rows <= tileRows; rows++ {
+		for vectors := 1; vectors <= avx512.widestTile(); vectors++ {
 			tile(avx512, rows, vectors)
-			if vectors <= 2 {
+			if vectors <= avx2.widestTile() {
 				tile(avx2, rows, vectors)
 			}
 		}
@@ -116,7 +124,16 @@ func (t tiler) product() {
 	lower := GP64()
 	LEAQ(Mem{Base: rowA, Index: rowA, Scale: 2}, lower)
 	ADDQ(a, lower)
+	// The rows of the tile below usually follow these in memory, and are fetched meanwhile.
+	below := GP64()
+	LEAQ(Mem{Base: rowA, Index: rowA, Scale: 2}, below)
+	ADDQ(lower, below)
 	step := func() {
+		// B comes from the second-level cache, and its rows usually lie end to end.
+		rowBytes := t.vectors * t.bytes()
+		for line := 0; line < rowBytes && t.vectors == t.widestTile(); line += 64 {
+			PREFETCHT0(Mem{Base: b, Disp: rowsAhead*rowBytes + line})
+		}
 		rowB := make([]vector, t.vectors)
 		for j := range rowB {
 			rowB[j] = t.load(Mem{Base: b, Disp: t.bytes() * j}, nil, t.vector())
@@ -134,6 +151,8 @@ func (t tiler) product() {
 		for range unroll {
 			step()
 		}
+		PREFETCHT1(Mem{Base: below})
+		ADDQ(Imm(uint64(4*tileRows*unroll)), below)
 		SUBQ(Imm(uint64(unroll)), depth)
 		CMPQ(depth, Imm(uint64(unroll)))
 		JGE(LabelRef(loop))

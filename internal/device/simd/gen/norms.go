@@ -9,19 +9,10 @@ import (
 func norms() {
 	sums()
 	combine()
-	maximum()
 }
 
 // splatParam loads a float32 parameter into every lane of a new register.
-func splatParam(name string) vector {
-	all := YMM()
-	address, err := Param(name).Resolve()
-	if err != nil {
-		panic(err)
-	}
-	VBROADCASTSS(address.Addr, all)
-	return all
-}
+func splatParam(name string) vector { return avx2.splatParam(name) }
 
 // foldLanes combines the lanes of x with an instruction, and returns a register whose first lane has the result.
 func foldLanes(instruction func(...Op), x vector) vector {
@@ -77,22 +68,4 @@ func combine() {
 		ADDQ(Imm(32), out)
 	})
 	finish()
-}
-
-func maximum() {
-	function("maximumAVX2", "func(x []float32) float32")
-	x := base("x")
-	const minusInfinity = 0xff800000
-	top := load(bits(minusInfinity), nil, YMM())
-	sweep(length("x"), func(mask vector) {
-		values := load(Mem{Base: x}, mask, YMM())
-		if mask != nil {
-			VBLENDVPS(mask, values, top, values)
-		}
-		VMAXPS(values, top, top)
-	}, func() { ADDQ(Imm(32), x) })
-	result := foldLanes(VMAXPS, top)
-	VZEROUPPER()
-	Store(result, ReturnIndex(0))
-	RET()
 }

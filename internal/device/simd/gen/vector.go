@@ -48,7 +48,7 @@ func sweep(n scalar, body func(mask vector), advance func()) {
 // patterns lists the constants that the loops have used, for emitConstants.
 var patterns []uint32
 
-// bits returns the address of a vector with the pattern in every lane.
+// bits returns the address of a vector of either width, with the pattern in every lane.
 func bits(pattern uint32) Mem {
 	if !slices.Contains(patterns, pattern) {
 		patterns = append(patterns, pattern)
@@ -64,7 +64,7 @@ func constantName(pattern uint32) string { return fmt.Sprintf("splat%08x", patte
 func emitConstants() {
 	for _, pattern := range patterns {
 		GLOBL(constantName(pattern), RODATA|NOPTR)
-		for i := range 4 {
+		for i := range 8 {
 			DATA(8*i, U64(uint64(pattern)<<32|uint64(pattern)))
 		}
 	}
@@ -87,11 +87,6 @@ func and(a vector, b Op) vector { return apply(VANDPS, a, b) }
 func splat(v float32) vector { return load(constant(v), nil, YMM()) }
 
 func zero() vector { return avx2.zero() }
-
-// VMAXPS and VMINPS return their second operand if either is NaN, so these two
-// keep a NaN in x.
-func atLeast(limit float32, x vector) vector { return apply(VMAXPS, splat(limit), x) }
-func atMost(limit float32, x vector) vector  { return apply(VMINPS, splat(limit), x) }
 
 // larger returns the maximum of a and b, which is NaN if either is.
 func larger(a, b vector) vector { return apply(VORPS, apply(VMAXPS, a, b), compare(a, unordered, b)) }

@@ -6,7 +6,7 @@ import (
 	"github.com/mmcloughlin/avo/reg"
 )
 
-// A width is the number of values in a vector. Only products come in both.
+// A width is the number of values in a vector.
 type width int
 
 const (
@@ -34,6 +34,17 @@ func (w width) zero() vector {
 	out := w.vector()
 	VXORPS(out, out, out)
 	return out
+}
+
+// splatParam loads a float32 parameter into every lane of a new register.
+func (w width) splatParam(name string) vector {
+	all := w.vector()
+	address, err := Param(name).Resolve()
+	if err != nil {
+		panic(err)
+	}
+	VBROADCASTSS(address.Addr, all)
+	return all
 }
 
 // mask returns a mask of the first n-skip lanes.

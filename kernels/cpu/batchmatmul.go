@@ -21,7 +21,7 @@ func (p *program) batchMatMul(o plan.BatchMatMul) kernel {
 		}
 	}
 
-	if g.cost() <= maxSmallProduct && o.Batch >= p.threadsFor(g.cost()) {
+	if o.Precision == plan.Float32 && g.cost() <= maxSmallProduct && o.Batch >= p.threadsFor(g.cost()) {
 		return p.split(o.Batch, 64+int(g.cost()), func(s *scratch, from, to int) {
 			for i := from; i < to; i++ {
 				x := operandsOf(i)
@@ -32,7 +32,11 @@ func (p *program) batchMatMul(o plan.BatchMatMul) kernel {
 
 	products := make([]kernel, o.Batch)
 	for i := range products {
-		products[i] = p.dense(*g, operandsOf(i))
+		if o.Precision == plan.BF16 {
+			products[i] = p.bf16Product(*g, operandsOf(i))
+		} else {
+			products[i] = p.dense(*g, operandsOf(i))
+		}
 	}
 	return func() {
 		for _, multiply := range products {

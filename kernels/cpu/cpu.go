@@ -59,7 +59,7 @@ func (d device) Load(source *plan.Plan) (plan.Program, error) {
 	if err := source.Check(); err != nil {
 		return nil, err
 	}
-	source = source.RoundingFirst(func(plan.Product) bool { return false })
+	source = source.RoundingFirst(d.hasKernel)
 	const what = "the model, at this batch size,"
 	if err := memory.Check(what, 4*source.Size); err != nil {
 		return nil, err

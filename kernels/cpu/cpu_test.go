@@ -33,15 +33,29 @@ func TestOneArithmeticGivesTheSameBitsOnAnyThreads(t *testing.T) {
 		first := map[string][]float32{}
 		for _, set := range simd.Sets {
 			for _, threads := range []int{1, 2, 7} {
-				device := cpu.OpenWith(set, threads)
+				device := &arithmeticNoter{Device: cpu.OpenWith(set, threads)}
 				got := c.Run(t, device)
-				if first[device.Arithmetic()] == nil {
-					first[device.Arithmetic()] = got
+				if first[device.noted] == nil {
+					first[device.noted] = got
 				}
-				require.True(t, slices.EqualFunc(first[device.Arithmetic()], got, sameBits), "%s on %s", c.Name, device.Name())
+				require.True(t, slices.EqualFunc(first[device.noted], got, sameBits), "%s on %s", c.Name, device.Name())
 			}
 		}
 	}
+}
+
+// An arithmeticNoter is a device that notes the arithmetic of the program that it loads.
+type arithmeticNoter struct {
+	kernels.Device
+	noted string
+}
+
+func (d *arithmeticNoter) Load(p *plan.Plan) (plan.Program, error) {
+	program, err := d.Device.Load(p)
+	if err == nil {
+		d.noted = program.(plan.Selective).Arithmetic()
+	}
+	return program, err
 }
 
 func TestLoadRefusesABadPlan(t *testing.T) {

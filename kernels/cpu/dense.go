@@ -31,9 +31,7 @@ func (p *program) dense(g product, x operands) kernel {
 	task := d.runTask
 	multiply := func() {
 		d.rowParts = d.rowPartsFor(min(threads, p.pool.usable))
-		for i := range p.scratch {
-			p.scratch[i].packedPart = noPart
-		}
+		p.forgetPackedParts()
 		p.pool.run(threads, d.rowParts*d.colParts, task)
 	}
 	if !g.transA || readsStridedA(g) {
@@ -71,9 +69,15 @@ func (d *denseProduct) isOneBlock() bool { return d.depth == d.k }
 func (d *denseProduct) rowPartsFor(threads int) int {
 	parts := evenRowParts(threads, d.colParts)
 	if d.isOneBlock() {
-		parts *= ceilDiv(threads*tasksPerThread(threads, d.cost()), parts*d.colParts)
+		parts = fineRowParts(threads, d.colParts, d.cost())
 	}
 	return min(parts, ceilDiv(d.m, d.rowUnit))
+}
+
+// fineRowParts is evenRowParts for tasks that cost nothing to start, of which each thread gets several.
+func fineRowParts(threads, colParts int, cost float64) int {
+	parts := evenRowParts(threads, colParts)
+	return parts * ceilDiv(threads*tasksPerThread(threads, cost), parts*colParts)
 }
 
 // evenRowParts returns the fewest parts to cut the rows into, so that threads get even work

@@ -82,6 +82,13 @@ type scratch struct {
 	_          [64]byte // keeps threads off each other's cache lines
 }
 
+// forgetPackedParts is called before each product that uses packedPart.
+func (p *program) forgetPackedParts() {
+	for i := range p.scratch {
+		p.scratch[i].packedPart = noPart
+	}
+}
+
 // reserveTemp gives every thread's temp at least n values. Kernels call it when they
 // are bound, so that running them allocates nothing.
 func (p *program) reserveTemp(n int) {

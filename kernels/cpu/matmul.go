@@ -24,5 +24,8 @@ func (p *program) matMul(o plan.MatMul) kernel {
 		bias:      o.Bias.In(p.arena),
 		activated: o.Activated.In(p.arena),
 	}
+	if o.Precision == plan.BF16 {
+		return p.bf16Product(*g, x)
+	}
 	return p.sparseOrDense(*g, x, p.dense(*g, x))
 }

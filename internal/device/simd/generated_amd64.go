@@ -291,6 +291,24 @@ func sparse13AVX2(c *float32, values *float32, indexes *uint8, ends *int32, b *f
 func sparse14AVX2(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool)
 
 //go:noescape
+func pairsAlong(tile *float32, src *float32, stride int)
+
+//go:noescape
+func pairsDown(tile *float32, src *float32, stride int)
+
+//go:noescape
+func pairsAlongTransposed(tile *float32, src *float32, stride int)
+
+//go:noescape
+func pairsDownTransposed(tile *float32, src *float32, stride int)
+
+//go:noescape
+func multiplyAMX(c *float32, strideC int, a *float32, b *float32, steps int, panels int)
+
+//go:noescape
+func multiplyBF16AVX512(c *float32, strideC int, a *float32, b *float32, steps int, panels int)
+
+//go:noescape
 func peakAVX2(rounds int)
 
 //go:noescape

@@ -15452,6 +15452,1673 @@ output:
 	VZEROUPPER
 	RET
 
+DATA interleaving<>+0(SB)/2, $0x0000
+DATA interleaving<>+2(SB)/2, $0x0010
+DATA interleaving<>+4(SB)/2, $0x0001
+DATA interleaving<>+6(SB)/2, $0x0011
+DATA interleaving<>+8(SB)/2, $0x0002
+DATA interleaving<>+10(SB)/2, $0x0012
+DATA interleaving<>+12(SB)/2, $0x0003
+DATA interleaving<>+14(SB)/2, $0x0013
+DATA interleaving<>+16(SB)/2, $0x0004
+DATA interleaving<>+18(SB)/2, $0x0014
+DATA interleaving<>+20(SB)/2, $0x0005
+DATA interleaving<>+22(SB)/2, $0x0015
+DATA interleaving<>+24(SB)/2, $0x0006
+DATA interleaving<>+26(SB)/2, $0x0016
+DATA interleaving<>+28(SB)/2, $0x0007
+DATA interleaving<>+30(SB)/2, $0x0017
+DATA interleaving<>+32(SB)/2, $0x0008
+DATA interleaving<>+34(SB)/2, $0x0018
+DATA interleaving<>+36(SB)/2, $0x0009
+DATA interleaving<>+38(SB)/2, $0x0019
+DATA interleaving<>+40(SB)/2, $0x000a
+DATA interleaving<>+42(SB)/2, $0x001a
+DATA interleaving<>+44(SB)/2, $0x000b
+DATA interleaving<>+46(SB)/2, $0x001b
+DATA interleaving<>+48(SB)/2, $0x000c
+DATA interleaving<>+50(SB)/2, $0x001c
+DATA interleaving<>+52(SB)/2, $0x000d
+DATA interleaving<>+54(SB)/2, $0x001d
+DATA interleaving<>+56(SB)/2, $0x000e
+DATA interleaving<>+58(SB)/2, $0x001e
+DATA interleaving<>+60(SB)/2, $0x000f
+DATA interleaving<>+62(SB)/2, $0x001f
+GLOBL interleaving<>(SB), RODATA|NOPTR, $64
+
+// func pairsAlong(tile *float32, src *float32, stride int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·pairsAlong(SB), NOSPLIT, $0-24
+	MOVQ       tile+0(FP), AX
+	MOVQ       src+8(FP), CX
+	MOVQ       stride+16(FP), DX
+	SHLQ       $0x02, DX
+	MOVQ       stride+16(FP), BX
+	SHLQ       $0x02, BX
+	SHLQ       $0x05, BX
+	VMOVUPS    (CX), Z30
+	PREFETCHT1 (CX)(BX*1)
+	VMOVUPS    64(CX), Z31
+	PREFETCHT1 64(CX)(BX*1)
+	ADDQ       DX, CX
+
+	// VCVTNE2PS2BF16 Z30, Z31, Z31
+	BYTE       $0x62
+	BYTE       $0x02
+	BYTE       $0x07
+	BYTE       $0x40
+	BYTE       $0x72
+	BYTE       $0xfe
+	VMOVAPS    Z31, Z0
+	VMOVUPS    (CX), Z30
+	PREFETCHT1 (CX)(BX*1)
+	VMOVUPS    64(CX), Z31
+	PREFETCHT1 64(CX)(BX*1)
+	ADDQ       DX, CX
+
+	// VCVTNE2PS2BF16 Z30, Z31, Z31
+	BYTE       $0x62
+	BYTE       $0x02
+	BYTE       $0x07
+	BYTE       $0x40
+	BYTE       $0x72
+	BYTE       $0xfe
+	VMOVAPS    Z31, Z1
+	VMOVUPS    (CX), Z30
+	PREFETCHT1 (CX)(BX*1)
+	VMOVUPS    64(CX), Z31
+	PREFETCHT1 64(CX)(BX*1)
+	ADDQ       DX, CX
+
+	// VCVTNE2PS2BF16 Z30, Z31, Z31
+	BYTE       $0x62
+	BYTE       $0x02
+	BYTE       $0x07
+	BYTE       $0x40
+	BYTE       $0x72
+	BYTE       $0xfe
+	VMOVAPS    Z31, Z2
+	VMOVUPS    (CX), Z30
+	PREFETCHT1 (CX)(BX*1)
+	VMOVUPS    64(CX), Z31
+	PREFETCHT1 64(CX)(BX*1)
+	ADDQ       DX, CX
+
+	// VCVTNE2PS2BF16 Z30, Z31, Z31
+	BYTE       $0x62
+	BYTE       $0x02
+	BYTE       $0x07
+	BYTE       $0x40
+	BYTE       $0x72
+	BYTE       $0xfe
+	VMOVAPS    Z31, Z3
+	VMOVUPS    (CX), Z30
+	PREFETCHT1 (CX)(BX*1)
+	VMOVUPS    64(CX), Z31
+	PREFETCHT1 64(CX)(BX*1)
+	ADDQ       DX, CX
+
+	// VCVTNE2PS2BF16 Z30, Z31, Z31
+	BYTE       $0x62
+	BYTE       $0x02
+	BYTE       $0x07
+	BYTE       $0x40
+	BYTE       $0x72
+	BYTE       $0xfe
+	VMOVAPS    Z31, Z4
+	VMOVUPS    (CX), Z30
+	PREFETCHT1 (CX)(BX*1)
+	VMOVUPS    64(CX), Z31
+	PREFETCHT1 64(CX)(BX*1)
+	ADDQ       DX, CX
+
+	// VCVTNE2PS2BF16 Z30, Z31, Z31
+	BYTE       $0x62
+	BYTE       $0x02
+	BYTE       $0x07
+	BYTE       $0x40
+	BYTE       $0x72
+	BYTE       $0xfe
+	VMOVAPS    Z31, Z5
+	VMOVUPS    (CX), Z30
+	PREFETCHT1 (CX)(BX*1)
+	VMOVUPS    64(CX), Z31
+	PREFETCHT1 64(CX)(BX*1)
+	ADDQ       DX, CX
+
+	// VCVTNE2PS2BF16 Z30, Z31, Z31
+	BYTE       $0x62
+	BYTE       $0x02
+	BYTE       $0x07
+	BYTE       $0x40
+	BYTE       $0x72
+	BYTE       $0xfe
+	VMOVAPS    Z31, Z6
+	VMOVUPS    (CX), Z30
+	PREFETCHT1 (CX)(BX*1)
+	VMOVUPS    64(CX), Z31
+	PREFETCHT1 64(CX)(BX*1)
+	ADDQ       DX, CX
+
+	// VCVTNE2PS2BF16 Z30, Z31, Z31
+	BYTE       $0x62
+	BYTE       $0x02
+	BYTE       $0x07
+	BYTE       $0x40
+	BYTE       $0x72
+	BYTE       $0xfe
+	VMOVAPS    Z31, Z7
+	VMOVUPS    (CX), Z30
+	PREFETCHT1 (CX)(BX*1)
+	VMOVUPS    64(CX), Z31
+	PREFETCHT1 64(CX)(BX*1)
+	ADDQ       DX, CX
+
+	// VCVTNE2PS2BF16 Z30, Z31, Z31
+	BYTE       $0x62
+	BYTE       $0x02
+	BYTE       $0x07
+	BYTE       $0x40
+	BYTE       $0x72
+	BYTE       $0xfe
+	VMOVAPS    Z31, Z8
+	VMOVUPS    (CX), Z30
+	PREFETCHT1 (CX)(BX*1)
+	VMOVUPS    64(CX), Z31
+	PREFETCHT1 64(CX)(BX*1)
+	ADDQ       DX, CX
+
+	// VCVTNE2PS2BF16 Z30, Z31, Z31
+	BYTE       $0x62
+	BYTE       $0x02
+	BYTE       $0x07
+	BYTE       $0x40
+	BYTE       $0x72
+	BYTE       $0xfe
+	VMOVAPS    Z31, Z9
+	VMOVUPS    (CX), Z30
+	PREFETCHT1 (CX)(BX*1)
+	VMOVUPS    64(CX), Z31
+	PREFETCHT1 64(CX)(BX*1)
+	ADDQ       DX, CX
+
+	// VCVTNE2PS2BF16 Z30, Z31, Z31
+	BYTE       $0x62
+	BYTE       $0x02
+	BYTE       $0x07
+	BYTE       $0x40
+	BYTE       $0x72
+	BYTE       $0xfe
+	VMOVAPS    Z31, Z10
+	VMOVUPS    (CX), Z30
+	PREFETCHT1 (CX)(BX*1)
+	VMOVUPS    64(CX), Z31
+	PREFETCHT1 64(CX)(BX*1)
+	ADDQ       DX, CX
+
+	// VCVTNE2PS2BF16 Z30, Z31, Z31
+	BYTE       $0x62
+	BYTE       $0x02
+	BYTE       $0x07
+	BYTE       $0x40
+	BYTE       $0x72
+	BYTE       $0xfe
+	VMOVAPS    Z31, Z11
+	VMOVUPS    (CX), Z30
+	PREFETCHT1 (CX)(BX*1)
+	VMOVUPS    64(CX), Z31
+	PREFETCHT1 64(CX)(BX*1)
+	ADDQ       DX, CX
+
+	// VCVTNE2PS2BF16 Z30, Z31, Z31
+	BYTE       $0x62
+	BYTE       $0x02
+	BYTE       $0x07
+	BYTE       $0x40
+	BYTE       $0x72
+	BYTE       $0xfe
+	VMOVAPS    Z31, Z12
+	VMOVUPS    (CX), Z30
+	PREFETCHT1 (CX)(BX*1)
+	VMOVUPS    64(CX), Z31
+	PREFETCHT1 64(CX)(BX*1)
+	ADDQ       DX, CX
+
+	// VCVTNE2PS2BF16 Z30, Z31, Z31
+	BYTE       $0x62
+	BYTE       $0x02
+	BYTE       $0x07
+	BYTE       $0x40
+	BYTE       $0x72
+	BYTE       $0xfe
+	VMOVAPS    Z31, Z13
+	VMOVUPS    (CX), Z30
+	PREFETCHT1 (CX)(BX*1)
+	VMOVUPS    64(CX), Z31
+	PREFETCHT1 64(CX)(BX*1)
+	ADDQ       DX, CX
+
+	// VCVTNE2PS2BF16 Z30, Z31, Z31
+	BYTE       $0x62
+	BYTE       $0x02
+	BYTE       $0x07
+	BYTE       $0x40
+	BYTE       $0x72
+	BYTE       $0xfe
+	VMOVAPS    Z31, Z14
+	VMOVUPS    (CX), Z30
+	PREFETCHT1 (CX)(BX*1)
+	VMOVUPS    64(CX), Z31
+	PREFETCHT1 64(CX)(BX*1)
+	ADDQ       DX, CX
+
+	// VCVTNE2PS2BF16 Z30, Z31, Z31
+	BYTE    $0x62
+	BYTE    $0x02
+	BYTE    $0x07
+	BYTE    $0x40
+	BYTE    $0x72
+	BYTE    $0xfe
+	VMOVAPS Z31, Z15
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z3, 192(AX)
+	VMOVUPS Z4, 256(AX)
+	VMOVUPS Z5, 320(AX)
+	VMOVUPS Z6, 384(AX)
+	VMOVUPS Z7, 448(AX)
+	VMOVUPS Z8, 512(AX)
+	VMOVUPS Z9, 576(AX)
+	VMOVUPS Z10, 640(AX)
+	VMOVUPS Z11, 704(AX)
+	VMOVUPS Z12, 768(AX)
+	VMOVUPS Z13, 832(AX)
+	VMOVUPS Z14, 896(AX)
+	VMOVUPS Z15, 960(AX)
+	VZEROUPPER
+	RET
+
+// func pairsDown(tile *float32, src *float32, stride int)
+// Requires: AVX, AVX512BW, AVX512F, MMX+
+TEXT ·pairsDown(SB), NOSPLIT, $0-24
+	MOVQ       tile+0(FP), AX
+	MOVQ       src+8(FP), CX
+	MOVQ       stride+16(FP), DX
+	SHLQ       $0x02, DX
+	MOVQ       stride+16(FP), BX
+	SHLQ       $0x02, BX
+	SHLQ       $0x05, BX
+	VMOVUPS    (CX), Z30
+	PREFETCHT1 (CX)(BX*1)
+	ADDQ       DX, CX
+	VMOVUPS    (CX), Z31
+	PREFETCHT1 (CX)(BX*1)
+	ADDQ       DX, CX
+
+	// VCVTNE2PS2BF16 Z30, Z31, Z31
+	BYTE       $0x62
+	BYTE       $0x02
+	BYTE       $0x07
+	BYTE       $0x40
+	BYTE       $0x72
+	BYTE       $0xfe
+	VMOVUPS    interleaving<>+0(SB), Z0
+	VPERMW     Z31, Z0, Z0
+	VMOVUPS    (CX), Z30
+	PREFETCHT1 (CX)(BX*1)
+	ADDQ       DX, CX
+	VMOVUPS    (CX), Z31
+	PREFETCHT1 (CX)(BX*1)
+	ADDQ       DX, CX
+
+	// VCVTNE2PS2BF16 Z30, Z31, Z31
+	BYTE       $0x62
+	BYTE       $0x02
+	BYTE       $0x07
+	BYTE       $0x40
+	BYTE       $0x72
+	BYTE       $0xfe
+	VMOVUPS    interleaving<>+0(SB), Z1
+	VPERMW     Z31, Z1, Z1
+	VMOVUPS    (CX), Z30
+	PREFETCHT1 (CX)(BX*1)
+	ADDQ       DX, CX
+	VMOVUPS    (CX), Z31
+	PREFETCHT1 (CX)(BX*1)
+	ADDQ       DX, CX
+
+	// VCVTNE2PS2BF16 Z30, Z31, Z31
+	BYTE       $0x62
+	BYTE       $0x02
+	BYTE       $0x07
+	BYTE       $0x40
+	BYTE       $0x72
+	BYTE       $0xfe
+	VMOVUPS    interleaving<>+0(SB), Z2
+	VPERMW     Z31, Z2, Z2
+	VMOVUPS    (CX), Z30
+	PREFETCHT1 (CX)(BX*1)
+	ADDQ       DX, CX
+	VMOVUPS    (CX), Z31
+	PREFETCHT1 (CX)(BX*1)
+	ADDQ       DX, CX
+
+	// VCVTNE2PS2BF16 Z30, Z31, Z31
+	BYTE       $0x62
+	BYTE       $0x02
+	BYTE       $0x07
+	BYTE       $0x40
+	BYTE       $0x72
+	BYTE       $0xfe
+	VMOVUPS    interleaving<>+0(SB), Z3
+	VPERMW     Z31, Z3, Z3
+	VMOVUPS    (CX), Z30
+	PREFETCHT1 (CX)(BX*1)
+	ADDQ       DX, CX
+	VMOVUPS    (CX), Z31
+	PREFETCHT1 (CX)(BX*1)
+	ADDQ       DX, CX
+
+	// VCVTNE2PS2BF16 Z30, Z31, Z31
+	BYTE       $0x62
+	BYTE       $0x02
+	BYTE       $0x07
+	BYTE       $0x40
+	BYTE       $0x72
+	BYTE       $0xfe
+	VMOVUPS    interleaving<>+0(SB), Z4
+	VPERMW     Z31, Z4, Z4
+	VMOVUPS    (CX), Z30
+	PREFETCHT1 (CX)(BX*1)
+	ADDQ       DX, CX
+	VMOVUPS    (CX), Z31
+	PREFETCHT1 (CX)(BX*1)
+	ADDQ       DX, CX
+
+	// VCVTNE2PS2BF16 Z30, Z31, Z31
+	BYTE       $0x62
+	BYTE       $0x02
+	BYTE       $0x07
+	BYTE       $0x40
+	BYTE       $0x72
+	BYTE       $0xfe
+	VMOVUPS    interleaving<>+0(SB), Z5
+	VPERMW     Z31, Z5, Z5
+	VMOVUPS    (CX), Z30
+	PREFETCHT1 (CX)(BX*1)
+	ADDQ       DX, CX
+	VMOVUPS    (CX), Z31
+	PREFETCHT1 (CX)(BX*1)
+	ADDQ       DX, CX
+
+	// VCVTNE2PS2BF16 Z30, Z31, Z31
+	BYTE       $0x62
+	BYTE       $0x02
+	BYTE       $0x07
+	BYTE       $0x40
+	BYTE       $0x72
+	BYTE       $0xfe
+	VMOVUPS    interleaving<>+0(SB), Z6
+	VPERMW     Z31, Z6, Z6
+	VMOVUPS    (CX), Z30
+	PREFETCHT1 (CX)(BX*1)
+	ADDQ       DX, CX
+	VMOVUPS    (CX), Z31
+	PREFETCHT1 (CX)(BX*1)
+	ADDQ       DX, CX
+
+	// VCVTNE2PS2BF16 Z30, Z31, Z31
+	BYTE       $0x62
+	BYTE       $0x02
+	BYTE       $0x07
+	BYTE       $0x40
+	BYTE       $0x72
+	BYTE       $0xfe
+	VMOVUPS    interleaving<>+0(SB), Z7
+	VPERMW     Z31, Z7, Z7
+	VMOVUPS    (CX), Z30
+	PREFETCHT1 (CX)(BX*1)
+	ADDQ       DX, CX
+	VMOVUPS    (CX), Z31
+	PREFETCHT1 (CX)(BX*1)
+	ADDQ       DX, CX
+
+	// VCVTNE2PS2BF16 Z30, Z31, Z31
+	BYTE       $0x62
+	BYTE       $0x02
+	BYTE       $0x07
+	BYTE       $0x40
+	BYTE       $0x72
+	BYTE       $0xfe
+	VMOVUPS    interleaving<>+0(SB), Z8
+	VPERMW     Z31, Z8, Z8
+	VMOVUPS    (CX), Z30
+	PREFETCHT1 (CX)(BX*1)
+	ADDQ       DX, CX
+	VMOVUPS    (CX), Z31
+	PREFETCHT1 (CX)(BX*1)
+	ADDQ       DX, CX
+
+	// VCVTNE2PS2BF16 Z30, Z31, Z31
+	BYTE       $0x62
+	BYTE       $0x02
+	BYTE       $0x07
+	BYTE       $0x40
+	BYTE       $0x72
+	BYTE       $0xfe
+	VMOVUPS    interleaving<>+0(SB), Z9
+	VPERMW     Z31, Z9, Z9
+	VMOVUPS    (CX), Z30
+	PREFETCHT1 (CX)(BX*1)
+	ADDQ       DX, CX
+	VMOVUPS    (CX), Z31
+	PREFETCHT1 (CX)(BX*1)
+	ADDQ       DX, CX
+
+	// VCVTNE2PS2BF16 Z30, Z31, Z31
+	BYTE       $0x62
+	BYTE       $0x02
+	BYTE       $0x07
+	BYTE       $0x40
+	BYTE       $0x72
+	BYTE       $0xfe
+	VMOVUPS    interleaving<>+0(SB), Z10
+	VPERMW     Z31, Z10, Z10
+	VMOVUPS    (CX), Z30
+	PREFETCHT1 (CX)(BX*1)
+	ADDQ       DX, CX
+	VMOVUPS    (CX), Z31
+	PREFETCHT1 (CX)(BX*1)
+	ADDQ       DX, CX
+
+	// VCVTNE2PS2BF16 Z30, Z31, Z31
+	BYTE       $0x62
+	BYTE       $0x02
+	BYTE       $0x07
+	BYTE       $0x40
+	BYTE       $0x72
+	BYTE       $0xfe
+	VMOVUPS    interleaving<>+0(SB), Z11
+	VPERMW     Z31, Z11, Z11
+	VMOVUPS    (CX), Z30
+	PREFETCHT1 (CX)(BX*1)
+	ADDQ       DX, CX
+	VMOVUPS    (CX), Z31
+	PREFETCHT1 (CX)(BX*1)
+	ADDQ       DX, CX
+
+	// VCVTNE2PS2BF16 Z30, Z31, Z31
+	BYTE       $0x62
+	BYTE       $0x02
+	BYTE       $0x07
+	BYTE       $0x40
+	BYTE       $0x72
+	BYTE       $0xfe
+	VMOVUPS    interleaving<>+0(SB), Z12
+	VPERMW     Z31, Z12, Z12
+	VMOVUPS    (CX), Z30
+	PREFETCHT1 (CX)(BX*1)
+	ADDQ       DX, CX
+	VMOVUPS    (CX), Z31
+	PREFETCHT1 (CX)(BX*1)
+	ADDQ       DX, CX
+
+	// VCVTNE2PS2BF16 Z30, Z31, Z31
+	BYTE       $0x62
+	BYTE       $0x02
+	BYTE       $0x07
+	BYTE       $0x40
+	BYTE       $0x72
+	BYTE       $0xfe
+	VMOVUPS    interleaving<>+0(SB), Z13
+	VPERMW     Z31, Z13, Z13
+	VMOVUPS    (CX), Z30
+	PREFETCHT1 (CX)(BX*1)
+	ADDQ       DX, CX
+	VMOVUPS    (CX), Z31
+	PREFETCHT1 (CX)(BX*1)
+	ADDQ       DX, CX
+
+	// VCVTNE2PS2BF16 Z30, Z31, Z31
+	BYTE       $0x62
+	BYTE       $0x02
+	BYTE       $0x07
+	BYTE       $0x40
+	BYTE       $0x72
+	BYTE       $0xfe
+	VMOVUPS    interleaving<>+0(SB), Z14
+	VPERMW     Z31, Z14, Z14
+	VMOVUPS    (CX), Z30
+	PREFETCHT1 (CX)(BX*1)
+	ADDQ       DX, CX
+	VMOVUPS    (CX), Z31
+	PREFETCHT1 (CX)(BX*1)
+	ADDQ       DX, CX
+
+	// VCVTNE2PS2BF16 Z30, Z31, Z31
+	BYTE    $0x62
+	BYTE    $0x02
+	BYTE    $0x07
+	BYTE    $0x40
+	BYTE    $0x72
+	BYTE    $0xfe
+	VMOVUPS interleaving<>+0(SB), Z15
+	VPERMW  Z31, Z15, Z15
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z3, 192(AX)
+	VMOVUPS Z4, 256(AX)
+	VMOVUPS Z5, 320(AX)
+	VMOVUPS Z6, 384(AX)
+	VMOVUPS Z7, 448(AX)
+	VMOVUPS Z8, 512(AX)
+	VMOVUPS Z9, 576(AX)
+	VMOVUPS Z10, 640(AX)
+	VMOVUPS Z11, 704(AX)
+	VMOVUPS Z12, 768(AX)
+	VMOVUPS Z13, 832(AX)
+	VMOVUPS Z14, 896(AX)
+	VMOVUPS Z15, 960(AX)
+	VZEROUPPER
+	RET
+
+// func pairsAlongTransposed(tile *float32, src *float32, stride int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·pairsAlongTransposed(SB), NOSPLIT, $0-24
+	MOVQ       tile+0(FP), AX
+	MOVQ       src+8(FP), CX
+	MOVQ       stride+16(FP), DX
+	SHLQ       $0x02, DX
+	MOVQ       stride+16(FP), BX
+	SHLQ       $0x02, BX
+	SHLQ       $0x05, BX
+	VMOVUPS    (CX), Z30
+	PREFETCHT1 (CX)(BX*1)
+	VMOVUPS    64(CX), Z31
+	PREFETCHT1 64(CX)(BX*1)
+	ADDQ       DX, CX
+
+	// VCVTNE2PS2BF16 Z30, Z31, Z31
+	BYTE       $0x62
+	BYTE       $0x02
+	BYTE       $0x07
+	BYTE       $0x40
+	BYTE       $0x72
+	BYTE       $0xfe
+	VMOVAPS    Z31, Z0
+	VMOVUPS    (CX), Z30
+	PREFETCHT1 (CX)(BX*1)
+	VMOVUPS    64(CX), Z31
+	PREFETCHT1 64(CX)(BX*1)
+	ADDQ       DX, CX
+
+	// VCVTNE2PS2BF16 Z30, Z31, Z31
+	BYTE       $0x62
+	BYTE       $0x02
+	BYTE       $0x07
+	BYTE       $0x40
+	BYTE       $0x72
+	BYTE       $0xfe
+	VMOVAPS    Z31, Z1
+	VMOVUPS    (CX), Z30
+	PREFETCHT1 (CX)(BX*1)
+	VMOVUPS    64(CX), Z31
+	PREFETCHT1 64(CX)(BX*1)
+	ADDQ       DX, CX
+
+	// VCVTNE2PS2BF16 Z30, Z31, Z31
+	BYTE       $0x62
+	BYTE       $0x02
+	BYTE       $0x07
+	BYTE       $0x40
+	BYTE       $0x72
+	BYTE       $0xfe
+	VMOVAPS    Z31, Z2
+	VMOVUPS    (CX), Z30
+	PREFETCHT1 (CX)(BX*1)
+	VMOVUPS    64(CX), Z31
+	PREFETCHT1 64(CX)(BX*1)
+	ADDQ       DX, CX
+
+	// VCVTNE2PS2BF16 Z30, Z31, Z31
+	BYTE       $0x62
+	BYTE       $0x02
+	BYTE       $0x07
+	BYTE       $0x40
+	BYTE       $0x72
+	BYTE       $0xfe
+	VMOVAPS    Z31, Z3
+	VMOVUPS    (CX), Z30
+	PREFETCHT1 (CX)(BX*1)
+	VMOVUPS    64(CX), Z31
+	PREFETCHT1 64(CX)(BX*1)
+	ADDQ       DX, CX
+
+	// VCVTNE2PS2BF16 Z30, Z31, Z31
+	BYTE       $0x62
+	BYTE       $0x02
+	BYTE       $0x07
+	BYTE       $0x40
+	BYTE       $0x72
+	BYTE       $0xfe
+	VMOVAPS    Z31, Z4
+	VMOVUPS    (CX), Z30
+	PREFETCHT1 (CX)(BX*1)
+	VMOVUPS    64(CX), Z31
+	PREFETCHT1 64(CX)(BX*1)
+	ADDQ       DX, CX
+
+	// VCVTNE2PS2BF16 Z30, Z31, Z31
+	BYTE       $0x62
+	BYTE       $0x02
+	BYTE       $0x07
+	BYTE       $0x40
+	BYTE       $0x72
+	BYTE       $0xfe
+	VMOVAPS    Z31, Z5
+	VMOVUPS    (CX), Z30
+	PREFETCHT1 (CX)(BX*1)
+	VMOVUPS    64(CX), Z31
+	PREFETCHT1 64(CX)(BX*1)
+	ADDQ       DX, CX
+
+	// VCVTNE2PS2BF16 Z30, Z31, Z31
+	BYTE       $0x62
+	BYTE       $0x02
+	BYTE       $0x07
+	BYTE       $0x40
+	BYTE       $0x72
+	BYTE       $0xfe
+	VMOVAPS    Z31, Z6
+	VMOVUPS    (CX), Z30
+	PREFETCHT1 (CX)(BX*1)
+	VMOVUPS    64(CX), Z31
+	PREFETCHT1 64(CX)(BX*1)
+	ADDQ       DX, CX
+
+	// VCVTNE2PS2BF16 Z30, Z31, Z31
+	BYTE       $0x62
+	BYTE       $0x02
+	BYTE       $0x07
+	BYTE       $0x40
+	BYTE       $0x72
+	BYTE       $0xfe
+	VMOVAPS    Z31, Z7
+	VMOVUPS    (CX), Z30
+	PREFETCHT1 (CX)(BX*1)
+	VMOVUPS    64(CX), Z31
+	PREFETCHT1 64(CX)(BX*1)
+	ADDQ       DX, CX
+
+	// VCVTNE2PS2BF16 Z30, Z31, Z31
+	BYTE       $0x62
+	BYTE       $0x02
+	BYTE       $0x07
+	BYTE       $0x40
+	BYTE       $0x72
+	BYTE       $0xfe
+	VMOVAPS    Z31, Z8
+	VMOVUPS    (CX), Z30
+	PREFETCHT1 (CX)(BX*1)
+	VMOVUPS    64(CX), Z31
+	PREFETCHT1 64(CX)(BX*1)
+	ADDQ       DX, CX
+
+	// VCVTNE2PS2BF16 Z30, Z31, Z31
+	BYTE       $0x62
+	BYTE       $0x02
+	BYTE       $0x07
+	BYTE       $0x40
+	BYTE       $0x72
+	BYTE       $0xfe
+	VMOVAPS    Z31, Z9
+	VMOVUPS    (CX), Z30
+	PREFETCHT1 (CX)(BX*1)
+	VMOVUPS    64(CX), Z31
+	PREFETCHT1 64(CX)(BX*1)
+	ADDQ       DX, CX
+
+	// VCVTNE2PS2BF16 Z30, Z31, Z31
+	BYTE       $0x62
+	BYTE       $0x02
+	BYTE       $0x07
+	BYTE       $0x40
+	BYTE       $0x72
+	BYTE       $0xfe
+	VMOVAPS    Z31, Z10
+	VMOVUPS    (CX), Z30
+	PREFETCHT1 (CX)(BX*1)
+	VMOVUPS    64(CX), Z31
+	PREFETCHT1 64(CX)(BX*1)
+	ADDQ       DX, CX
+
+	// VCVTNE2PS2BF16 Z30, Z31, Z31
+	BYTE       $0x62
+	BYTE       $0x02
+	BYTE       $0x07
+	BYTE       $0x40
+	BYTE       $0x72
+	BYTE       $0xfe
+	VMOVAPS    Z31, Z11
+	VMOVUPS    (CX), Z30
+	PREFETCHT1 (CX)(BX*1)
+	VMOVUPS    64(CX), Z31
+	PREFETCHT1 64(CX)(BX*1)
+	ADDQ       DX, CX
+
+	// VCVTNE2PS2BF16 Z30, Z31, Z31
+	BYTE       $0x62
+	BYTE       $0x02
+	BYTE       $0x07
+	BYTE       $0x40
+	BYTE       $0x72
+	BYTE       $0xfe
+	VMOVAPS    Z31, Z12
+	VMOVUPS    (CX), Z30
+	PREFETCHT1 (CX)(BX*1)
+	VMOVUPS    64(CX), Z31
+	PREFETCHT1 64(CX)(BX*1)
+	ADDQ       DX, CX
+
+	// VCVTNE2PS2BF16 Z30, Z31, Z31
+	BYTE       $0x62
+	BYTE       $0x02
+	BYTE       $0x07
+	BYTE       $0x40
+	BYTE       $0x72
+	BYTE       $0xfe
+	VMOVAPS    Z31, Z13
+	VMOVUPS    (CX), Z30
+	PREFETCHT1 (CX)(BX*1)
+	VMOVUPS    64(CX), Z31
+	PREFETCHT1 64(CX)(BX*1)
+	ADDQ       DX, CX
+
+	// VCVTNE2PS2BF16 Z30, Z31, Z31
+	BYTE       $0x62
+	BYTE       $0x02
+	BYTE       $0x07
+	BYTE       $0x40
+	BYTE       $0x72
+	BYTE       $0xfe
+	VMOVAPS    Z31, Z14
+	VMOVUPS    (CX), Z30
+	PREFETCHT1 (CX)(BX*1)
+	VMOVUPS    64(CX), Z31
+	PREFETCHT1 64(CX)(BX*1)
+	ADDQ       DX, CX
+
+	// VCVTNE2PS2BF16 Z30, Z31, Z31
+	BYTE       $0x62
+	BYTE       $0x02
+	BYTE       $0x07
+	BYTE       $0x40
+	BYTE       $0x72
+	BYTE       $0xfe
+	VMOVAPS    Z31, Z15
+	VUNPCKLPS  Z1, Z0, Z16
+	VUNPCKHPS  Z1, Z0, Z0
+	VUNPCKLPS  Z3, Z2, Z1
+	VUNPCKHPS  Z3, Z2, Z2
+	VUNPCKLPS  Z5, Z4, Z3
+	VUNPCKHPS  Z5, Z4, Z4
+	VUNPCKLPS  Z7, Z6, Z5
+	VUNPCKHPS  Z7, Z6, Z6
+	VUNPCKLPS  Z9, Z8, Z7
+	VUNPCKHPS  Z9, Z8, Z8
+	VUNPCKLPS  Z11, Z10, Z9
+	VUNPCKHPS  Z11, Z10, Z10
+	VUNPCKLPS  Z13, Z12, Z11
+	VUNPCKHPS  Z13, Z12, Z12
+	VUNPCKLPS  Z15, Z14, Z13
+	VUNPCKHPS  Z15, Z14, Z14
+	VUNPCKLPD  Z1, Z16, Z15
+	VUNPCKHPD  Z1, Z16, Z1
+	VUNPCKLPD  Z2, Z0, Z16
+	VUNPCKHPD  Z2, Z0, Z0
+	VUNPCKLPD  Z5, Z3, Z2
+	VUNPCKHPD  Z5, Z3, Z3
+	VUNPCKLPD  Z6, Z4, Z5
+	VUNPCKHPD  Z6, Z4, Z4
+	VUNPCKLPD  Z9, Z7, Z6
+	VUNPCKHPD  Z9, Z7, Z7
+	VUNPCKLPD  Z10, Z8, Z9
+	VUNPCKHPD  Z10, Z8, Z8
+	VUNPCKLPD  Z13, Z11, Z10
+	VUNPCKHPD  Z13, Z11, Z11
+	VUNPCKLPD  Z14, Z12, Z13
+	VUNPCKHPD  Z14, Z12, Z12
+	VSHUFF32X4 $0x88, Z2, Z15, Z14
+	VSHUFF32X4 $0x88, Z10, Z6, Z17
+	VSHUFF32X4 $0x88, Z17, Z14, Z18
+	VSHUFF32X4 $0xdd, Z17, Z14, Z14
+	VSHUFF32X4 $0xdd, Z2, Z15, Z2
+	VSHUFF32X4 $0xdd, Z10, Z6, Z6
+	VSHUFF32X4 $0x88, Z6, Z2, Z10
+	VSHUFF32X4 $0xdd, Z6, Z2, Z2
+	VSHUFF32X4 $0x88, Z3, Z1, Z6
+	VSHUFF32X4 $0x88, Z11, Z7, Z15
+	VSHUFF32X4 $0x88, Z15, Z6, Z17
+	VSHUFF32X4 $0xdd, Z15, Z6, Z6
+	VSHUFF32X4 $0xdd, Z3, Z1, Z1
+	VSHUFF32X4 $0xdd, Z11, Z7, Z3
+	VSHUFF32X4 $0x88, Z3, Z1, Z7
+	VSHUFF32X4 $0xdd, Z3, Z1, Z1
+	VSHUFF32X4 $0x88, Z5, Z16, Z3
+	VSHUFF32X4 $0x88, Z13, Z9, Z11
+	VSHUFF32X4 $0x88, Z11, Z3, Z15
+	VSHUFF32X4 $0xdd, Z11, Z3, Z3
+	VSHUFF32X4 $0xdd, Z5, Z16, Z5
+	VSHUFF32X4 $0xdd, Z13, Z9, Z9
+	VSHUFF32X4 $0x88, Z9, Z5, Z11
+	VSHUFF32X4 $0xdd, Z9, Z5, Z5
+	VSHUFF32X4 $0x88, Z4, Z0, Z9
+	VSHUFF32X4 $0x88, Z12, Z8, Z13
+	VSHUFF32X4 $0x88, Z13, Z9, Z16
+	VSHUFF32X4 $0xdd, Z13, Z9, Z9
+	VSHUFF32X4 $0xdd, Z4, Z0, Z0
+	VSHUFF32X4 $0xdd, Z12, Z8, Z4
+	VSHUFF32X4 $0x88, Z4, Z0, Z8
+	VSHUFF32X4 $0xdd, Z4, Z0, Z0
+	VMOVUPS    Z18, (AX)
+	VMOVUPS    Z17, 64(AX)
+	VMOVUPS    Z15, 128(AX)
+	VMOVUPS    Z16, 192(AX)
+	VMOVUPS    Z10, 256(AX)
+	VMOVUPS    Z7, 320(AX)
+	VMOVUPS    Z11, 384(AX)
+	VMOVUPS    Z8, 448(AX)
+	VMOVUPS    Z14, 512(AX)
+	VMOVUPS    Z6, 576(AX)
+	VMOVUPS    Z3, 640(AX)
+	VMOVUPS    Z9, 704(AX)
+	VMOVUPS    Z2, 768(AX)
+	VMOVUPS    Z1, 832(AX)
+	VMOVUPS    Z5, 896(AX)
+	VMOVUPS    Z0, 960(AX)
+	VZEROUPPER
+	RET
+
+// func pairsDownTransposed(tile *float32, src *float32, stride int)
+// Requires: AVX, AVX512BW, AVX512F, MMX+
+TEXT ·pairsDownTransposed(SB), NOSPLIT, $0-24
+	MOVQ       tile+0(FP), AX
+	MOVQ       src+8(FP), CX
+	MOVQ       stride+16(FP), DX
+	SHLQ       $0x02, DX
+	MOVQ       stride+16(FP), BX
+	SHLQ       $0x02, BX
+	SHLQ       $0x05, BX
+	VMOVUPS    (CX), Z30
+	PREFETCHT1 (CX)(BX*1)
+	ADDQ       DX, CX
+	VMOVUPS    (CX), Z31
+	PREFETCHT1 (CX)(BX*1)
+	ADDQ       DX, CX
+
+	// VCVTNE2PS2BF16 Z30, Z31, Z31
+	BYTE       $0x62
+	BYTE       $0x02
+	BYTE       $0x07
+	BYTE       $0x40
+	BYTE       $0x72
+	BYTE       $0xfe
+	VMOVUPS    interleaving<>+0(SB), Z0
+	VPERMW     Z31, Z0, Z0
+	VMOVUPS    (CX), Z30
+	PREFETCHT1 (CX)(BX*1)
+	ADDQ       DX, CX
+	VMOVUPS    (CX), Z31
+	PREFETCHT1 (CX)(BX*1)
+	ADDQ       DX, CX
+
+	// VCVTNE2PS2BF16 Z30, Z31, Z31
+	BYTE       $0x62
+	BYTE       $0x02
+	BYTE       $0x07
+	BYTE       $0x40
+	BYTE       $0x72
+	BYTE       $0xfe
+	VMOVUPS    interleaving<>+0(SB), Z1
+	VPERMW     Z31, Z1, Z1
+	VMOVUPS    (CX), Z30
+	PREFETCHT1 (CX)(BX*1)
+	ADDQ       DX, CX
+	VMOVUPS    (CX), Z31
+	PREFETCHT1 (CX)(BX*1)
+	ADDQ       DX, CX
+
+	// VCVTNE2PS2BF16 Z30, Z31, Z31
+	BYTE       $0x62
+	BYTE       $0x02
+	BYTE       $0x07
+	BYTE       $0x40
+	BYTE       $0x72
+	BYTE       $0xfe
+	VMOVUPS    interleaving<>+0(SB), Z2
+	VPERMW     Z31, Z2, Z2
+	VMOVUPS    (CX), Z30
+	PREFETCHT1 (CX)(BX*1)
+	ADDQ       DX, CX
+	VMOVUPS    (CX), Z31
+	PREFETCHT1 (CX)(BX*1)
+	ADDQ       DX, CX
+
+	// VCVTNE2PS2BF16 Z30, Z31, Z31
+	BYTE       $0x62
+	BYTE       $0x02
+	BYTE       $0x07
+	BYTE       $0x40
+	BYTE       $0x72
+	BYTE       $0xfe
+	VMOVUPS    interleaving<>+0(SB), Z3
+	VPERMW     Z31, Z3, Z3
+	VMOVUPS    (CX), Z30
+	PREFETCHT1 (CX)(BX*1)
+	ADDQ       DX, CX
+	VMOVUPS    (CX), Z31
+	PREFETCHT1 (CX)(BX*1)
+	ADDQ       DX, CX
+
+	// VCVTNE2PS2BF16 Z30, Z31, Z31
+	BYTE       $0x62
+	BYTE       $0x02
+	BYTE       $0x07
+	BYTE       $0x40
+	BYTE       $0x72
+	BYTE       $0xfe
+	VMOVUPS    interleaving<>+0(SB), Z4
+	VPERMW     Z31, Z4, Z4
+	VMOVUPS    (CX), Z30
+	PREFETCHT1 (CX)(BX*1)
+	ADDQ       DX, CX
+	VMOVUPS    (CX), Z31
+	PREFETCHT1 (CX)(BX*1)
+	ADDQ       DX, CX
+
+	// VCVTNE2PS2BF16 Z30, Z31, Z31
+	BYTE       $0x62
+	BYTE       $0x02
+	BYTE       $0x07
+	BYTE       $0x40
+	BYTE       $0x72
+	BYTE       $0xfe
+	VMOVUPS    interleaving<>+0(SB), Z5
+	VPERMW     Z31, Z5, Z5
+	VMOVUPS    (CX), Z30
+	PREFETCHT1 (CX)(BX*1)
+	ADDQ       DX, CX
+	VMOVUPS    (CX), Z31
+	PREFETCHT1 (CX)(BX*1)
+	ADDQ       DX, CX
+
+	// VCVTNE2PS2BF16 Z30, Z31, Z31
+	BYTE       $0x62
+	BYTE       $0x02
+	BYTE       $0x07
+	BYTE       $0x40
+	BYTE       $0x72
+	BYTE       $0xfe
+	VMOVUPS    interleaving<>+0(SB), Z6
+	VPERMW     Z31, Z6, Z6
+	VMOVUPS    (CX), Z30
+	PREFETCHT1 (CX)(BX*1)
+	ADDQ       DX, CX
+	VMOVUPS    (CX), Z31
+	PREFETCHT1 (CX)(BX*1)
+	ADDQ       DX, CX
+
+	// VCVTNE2PS2BF16 Z30, Z31, Z31
+	BYTE       $0x62
+	BYTE       $0x02
+	BYTE       $0x07
+	BYTE       $0x40
+	BYTE       $0x72
+	BYTE       $0xfe
+	VMOVUPS    interleaving<>+0(SB), Z7
+	VPERMW     Z31, Z7, Z7
+	VMOVUPS    (CX), Z30
+	PREFETCHT1 (CX)(BX*1)
+	ADDQ       DX, CX
+	VMOVUPS    (CX), Z31
+	PREFETCHT1 (CX)(BX*1)
+	ADDQ       DX, CX
+
+	// VCVTNE2PS2BF16 Z30, Z31, Z31
+	BYTE       $0x62
+	BYTE       $0x02
+	BYTE       $0x07
+	BYTE       $0x40
+	BYTE       $0x72
+	BYTE       $0xfe
+	VMOVUPS    interleaving<>+0(SB), Z8
+	VPERMW     Z31, Z8, Z8
+	VMOVUPS    (CX), Z30
+	PREFETCHT1 (CX)(BX*1)
+	ADDQ       DX, CX
+	VMOVUPS    (CX), Z31
+	PREFETCHT1 (CX)(BX*1)
+	ADDQ       DX, CX
+
+	// VCVTNE2PS2BF16 Z30, Z31, Z31
+	BYTE       $0x62
+	BYTE       $0x02
+	BYTE       $0x07
+	BYTE       $0x40
+	BYTE       $0x72
+	BYTE       $0xfe
+	VMOVUPS    interleaving<>+0(SB), Z9
+	VPERMW     Z31, Z9, Z9
+	VMOVUPS    (CX), Z30
+	PREFETCHT1 (CX)(BX*1)
+	ADDQ       DX, CX
+	VMOVUPS    (CX), Z31
+	PREFETCHT1 (CX)(BX*1)
+	ADDQ       DX, CX
+
+	// VCVTNE2PS2BF16 Z30, Z31, Z31
+	BYTE       $0x62
+	BYTE       $0x02
+	BYTE       $0x07
+	BYTE       $0x40
+	BYTE       $0x72
+	BYTE       $0xfe
+	VMOVUPS    interleaving<>+0(SB), Z10
+	VPERMW     Z31, Z10, Z10
+	VMOVUPS    (CX), Z30
+	PREFETCHT1 (CX)(BX*1)
+	ADDQ       DX, CX
+	VMOVUPS    (CX), Z31
+	PREFETCHT1 (CX)(BX*1)
+	ADDQ       DX, CX
+
+	// VCVTNE2PS2BF16 Z30, Z31, Z31
+	BYTE       $0x62
+	BYTE       $0x02
+	BYTE       $0x07
+	BYTE       $0x40
+	BYTE       $0x72
+	BYTE       $0xfe
+	VMOVUPS    interleaving<>+0(SB), Z11
+	VPERMW     Z31, Z11, Z11
+	VMOVUPS    (CX), Z30
+	PREFETCHT1 (CX)(BX*1)
+	ADDQ       DX, CX
+	VMOVUPS    (CX), Z31
+	PREFETCHT1 (CX)(BX*1)
+	ADDQ       DX, CX
+
+	// VCVTNE2PS2BF16 Z30, Z31, Z31
+	BYTE       $0x62
+	BYTE       $0x02
+	BYTE       $0x07
+	BYTE       $0x40
+	BYTE       $0x72
+	BYTE       $0xfe
+	VMOVUPS    interleaving<>+0(SB), Z12
+	VPERMW     Z31, Z12, Z12
+	VMOVUPS    (CX), Z30
+	PREFETCHT1 (CX)(BX*1)
+	ADDQ       DX, CX
+	VMOVUPS    (CX), Z31
+	PREFETCHT1 (CX)(BX*1)
+	ADDQ       DX, CX
+
+	// VCVTNE2PS2BF16 Z30, Z31, Z31
+	BYTE       $0x62
+	BYTE       $0x02
+	BYTE       $0x07
+	BYTE       $0x40
+	BYTE       $0x72
+	BYTE       $0xfe
+	VMOVUPS    interleaving<>+0(SB), Z13
+	VPERMW     Z31, Z13, Z13
+	VMOVUPS    (CX), Z30
+	PREFETCHT1 (CX)(BX*1)
+	ADDQ       DX, CX
+	VMOVUPS    (CX), Z31
+	PREFETCHT1 (CX)(BX*1)
+	ADDQ       DX, CX
+
+	// VCVTNE2PS2BF16 Z30, Z31, Z31
+	BYTE       $0x62
+	BYTE       $0x02
+	BYTE       $0x07
+	BYTE       $0x40
+	BYTE       $0x72
+	BYTE       $0xfe
+	VMOVUPS    interleaving<>+0(SB), Z14
+	VPERMW     Z31, Z14, Z14
+	VMOVUPS    (CX), Z30
+	PREFETCHT1 (CX)(BX*1)
+	ADDQ       DX, CX
+	VMOVUPS    (CX), Z31
+	PREFETCHT1 (CX)(BX*1)
+	ADDQ       DX, CX
+
+	// VCVTNE2PS2BF16 Z30, Z31, Z31
+	BYTE       $0x62
+	BYTE       $0x02
+	BYTE       $0x07
+	BYTE       $0x40
+	BYTE       $0x72
+	BYTE       $0xfe
+	VMOVUPS    interleaving<>+0(SB), Z15
+	VPERMW     Z31, Z15, Z15
+	VUNPCKLPS  Z1, Z0, Z16
+	VUNPCKHPS  Z1, Z0, Z0
+	VUNPCKLPS  Z3, Z2, Z1
+	VUNPCKHPS  Z3, Z2, Z2
+	VUNPCKLPS  Z5, Z4, Z3
+	VUNPCKHPS  Z5, Z4, Z4
+	VUNPCKLPS  Z7, Z6, Z5
+	VUNPCKHPS  Z7, Z6, Z6
+	VUNPCKLPS  Z9, Z8, Z7
+	VUNPCKHPS  Z9, Z8, Z8
+	VUNPCKLPS  Z11, Z10, Z9
+	VUNPCKHPS  Z11, Z10, Z10
+	VUNPCKLPS  Z13, Z12, Z11
+	VUNPCKHPS  Z13, Z12, Z12
+	VUNPCKLPS  Z15, Z14, Z13
+	VUNPCKHPS  Z15, Z14, Z14
+	VUNPCKLPD  Z1, Z16, Z15
+	VUNPCKHPD  Z1, Z16, Z1
+	VUNPCKLPD  Z2, Z0, Z16
+	VUNPCKHPD  Z2, Z0, Z0
+	VUNPCKLPD  Z5, Z3, Z2
+	VUNPCKHPD  Z5, Z3, Z3
+	VUNPCKLPD  Z6, Z4, Z5
+	VUNPCKHPD  Z6, Z4, Z4
+	VUNPCKLPD  Z9, Z7, Z6
+	VUNPCKHPD  Z9, Z7, Z7
+	VUNPCKLPD  Z10, Z8, Z9
+	VUNPCKHPD  Z10, Z8, Z8
+	VUNPCKLPD  Z13, Z11, Z10
+	VUNPCKHPD  Z13, Z11, Z11
+	VUNPCKLPD  Z14, Z12, Z13
+	VUNPCKHPD  Z14, Z12, Z12
+	VSHUFF32X4 $0x88, Z2, Z15, Z14
+	VSHUFF32X4 $0x88, Z10, Z6, Z17
+	VSHUFF32X4 $0x88, Z17, Z14, Z18
+	VSHUFF32X4 $0xdd, Z17, Z14, Z14
+	VSHUFF32X4 $0xdd, Z2, Z15, Z2
+	VSHUFF32X4 $0xdd, Z10, Z6, Z6
+	VSHUFF32X4 $0x88, Z6, Z2, Z10
+	VSHUFF32X4 $0xdd, Z6, Z2, Z2
+	VSHUFF32X4 $0x88, Z3, Z1, Z6
+	VSHUFF32X4 $0x88, Z11, Z7, Z15
+	VSHUFF32X4 $0x88, Z15, Z6, Z17
+	VSHUFF32X4 $0xdd, Z15, Z6, Z6
+	VSHUFF32X4 $0xdd, Z3, Z1, Z1
+	VSHUFF32X4 $0xdd, Z11, Z7, Z3
+	VSHUFF32X4 $0x88, Z3, Z1, Z7
+	VSHUFF32X4 $0xdd, Z3, Z1, Z1
+	VSHUFF32X4 $0x88, Z5, Z16, Z3
+	VSHUFF32X4 $0x88, Z13, Z9, Z11
+	VSHUFF32X4 $0x88, Z11, Z3, Z15
+	VSHUFF32X4 $0xdd, Z11, Z3, Z3
+	VSHUFF32X4 $0xdd, Z5, Z16, Z5
+	VSHUFF32X4 $0xdd, Z13, Z9, Z9
+	VSHUFF32X4 $0x88, Z9, Z5, Z11
+	VSHUFF32X4 $0xdd, Z9, Z5, Z5
+	VSHUFF32X4 $0x88, Z4, Z0, Z9
+	VSHUFF32X4 $0x88, Z12, Z8, Z13
+	VSHUFF32X4 $0x88, Z13, Z9, Z16
+	VSHUFF32X4 $0xdd, Z13, Z9, Z9
+	VSHUFF32X4 $0xdd, Z4, Z0, Z0
+	VSHUFF32X4 $0xdd, Z12, Z8, Z4
+	VSHUFF32X4 $0x88, Z4, Z0, Z8
+	VSHUFF32X4 $0xdd, Z4, Z0, Z0
+	VMOVUPS    Z18, (AX)
+	VMOVUPS    Z17, 64(AX)
+	VMOVUPS    Z15, 128(AX)
+	VMOVUPS    Z16, 192(AX)
+	VMOVUPS    Z10, 256(AX)
+	VMOVUPS    Z7, 320(AX)
+	VMOVUPS    Z11, 384(AX)
+	VMOVUPS    Z8, 448(AX)
+	VMOVUPS    Z14, 512(AX)
+	VMOVUPS    Z6, 576(AX)
+	VMOVUPS    Z3, 640(AX)
+	VMOVUPS    Z9, 704(AX)
+	VMOVUPS    Z2, 768(AX)
+	VMOVUPS    Z1, 832(AX)
+	VMOVUPS    Z5, 896(AX)
+	VMOVUPS    Z0, 960(AX)
+	VZEROUPPER
+	RET
+
+DATA tileSizes<>+0(SB)/8, $0x0000000000000001
+DATA tileSizes<>+16(SB)/2, $0x0040
+DATA tileSizes<>+18(SB)/2, $0x0040
+DATA tileSizes<>+20(SB)/2, $0x0040
+DATA tileSizes<>+22(SB)/2, $0x0040
+DATA tileSizes<>+24(SB)/2, $0x0040
+DATA tileSizes<>+26(SB)/2, $0x0040
+DATA tileSizes<>+28(SB)/2, $0x0040
+DATA tileSizes<>+30(SB)/2, $0x0040
+DATA tileSizes<>+48(SB)/1, $0x10
+DATA tileSizes<>+49(SB)/1, $0x10
+DATA tileSizes<>+50(SB)/1, $0x10
+DATA tileSizes<>+51(SB)/1, $0x10
+DATA tileSizes<>+52(SB)/1, $0x10
+DATA tileSizes<>+53(SB)/1, $0x10
+DATA tileSizes<>+54(SB)/1, $0x10
+DATA tileSizes<>+55(SB)/1, $0x10
+DATA tileSizes<>+56(SB)/8, $0x0000000000000000
+GLOBL tileSizes<>(SB), RODATA|NOPTR, $64
+
+// func multiplyAMX(c *float32, strideC int, a *float32, b *float32, steps int, panels int)
+TEXT ·multiplyAMX(SB), NOSPLIT, $0-48
+	LEAQ tileSizes<>+0(SB), AX
+
+	// LDTILECFG (AX)
+	BYTE $0xc4
+	BYTE $0xe2
+	BYTE $0x78
+	BYTE $0x49
+	BYTE $0x80
+	BYTE $0x00
+	BYTE $0x00
+	BYTE $0x00
+	BYTE $0x00
+	MOVQ b+24(FP), AX
+	MOVQ AX, BX
+	MOVQ c+0(FP), AX
+	MOVQ AX, CX
+	MOVQ strideC+8(FP), AX
+	SHLQ $0x02, AX
+	MOVQ AX, DX
+	MOVQ $0x00000040, SI
+	MOVQ panels+40(FP), R8
+
+panel:
+	// TILEZERO tile 0
+	BYTE $0xc4
+	BYTE $0xe2
+	BYTE $0x7b
+	BYTE $0x49
+	BYTE $0xc0
+
+	// TILEZERO tile 1
+	BYTE $0xc4
+	BYTE $0xe2
+	BYTE $0x7b
+	BYTE $0x49
+	BYTE $0xc8
+
+	// TILEZERO tile 2
+	BYTE $0xc4
+	BYTE $0xe2
+	BYTE $0x7b
+	BYTE $0x49
+	BYTE $0xd0
+
+	// TILEZERO tile 3
+	BYTE $0xc4
+	BYTE $0xe2
+	BYTE $0x7b
+	BYTE $0x49
+	BYTE $0xd8
+	MOVQ a+16(FP), AX
+	MOVQ steps+32(FP), DI
+
+step:
+	// TILELOADD tile 4 at 0(AX)(SI*1)
+	BYTE $0xc4
+	BYTE $0xe2
+	BYTE $0x7b
+	BYTE $0x4b
+	BYTE $0xa4
+	BYTE $0x30
+	BYTE $0x00
+	BYTE $0x00
+	BYTE $0x00
+	BYTE $0x00
+
+	// TILELOADDT1 tile 6 at 0(BX)(SI*1)
+	BYTE $0xc4
+	BYTE $0xe2
+	BYTE $0x79
+	BYTE $0x4b
+	BYTE $0xb4
+	BYTE $0x33
+	BYTE $0x00
+	BYTE $0x00
+	BYTE $0x00
+	BYTE $0x00
+
+	// TDPBF16PS tile 0 += tile 4 x tile 6
+	BYTE $0xc4
+	BYTE $0xe2
+	BYTE $0x4a
+	BYTE $0x5c
+	BYTE $0xc4
+
+	// TILELOADDT1 tile 7 at 1024(BX)(SI*1)
+	BYTE $0xc4
+	BYTE $0xe2
+	BYTE $0x79
+	BYTE $0x4b
+	BYTE $0xbc
+	BYTE $0x33
+	BYTE $0x00
+	BYTE $0x04
+	BYTE $0x00
+	BYTE $0x00
+
+	// TDPBF16PS tile 1 += tile 4 x tile 7
+	BYTE $0xc4
+	BYTE $0xe2
+	BYTE $0x42
+	BYTE $0x5c
+	BYTE $0xcc
+
+	// TILELOADD tile 5 at 1024(AX)(SI*1)
+	BYTE $0xc4
+	BYTE $0xe2
+	BYTE $0x7b
+	BYTE $0x4b
+	BYTE $0xac
+	BYTE $0x30
+	BYTE $0x00
+	BYTE $0x04
+	BYTE $0x00
+	BYTE $0x00
+
+	// TDPBF16PS tile 2 += tile 5 x tile 6
+	BYTE $0xc4
+	BYTE $0xe2
+	BYTE $0x4a
+	BYTE $0x5c
+	BYTE $0xd5
+
+	// TDPBF16PS tile 3 += tile 5 x tile 7
+	BYTE   $0xc4
+	BYTE   $0xe2
+	BYTE   $0x42
+	BYTE   $0x5c
+	BYTE   $0xdd
+	ADDQ   $0x00000800, AX
+	ADDQ   $0x00000800, BX
+	DECQ   DI
+	JNZ    step
+	IMUL3Q $0x00000010, DX, DI
+	ADDQ   CX, DI
+
+	// TILESTORED tile 0 at 0(CX)(DX*1)
+	BYTE $0xc4
+	BYTE $0xe2
+	BYTE $0x7a
+	BYTE $0x4b
+	BYTE $0x84
+	BYTE $0x11
+	BYTE $0x00
+	BYTE $0x00
+	BYTE $0x00
+	BYTE $0x00
+
+	// TILESTORED tile 1 at 64(CX)(DX*1)
+	BYTE $0xc4
+	BYTE $0xe2
+	BYTE $0x7a
+	BYTE $0x4b
+	BYTE $0x8c
+	BYTE $0x11
+	BYTE $0x40
+	BYTE $0x00
+	BYTE $0x00
+	BYTE $0x00
+
+	// TILESTORED tile 2 at 0(DI)(DX*1)
+	BYTE $0xc4
+	BYTE $0xe2
+	BYTE $0x7a
+	BYTE $0x4b
+	BYTE $0x94
+	BYTE $0x17
+	BYTE $0x00
+	BYTE $0x00
+	BYTE $0x00
+	BYTE $0x00
+
+	// TILESTORED tile 3 at 64(DI)(DX*1)
+	BYTE $0xc4
+	BYTE $0xe2
+	BYTE $0x7a
+	BYTE $0x4b
+	BYTE $0x9c
+	BYTE $0x17
+	BYTE $0x40
+	BYTE $0x00
+	BYTE $0x00
+	BYTE $0x00
+	ADDQ $0x00000080, CX
+	DECQ R8
+	JNZ  panel
+
+	// TILERELEASE
+	BYTE $0xc4
+	BYTE $0xe2
+	BYTE $0x78
+	BYTE $0x49
+	BYTE $0xc0
+	RET
+
+// func multiplyBF16AVX512(c *float32, strideC int, a *float32, b *float32, steps int, panels int)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·multiplyBF16AVX512(SB), NOSPLIT, $0-48
+	MOVQ b+24(FP), AX
+	MOVQ c+0(FP), CX
+	MOVQ strideC+8(FP), DX
+	SHLQ $0x02, DX
+	MOVQ panels+40(FP), BX
+
+panel:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	MOVQ   a+16(FP), SI
+	MOVQ   steps+32(FP), DI
+
+step:
+	MOVQ $0x00000010, R8
+
+pair:
+	VMOVUPS      (AX), Z16
+	PREFETCHT0   2048(AX)
+	VMOVUPS      1024(AX), Z17
+	PREFETCHT0   3072(AX)
+	VBROADCASTSS (SI), Z18
+
+	// VDPBF16PS Z16, Z18, Z0
+	BYTE $0x62
+	BYTE $0xb2
+	BYTE $0x6e
+	BYTE $0x40
+	BYTE $0x52
+	BYTE $0xc0
+
+	// VDPBF16PS Z17, Z18, Z1
+	BYTE         $0x62
+	BYTE         $0xb2
+	BYTE         $0x6e
+	BYTE         $0x40
+	BYTE         $0x52
+	BYTE         $0xc9
+	VBROADCASTSS 64(SI), Z18
+
+	// VDPBF16PS Z16, Z18, Z2
+	BYTE $0x62
+	BYTE $0xb2
+	BYTE $0x6e
+	BYTE $0x40
+	BYTE $0x52
+	BYTE $0xd0
+
+	// VDPBF16PS Z17, Z18, Z3
+	BYTE         $0x62
+	BYTE         $0xb2
+	BYTE         $0x6e
+	BYTE         $0x40
+	BYTE         $0x52
+	BYTE         $0xd9
+	VBROADCASTSS 128(SI), Z18
+
+	// VDPBF16PS Z16, Z18, Z4
+	BYTE $0x62
+	BYTE $0xb2
+	BYTE $0x6e
+	BYTE $0x40
+	BYTE $0x52
+	BYTE $0xe0
+
+	// VDPBF16PS Z17, Z18, Z5
+	BYTE         $0x62
+	BYTE         $0xb2
+	BYTE         $0x6e
+	BYTE         $0x40
+	BYTE         $0x52
+	BYTE         $0xe9
+	VBROADCASTSS 192(SI), Z18
+
+	// VDPBF16PS Z16, Z18, Z6
+	BYTE $0x62
+	BYTE $0xb2
+	BYTE $0x6e
+	BYTE $0x40
+	BYTE $0x52
+	BYTE $0xf0
+
+	// VDPBF16PS Z17, Z18, Z7
+	BYTE         $0x62
+	BYTE         $0xb2
+	BYTE         $0x6e
+	BYTE         $0x40
+	BYTE         $0x52
+	BYTE         $0xf9
+	VBROADCASTSS 256(SI), Z18
+
+	// VDPBF16PS Z16, Z18, Z8
+	BYTE $0x62
+	BYTE $0x32
+	BYTE $0x6e
+	BYTE $0x40
+	BYTE $0x52
+	BYTE $0xc0
+
+	// VDPBF16PS Z17, Z18, Z9
+	BYTE         $0x62
+	BYTE         $0x32
+	BYTE         $0x6e
+	BYTE         $0x40
+	BYTE         $0x52
+	BYTE         $0xc9
+	VBROADCASTSS 320(SI), Z18
+
+	// VDPBF16PS Z16, Z18, Z10
+	BYTE $0x62
+	BYTE $0x32
+	BYTE $0x6e
+	BYTE $0x40
+	BYTE $0x52
+	BYTE $0xd0
+
+	// VDPBF16PS Z17, Z18, Z11
+	BYTE         $0x62
+	BYTE         $0x32
+	BYTE         $0x6e
+	BYTE         $0x40
+	BYTE         $0x52
+	BYTE         $0xd9
+	VBROADCASTSS 384(SI), Z18
+
+	// VDPBF16PS Z16, Z18, Z12
+	BYTE $0x62
+	BYTE $0x32
+	BYTE $0x6e
+	BYTE $0x40
+	BYTE $0x52
+	BYTE $0xe0
+
+	// VDPBF16PS Z17, Z18, Z13
+	BYTE         $0x62
+	BYTE         $0x32
+	BYTE         $0x6e
+	BYTE         $0x40
+	BYTE         $0x52
+	BYTE         $0xe9
+	VBROADCASTSS 448(SI), Z18
+
+	// VDPBF16PS Z16, Z18, Z14
+	BYTE $0x62
+	BYTE $0x32
+	BYTE $0x6e
+	BYTE $0x40
+	BYTE $0x52
+	BYTE $0xf0
+
+	// VDPBF16PS Z17, Z18, Z15
+	BYTE    $0x62
+	BYTE    $0x32
+	BYTE    $0x6e
+	BYTE    $0x40
+	BYTE    $0x52
+	BYTE    $0xf9
+	ADDQ    $0x04, SI
+	ADDQ    $0x40, AX
+	DECQ    R8
+	JNZ     pair
+	ADDQ    $0x000007c0, SI
+	ADDQ    $0x00000400, AX
+	DECQ    DI
+	JNZ     step
+	MOVQ    CX, SI
+	VMOVUPS Z0, (SI)
+	VMOVUPS Z1, 64(SI)
+	ADDQ    DX, SI
+	VMOVUPS Z2, (SI)
+	VMOVUPS Z3, 64(SI)
+	ADDQ    DX, SI
+	VMOVUPS Z4, (SI)
+	VMOVUPS Z5, 64(SI)
+	ADDQ    DX, SI
+	VMOVUPS Z6, (SI)
+	VMOVUPS Z7, 64(SI)
+	ADDQ    DX, SI
+	VMOVUPS Z8, (SI)
+	VMOVUPS Z9, 64(SI)
+	ADDQ    DX, SI
+	VMOVUPS Z10, (SI)
+	VMOVUPS Z11, 64(SI)
+	ADDQ    DX, SI
+	VMOVUPS Z12, (SI)
+	VMOVUPS Z13, 64(SI)
+	ADDQ    DX, SI
+	VMOVUPS Z14, (SI)
+	VMOVUPS Z15, 64(SI)
+	ADDQ    DX, SI
+	ADDQ    $0x00000080, CX
+	DECQ    BX
+	JNZ     panel
+	VZEROUPPER
+	RET
+
 // func peakAVX2(rounds int)
 // Requires: AVX, FMA3
 TEXT ·peakAVX2(SB), NOSPLIT, $0-8

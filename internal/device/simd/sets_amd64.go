@@ -41,6 +41,7 @@ func avx512() *Set {
 	set.Softmax = softmaxOf(16, softmaxColumnsAVX512, softmaxGradColumnsAVX512)
 	set.maps = maps.Clone(mapsAVX2)
 	maps.Copy(set.maps, mapsAVX512)
+	set.BF16 = bf16Loops()
 	set.Noise = noiseAVX512
 	set.Peak = func(count int) { peakAVX512(max(1, count/(peakVectors*16))) }
 	return set

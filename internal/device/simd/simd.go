@@ -130,6 +130,8 @@ type Set struct {
 	// Sum adds x in an order that depends only on its length.
 	Sum func(x []float32) float32
 
+	// BF16 lists the ways in which the processor multiplies in bf16, the fastest first. It may be empty.
+	BF16 []*BF16
 	// Blocked may be nil.
 	Blocked *Blocked
 

@@ -14,6 +14,7 @@ func main() {
 	blocked()
 	planes()
 	sparseProducts()
+	bf16Products()
 	peak(avx2)
 	peak(avx512)
 	moveRows("copyRowsAVX2", false)

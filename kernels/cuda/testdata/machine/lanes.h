@@ -27,32 +27,35 @@ struct alignas(64) Lanes {
   const T& operator[](u32 lane) const { return values[lane]; }
 };
 
+// Lanes stay in vector registers only if the functions that pass them on are inlined.
+#define INLINE inline __attribute__((always_inline))
+
 // Applies a function to each lane of its arguments. The compiler turns the loop into vector instructions.
 template <typename Function, typename... T>
-inline auto each(Function function, const Lanes<T>&... arguments) {
+INLINE auto each(Function function, const Lanes<T>&... arguments) {
   Lanes<decltype(function(arguments[0]...))> result;
   for (u32 lane = 0; lane < kLanes; lane++) result[lane] = function(arguments[lane]...);
   return result;
 }
 
 template <typename T>
-inline Lanes<T> broadcast(T value) {
+INLINE Lanes<T> broadcast(T value) {
   return each([=] { return value; });
 }
 
-inline Lanes<u32> lane_numbers() {
+INLINE Lanes<u32> lane_numbers() {
   Lanes<u32> numbers;
   for (u32 lane = 0; lane < kLanes; lane++) numbers[lane] = lane;
   return numbers;
 }
 
 // Returns 1 in the lanes of the mask, and 0 in the others.
-inline Lanes<u32> flags_of(Mask mask) {
+INLINE Lanes<u32> flags_of(Mask mask) {
   return each([=](u32 lane) { return mask >> lane & 1; }, lane_numbers());
 }
 
 // Returns the lanes whose flag is not 0.
-inline Mask mask_of(const Lanes<u32>& flags) {
+INLINE Mask mask_of(const Lanes<u32>& flags) {
   Mask mask = 0;
   for (u32 lane = 0; lane < kLanes; lane++) mask |= u32{flags[lane] != 0} << lane;
   return mask;

@@ -37,11 +37,11 @@ inline bool Races::ordered(Stamp earlier, Stamp later) const {
   return earlier.time < blocks_.back().begin_time ? ordered_across_blocks(earlier, later) : ordered_in_block(earlier, later);
 }
 
-bool Races::published(const Release& release, Stamp access) const {
-  if (access.lane != kSeveral) return access.time < release.published_before[access.warp * kLanes + access.lane];
+bool Races::published(const Release& release, Stamp stamp) const {
+  if (stamp.lane != kSeveral) return stamp.time < release.published_before[stamp.warp * kLanes + stamp.lane];
   for (u32 thread = 0; thread < threads_; thread++) {
-    bool took_part = access.warp == kSeveral || access.warp == thread / kLanes;
-    if (took_part && access.time >= release.published_before[thread]) return false;
+    bool took_part = stamp.warp == kSeveral || stamp.warp == thread / kLanes;
+    if (took_part && stamp.time >= release.published_before[thread]) return false;
   }
   return true;
 }
@@ -97,53 +97,66 @@ void Races::add_atomic(u64 counter, Stamp atomic) {
 
 // A read takes the place of those that are ordered before it, and is merged with any others.
 inline void Races::add_read(Stamp& reads, Stamp read) const {
-  if (!ordered_in_block(reads, read)) {
-    read.lane = kSeveral;
-    if (reads.warp != read.warp) read.warp = kSeveral;
-  }
-  reads = read;
+  bool merges = !ordered_in_block(reads, read);
+  reads.time = read.time;
+  reads.lane = merges ? kSeveral : read.lane;
+  reads.warp = merges && reads.warp != read.warp ? kSeveral : read.warp;
 }
 
-void Races::shared_access(const Warp& warp, u32 lane, u32 address, u32 bytes, Use use) {
-  Stamp access{now_, u8(warp.index), u8(lane)};
-  bool any_written = false;
-  bool all_written = true;
-  shared_.for_each(address, bytes, [&](SharedHistory& history) {
-    if (use == Use::kRead) {
+void Races::read_shared(const Warp& warp, const Access& access) {
+  for (u32 lane : LanesOf{access.lanes}) {
+    Stamp read{now_, u8(warp.index), u8(lane)};
+    bool any_written = false;
+    bool all_written = true;
+    for (SharedHistory& history : shared_.at(u32(access.addresses[lane]), access.bytes)) {
       any_written |= history.write.time != 0;
       all_written &= history.write.time != 0;
-      if (!ordered_in_block(history.write, access)) warp.fail(lane, kReadAfterWrite);
-      add_read(history.read, access);
-    } else {
-      if (!ordered_in_block(history.write, access)) warp.fail(lane, kTwoWrites);
-      if (!ordered_in_block(history.read, access)) warp.fail(lane, kWriteAfterRead);
-      history.write = access;
+      if (!ordered_in_block(history.write, read)) warp.fail(lane, kReadAfterWrite);
+      add_read(history.read, read);
     }
-  });
-  if (all_written) return;
-  if (!any_written) warp.fail(lane, "a read of unwritten shared memory");
-  warn_of_partial_read(*warp.block->kernel);
+    if (!any_written) warp.fail(lane, "a read of unwritten shared memory");
+    if (!all_written) warn_of_partial_read(*warp.block->kernel);
+  }
 }
 
-void Races::global_access(const Warp& warp, u32 lane, u64 address, u32 bytes, Use use, Coherence coherence) {
-  Stamp access{now_, u8(warp.index), u8(lane), use == Use::kAtomic, coherence == Coherence::kStrong};
-  global_.for_each(address, bytes, [&](GlobalHistory& history) {
-    if (use == Use::kRead) {
-      if (!ordered(history.write, access)) warp.fail(lane, kReadAfterWrite);
-      if (coherence == Coherence::kReadOnly && history.write.time != 0) warp.fail(lane, "a read-only load of what this launch wrote");
-      if (history.first_block_read.time == 0 && history.read.time < blocks_.back().begin_time) history.first_block_read = history.read;
-      add_read(history.read, access);
-      return;
+void Races::shared_access(const Warp& warp, const Access& access) {
+  if (access.use == Use::kRead) return read_shared(warp, access);
+  for (u32 lane : LanesOf{access.lanes}) {
+    Stamp write{now_, u8(warp.index), u8(lane)};
+    for (SharedHistory& history : shared_.at(u32(access.addresses[lane]), access.bytes)) {
+      if (!ordered_in_block(history.write, write)) warp.fail(lane, kTwoWrites);
+      if (!ordered_in_block(history.read, write)) warp.fail(lane, kWriteAfterRead);
+      history.write = write;
     }
-    // The update's threads all store the same value to say that a weight has overflowed.
-    bool raises_flag = use == Use::kRewrite && warp.block->kernel->name.rfind("update", 0) == 0;
-    bool both_atomic = access.atomic && history.write.atomic;
-    if (!raises_flag && !both_atomic && !ordered(history.write, access)) warp.fail(lane, kTwoWrites);
-    // No cache can make a write come too early, so it needs no fence after the atomic.
-    Stamp uncached = access;
-    uncached.strong = true;
-    if (!ordered(history.read, uncached) || !ordered(history.first_block_read, uncached)) warp.fail(lane, kWriteAfterRead);
-    history.write = access;
-  });
-  if (use == Use::kAtomic) add_atomic(address, access);
+  }
+}
+
+void Races::read_global(const Warp& warp, const Access& access, Coherence coherence) {
+  for (u32 lane : LanesOf{access.lanes}) {
+    Stamp read{now_, u8(warp.index), u8(lane), false, coherence == Coherence::kStrong};
+    for (GlobalHistory& history : global_.at(access.addresses[lane], access.bytes)) {
+      if (!ordered(history.write, read)) warp.fail(lane, kReadAfterWrite);
+      if (coherence == Coherence::kReadOnly && history.write.time != 0) warp.fail(lane, "a read-only load of what this launch wrote");
+      bool last_read_is_foreign = history.read.time < blocks_.back().begin_time;
+      if (last_read_is_foreign && history.first_block_read.time == 0) history.first_block_read = history.read;
+      add_read(history.read, read);
+    }
+  }
+}
+
+void Races::global_access(const Warp& warp, const Access& access, Coherence coherence, Mask unchanged) {
+  if (access.use == Use::kRead) return read_global(warp, access, coherence);
+  // Any number of the update's threads may store the same value, to say that a weight has overflowed.
+  Mask excused = warp.block->kernel->name.rfind("update", 0) == 0 ? unchanged : 0;
+  for (u32 lane : LanesOf{access.lanes}) {
+    // No cache can make a write come too early, so after an atomic it needs no fence.
+    Stamp write{now_, u8(warp.index), u8(lane), access.use == Use::kAtomic, true};
+    for (GlobalHistory& history : global_.at(access.addresses[lane], access.bytes)) {
+      bool harmless = (excused >> lane & 1) || (write.atomic && history.write.atomic);
+      if (!harmless && !ordered(history.write, write)) warp.fail(lane, kTwoWrites);
+      if (!ordered(history.read, write) || !ordered(history.first_block_read, write)) warp.fail(lane, kWriteAfterRead);
+      history.write = write;
+    }
+    if (write.atomic) add_atomic(access.addresses[lane], write);
+  }
 }

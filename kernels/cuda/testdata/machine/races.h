@@ -17,11 +17,14 @@
 #include "shadow.h"
 #include "warp.h"
 
-enum class Use {
-  kRead,
-  kWrite,
-  kRewrite,  // a write of the value that is already there
-  kAtomic,
+enum class Use { kRead, kWrite, kAtomic };
+
+// What one instruction does to memory.
+struct Access {
+  Lanes<u64> addresses;
+  Mask lanes;
+  u32 bytes;
+  Use use;
 };
 
 enum class Coherence { kWeak, kStrong, kReadOnly };
@@ -35,9 +38,9 @@ class Races {
   void synchronize_warp(u32 warp) { warp_times_[warp] = ++now_; }
   void fence(u32 warp, Mask lanes);
 
-  // These fail the warp if the access is in a race.
-  void shared_access(const Warp& warp, u32 lane, u32 address, u32 bytes, Use use);
-  void global_access(const Warp& warp, u32 lane, u64 address, u32 bytes, Use use, Coherence coherence);
+  // These fail the warp if an access is in a race. `unchanged` has the lanes that store the value which is already there.
+  void shared_access(const Warp& warp, const Access& access);
+  void global_access(const Warp& warp, const Access& access, Coherence coherence, Mask unchanged);
 
  private:
   static constexpr u32 kMostThreads = 1024;
@@ -87,8 +90,10 @@ class Races {
   bool ordered_in_block(Stamp earlier, Stamp later) const;
   bool ordered_across_blocks(Stamp earlier, Stamp later) const;
   bool ordered(Stamp earlier, Stamp later) const;
-  bool published(const Release& release, Stamp access) const;
+  bool published(const Release& release, Stamp stamp) const;
   void add_read(Stamp& reads, Stamp read) const;
+  void read_shared(const Warp& warp, const Access& access);
+  void read_global(const Warp& warp, const Access& access, Coherence coherence);
   void add_atomic(u64 counter, Stamp atomic);
 
   u32 threads_;

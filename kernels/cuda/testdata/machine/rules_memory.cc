@@ -19,185 +19,178 @@ Width take_width(Decoder& in) {
   return {name[1] == '8' ? 1u : 2u, name[0] == 'S'};
 }
 
-// Each kind of memory is a class. It lives for one instruction, and `locate` checks one lane's access.
-// For a store, it is also given the new bytes.
-
-class GlobalMemory {
- public:
-  struct Options {
-    Coherence coherence;
-    Range variables;
-  };
-
-  // STRONG is a volatile access or the like. CONSTANT is a load through the read-only cache.
-  static Options take_options(Decoder& in) {
-    in.require({"E"});
-    std::string_view kind = in.choice({"STRONG", "CONSTANT"});
-    in.choice({"SYS", "GPU"});
-    Coherence coherence = kind == "STRONG" ? Coherence::kStrong : kind == "CONSTANT" ? Coherence::kReadOnly : Coherence::kWeak;
-    return {coherence, {in.cubin.variables().data(), in.cubin.variables().size()}};
-  }
-
-  static Address take_address(Decoder& in) { return in.global_address(); }
-
-  GlobalMemory(Warp& warp, const Options& options) : warp_(warp), options_(options) {}
-
-  char* locate(u32 lane, u64 address, u32 bytes, Use use, const void* stored = nullptr) {
-    char* pointer = reinterpret_cast<char*>(address);
-    if (!allocation_.holds(pointer, bytes)) {
-      allocation_ = options_.variables.holds(pointer, bytes) ? options_.variables : allocation_of(pointer);
-      if (!allocation_.holds(pointer, bytes)) warp_.fail(lane, "outside global memory");
-    }
-    if (Races* races = warp_.block->races) {
-      if (use == Use::kWrite && memcmp(pointer, stored, bytes) == 0) use = Use::kRewrite;
-      races->global_access(warp_, lane, address, bytes, use, options_.coherence);
-    }
-    return pointer;
-  }
-
- private:
-  Warp& warp_;
-  const Options& options_;
-  Range allocation_{};  // that of the last lane
-};
-
-class SharedMemory {
- public:
-  struct Options {};
-
-  static Options take_options(Decoder& in) {
-    in.has("U");  // a hint that the lanes have few different addresses
-    return {};
-  }
-
-  static Address take_address(Decoder& in) { return in.narrow_address(); }
-
-  SharedMemory(Warp& warp, Options) : warp_(warp), block_(*warp.block) {}
-
-  char* locate(u32 lane, u32 address, u32 bytes, Use use, const void* = nullptr) {
-    if (address < block_.kernel->shared_begin || u64{address} + bytes > block_.kernel->shared_end) warp_.fail(lane, "outside shared memory");
-    if (block_.races) block_.races->shared_access(warp_, lane, address, bytes, use);
-    return &block_.shared[address];
-  }
-
- private:
-  Warp& warp_;
-  Block& block_;
-};
-
-class LocalMemory {
- public:
-  struct Options {};
-
-  static Options take_options(Decoder& in) {
-    in.has("LU");  // a hint that this is the value's last use
-    return {};
-  }
-
-  static Address take_address(Decoder& in) { return in.narrow_address(); }
-
-  LocalMemory(Warp& warp, Options) : warp_(warp) {}
-
-  char* locate(u32 lane, u32 address, u32 bytes, Use, const void* = nullptr) {
-    if (u64{address} + bytes > kStackBytes) warp_.fail(lane, "outside the stack");
-    return &warp_.stacks[lane][address];
-  }
-
- private:
-  Warp& warp_;
-};
-
-void check_alignment(const Warp& warp, Mask lanes, const Lanes<u64>& addresses, u32 bytes) {
-  Mask misaligned = lanes & mask_of(each([=](u64 address) { return u32(address) & (bytes - 1); }, addresses));
+INLINE void check_alignment(const Warp& warp, const Access& access) {
+  Mask misaligned = access.lanes & mask_of(each([&](u64 address) { return u32(address) & (access.bytes - 1); }, access.addresses));
   if (misaligned) warp.fail(first_lane(misaligned), "misaligned address");
 }
 
-inline void copy_to_registers(Warp& warp, u32 lane, ToWord to, const char* from, Width width) {
-  if (width.bytes == 1) {
-    warp.registers[to.index][lane] = width.is_signed ? int8_t(*from) : u8(*from);
-  } else if (width.bytes == 2) {
-    uint16_t half;
-    memcpy(&half, from, 2);
-    warp.registers[to.index][lane] = width.is_signed ? int16_t(half) : half;
-  } else {
-    for (u32 i = 0; i < width.bytes / 4; i++) memcpy(&warp.registers[to.index + i][lane], from + 4 * i, 4);
+// Checks an access to memory that has 32-bit addresses, from begin up to end.
+INLINE void check_narrow(const Warp& warp, const Access& access, u32 begin, u32 end, const char* complaint) {
+  check_alignment(warp, access);
+  auto is_outside = [&](u64 address) { return u32{u32(address) < begin} | u32{u32(address) + u64{access.bytes} > end}; };
+  Mask outside = access.lanes & mask_of(each(is_outside, access.addresses));
+  if (outside) warp.fail(first_lane(outside), complaint);
+}
+
+// Each kind of memory is a struct, which takes its own modifiers. `locate` checks an access and returns
+// each lane's place in the interpreter's memory. For a store it is also given the first word to be stored.
+
+struct GlobalMemory {
+  Coherence coherence;
+  Range variables;
+
+  // STRONG is a volatile access or the like. CONSTANT is a load through the read-only cache.
+  explicit GlobalMemory(Decoder& in) : variables{in.cubin.variables().data(), in.cubin.variables().size()} {
+    in.require({"E"});
+    in.choice({"SYS", "GPU"});
+    std::string_view kind = in.choice({"STRONG", "CONSTANT"});
+    coherence = kind == "STRONG" ? Coherence::kStrong : kind == "CONSTANT" ? Coherence::kReadOnly : Coherence::kWeak;
+  }
+
+  Address take_address(Decoder& in) { return in.global_address(); }
+
+  Lanes<char*> locate(Warp& warp, const Access& access, const Lanes<u32>* stored) const {
+    check_alignment(warp, access);
+    Lanes<char*> places = each([](u64 address) { return reinterpret_cast<char*>(address); }, access.addresses);
+    Range allocation{};
+    Mask unchanged = 0;
+    for (u32 lane : LanesOf{access.lanes}) {
+      if (!allocation.holds(places[lane], access.bytes)) allocation = allocation_of(places[lane]);
+      if (!allocation.holds(places[lane], access.bytes) && !variables.holds(places[lane], access.bytes)) warp.fail(lane, "outside global memory");
+      if (stored && access.bytes == 4 && memcmp(places[lane], &(*stored)[lane], 4) == 0) unchanged |= 1u << lane;
+    }
+    if (warp.block->races) warp.block->races->global_access(warp, access, coherence, unchanged);
+    return places;
+  }
+};
+
+struct SharedMemory {
+  explicit SharedMemory(Decoder& in) { in.has("U"); }  // a hint that the lanes have few different addresses
+
+  Address take_address(Decoder& in) { return in.narrow_address(); }
+
+  Lanes<char*> locate(Warp& warp, const Access& access, const Lanes<u32>*) const {
+    Block& block = *warp.block;
+    check_narrow(warp, access, block.kernel->shared_begin, block.kernel->shared_end, "outside shared memory");
+    if (block.races) block.races->shared_access(warp, access);
+    return each([first = block.shared.data()](u64 address) { return first + u32(address); }, access.addresses);
+  }
+};
+
+struct LocalMemory {
+  explicit LocalMemory(Decoder& in) { in.has("LU"); }  // a hint that this is the value's last use
+
+  Address take_address(Decoder& in) { return in.narrow_address(); }
+
+  Lanes<char*> locate(Warp& warp, const Access& access, const Lanes<u32>*) const {
+    check_narrow(warp, access, 0, kStackBytes, "outside the stack");
+    return each([&](u32 lane, u64 address) { return warp.stacks[lane] + u32(address); }, lane_numbers(), access.addresses);
+  }
+};
+
+struct ConstantMemory {
+  u32 bank = 0;
+  std::string_view contents;  // of any bank but 0
+
+  explicit ConstantMemory(Decoder&) {}
+
+  Address take_address(Decoder& in) {
+    Address address = in.constant_address(bank);
+    contents = in.cubin.constant_bank(bank, in.kernel);
+    return address;
+  }
+
+  Lanes<const char*> locate(Warp& warp, const Access& access, const Lanes<u32>*) const {
+    std::string_view constants = bank == 0 ? std::string_view(warp.block->parameters, kParameterBankBytes) : contents;
+    check_narrow(warp, access, 0, constants.size(), "outside the constant bank");
+    return each([=](u64 address) { return constants.data() + u32(address); }, access.addresses);
+  }
+};
+
+// Loads kCount values of type T in each lane.
+template <typename T, u32 kCount = 1, typename Places>
+INLINE void copy_to_registers(Warp& warp, Mask lanes, ToWord to, const Places& places) {
+  for (u32 lane : LanesOf{lanes}) {
+    for (u32 i = 0; i < kCount; i++) warp.registers[to.index + i][lane] = reinterpret_cast<const T*>(places[lane])[i];
   }
 }
 
 template <typename Memory>
 Action load(Decoder& in) {
-  auto options = Memory::take_options(in);
+  Memory memory(in);
   Width width = take_width(in);
   ToWord to = in.to_word();
-  Address address = Memory::take_address(in);
+  Address address = memory.take_address(in);
   return [=](Warp& warp, Mask lanes) {
-    Memory memory(warp, options);
-    Lanes<u64> addresses = warp.read(address);
-    check_alignment(warp, lanes, addresses, width.bytes);
-    for (u32 lane : LanesOf{lanes}) copy_to_registers(warp, lane, to, memory.locate(lane, addresses[lane], width.bytes, Use::kRead), width);
+    auto places = memory.locate(warp, {warp.read(address), lanes, width.bytes, Use::kRead}, nullptr);
+    if (width.bytes == 4) return copy_to_registers<u32>(warp, lanes, to, places);
+    if (width.bytes == 8) return copy_to_registers<u32, 2>(warp, lanes, to, places);
+    if (width.bytes == 16) return copy_to_registers<u32, 4>(warp, lanes, to, places);
+    if (width.bytes == 2 && width.is_signed) return copy_to_registers<int16_t>(warp, lanes, to, places);
+    if (width.bytes == 2) return copy_to_registers<uint16_t>(warp, lanes, to, places);
+    if (width.is_signed) return copy_to_registers<int8_t>(warp, lanes, to, places);
+    return copy_to_registers<uint8_t>(warp, lanes, to, places);
   };
+}
+
+// Stores kCount values of type T from each lane.
+template <typename T, u32 kCount = 1>
+INLINE void copy_from_registers(Mask lanes, const Lanes<u32>* from, const Lanes<char*>& places) {
+  for (u32 lane : LanesOf{lanes}) {
+    for (u32 i = 0; i < kCount; i++) reinterpret_cast<T*>(places[lane])[i] = from[i][lane];
+  }
 }
 
 template <typename Memory>
 Action store(Decoder& in) {
-  auto options = Memory::take_options(in);
-  Width width = take_width(in);
-  Address address = Memory::take_address(in);
-  Word first = in.word();
-  bool zero = first.kind != Word::kRegister;
+  Memory memory(in);
+  u32 bytes = take_width(in).bytes;
+  Address address = memory.take_address(in);
+  u32 first = in.to_word().index;
   return [=](Warp& warp, Mask lanes) {
-    Memory memory(warp, options);
-    Lanes<u64> addresses = warp.read(address);
-    check_alignment(warp, lanes, addresses, width.bytes);
-    for (u32 lane : LanesOf{lanes}) {
-      u32 words[4] = {};
-      for (u32 i = 0; !zero && 4 * i < width.bytes; i++) words[i] = warp.registers[first.value + i][lane];
-      memcpy(memory.locate(lane, addresses[lane], width.bytes, Use::kWrite, words), words, width.bytes);
-    }
+    static const Lanes<u32> zeros[4] = {};
+    const Lanes<u32>* from = first == kDiscardedRegister ? zeros : &warp.registers[first];
+    Lanes<char*> places = memory.locate(warp, {warp.read(address), lanes, bytes, Use::kWrite}, from);
+    if (bytes == 4) return copy_from_registers<u32>(lanes, from, places);
+    if (bytes == 8) return copy_from_registers<u32, 2>(lanes, from, places);
+    if (bytes == 16) return copy_from_registers<u32, 4>(lanes, from, places);
+    if (bytes == 2) return copy_from_registers<uint16_t>(lanes, from, places);
+    return copy_from_registers<uint8_t>(lanes, from, places);
   };
 }
 
-// The address of a constant may differ between lanes, as when a parameter is an array.
+// Most loads of constants are of whole words at a fixed address, which any instruction could name as an operand.
 Action load_constant(Decoder& in) {
-  Width width = take_width(in);
+  bool fixed_address = in.text.find("][0x") != in.text.npos;
+  if (!fixed_address || in.text.find("LDC.U") != in.text.npos || in.text.find("LDC.S") != in.text.npos) return load<ConstantMemory>(in);
   ToWord to = in.to_word();
-  u32 bank;
-  Address address = in.constant_address(bank);
-  std::string_view fixed = in.cubin.constant_bank(bank, in.kernel);
-  return [=](Warp& warp, Mask lanes) {
-    std::string_view constants = bank == 0 ? std::string_view(warp.block->parameters, kParameterBankBytes) : fixed;
-    Lanes<u64> addresses = warp.read(address);
-    check_alignment(warp, lanes, addresses, width.bytes);
-    for (u32 lane : LanesOf{lanes}) {
-      u32 offset = addresses[lane];
-      if (u64{offset} + width.bytes > constants.size()) warp.fail(lane, "outside the constant bank");
-      copy_to_registers(warp, lane, to, &constants[offset], width);
-    }
-  };
+  if (in.has("64")) return lanewise(ToPair{to.index}, [](u64 x) { return x; }, in.pair());
+  return lanewise(to, [](u32 x) { return x; }, in.word());
 }
 
 // ATOMG PT, d, [address], a returns the old value in d, and RED [address], a returns nothing. There
 // is no rule for floating-point atomics, whose results would depend on the order of the blocks.
 Action atomic(Decoder& in) {
-  auto options = GlobalMemory::take_options(in);
+  GlobalMemory memory(in);
   bool wraps = in.require({"ADD", "INC"}) == "INC";
   ToWord to{kDiscardedRegister};
   if (in.opcode == "ATOMG") {
     in.expect("PT");
     to = in.to_word();
   }
-  Address address = in.global_address();
+  Address address = memory.take_address(in);
   Word a = in.word();
   return [=](Warp& warp, Mask lanes) {
-    GlobalMemory memory(warp, options);
-    Lanes<u64> addresses = warp.read(address);
+    Lanes<char*> places = memory.locate(warp, {warp.read(address), lanes, 4, Use::kAtomic}, nullptr);
     Lanes<u32> operands = warp.read(a);
-    check_alignment(warp, lanes, addresses, 4);
     for (u32 lane : LanesOf{lanes}) {
-      u32* counter = reinterpret_cast<u32*>(memory.locate(lane, addresses[lane], 4, Use::kAtomic));
-      u32 old = *counter;
-      *counter = !wraps ? old + operands[lane] : old >= operands[lane] ? 0 : old + 1;
-      warp.registers[to.index][lane] = old;
+      u32& counter = *reinterpret_cast<u32*>(places[lane]);
+      warp.registers[to.index][lane] = counter;
+      if (wraps) {
+        counter = counter >= operands[lane] ? 0 : counter + 1;
+      } else {
+        counter += operands[lane];
+      }
     }
   };
 }

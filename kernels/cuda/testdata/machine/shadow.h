@@ -10,14 +10,20 @@
 template <typename History>
 class Shadow {
  public:
-  // Calls visit with the History of each part of an aligned access.
-  template <typename Visit>
-  void for_each(u64 address, u32 bytes, Visit visit) {
+  struct Span {
+    History *first, *past_last;
+
+    History* begin() const { return first; }
+    History* end() const { return past_last; }
+  };
+
+  // Returns the History of each part of an aligned access.
+  INLINE Span at(u64 address, u32 bytes) {
     Page& page = page_of(address / kPageBytes);
     if (bytes < 4 && page.size() < kPageBytes) split_words(page);
     u32 shift = page.size() < kPageBytes ? 2 : 0;
     History* first = &page[address % kPageBytes >> shift];
-    for (u32 i = 0; i < bytes >> shift; i++) visit(first[i]);
+    return {first, first + (bytes >> shift)};
   }
 
   void clear() {
@@ -37,7 +43,7 @@ class Shadow {
     Page* page;
   };
 
-  Page& page_of(u64 number) {
+  INLINE Page& page_of(u64 number) {
     Recent& recent = recent_[number % kRecent];
     if (!recent.page || recent.number != number) recent = {number, &pages_.try_emplace(number, kPageBytes / 4).first->second};
     return *recent.page;

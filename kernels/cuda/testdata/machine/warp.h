@@ -87,53 +87,56 @@ struct Warp {
 
   Mask mask(Predicate p) const { return p.negated ? ~predicates[p.index] : predicates[p.index]; }
 
-  Lanes<u32> unmodified(const Word& w) const {
+  INLINE Lanes<u32> unmodified(const Word& w) const {
     if (w.kind == Word::kRegister) return registers[w.value];
     u32 value = w.value;
     if (w.kind == Word::kParameter) memcpy(&value, block->parameters + w.value, sizeof value);
     return broadcast(value);
   }
 
-  Lanes<u32> read(Predicate p) const { return flags_of(mask(p)); }
+  INLINE Lanes<u32> read(Predicate p) const { return flags_of(mask(p)); }
 
-  Lanes<u32> read(const Word& w) const {
+  INLINE Lanes<u32> read(const Word& w) const {
     return each([=](u32 x) { return ((x & w.keep) ^ w.flip) + w.add; }, unmodified(w));
   }
 
-  Lanes<u64> read(const Addend& a) const {
+  INLINE Lanes<u64> read(const Addend& a) const {
     return each([=](u32 x) { return u64{x ^ a.word.flip} + a.word.add; }, unmodified(a.word));
   }
 
-  Lanes<u64> read(const Pair& p) const {
+  INLINE Lanes<u64> read(const Pair& p) const {
     auto join = [=](u32 low, u32 high) { return ((u64{high} << 32 | low) ^ p.flip) + p.add; };
     return each(join, unmodified(p.low), unmodified(p.high));
   }
 
-  Lanes<float> read(const Float& f) const {
+  INLINE Lanes<float> read(const Float& f) const {
     Lanes<u32> bits = read(f.word);
     if (f.flush) bits = each(flush_subnormal, bits);
     return each([](u32 x) { return bit_cast<float>(x); }, bits);
   }
 
-  Lanes<u64> read(const Address& a) const {
+  INLINE Lanes<u64> read(const Address& a) const {
     return each([=](u64 base, u64 i) { return base + i * a.scale + a.offset; }, read(a.base), read(a.index));
   }
 
-  void write(ToPredicate to, Mask lanes, Mask values) { predicates[to.index] = (predicates[to.index] & ~lanes) | (values & lanes); }
-  void write(ToPredicate to, Mask lanes, const Lanes<u32>& flags) { write(to, lanes, mask_of(flags)); }
+  INLINE void write(ToPredicate to, Mask lanes, Mask values) {
+    predicates[to.index] = (predicates[to.index] & ~lanes) | (values & lanes);
+  }
 
-  void write(ToWord to, Mask lanes, const Lanes<u32>& values) {
+  INLINE void write(ToPredicate to, Mask lanes, const Lanes<u32>& flags) { write(to, lanes, mask_of(flags)); }
+
+  INLINE void write(ToWord to, Mask lanes, const Lanes<u32>& values) {
     auto choose = [](u32 chosen, u32 value, u32 old) { return chosen ? value : old; };
     registers[to.index] = lanes == kAllLanes ? values : each(choose, flags_of(lanes), values, registers[to.index]);
   }
 
-  void write(ToPair to, Mask lanes, const Lanes<u64>& values) {
+  INLINE void write(ToPair to, Mask lanes, const Lanes<u64>& values) {
     write(ToWord{to.index}, lanes, each([](u64 x) { return u32(x); }, values));
     write(ToWord{to.index + 1}, lanes, each([](u64 x) { return u32(x >> 32); }, values));
   }
 
   // A GPU's arithmetic gives only one NaN.
-  void write(ToFloat to, Mask lanes, const Lanes<float>& values) {
+  INLINE void write(ToFloat to, Mask lanes, const Lanes<float>& values) {
     Lanes<u32> bits = each([](float x) { return x != x ? 0x7fffffff : bit_cast<u32>(x); }, values);
     if (to.flush) bits = each(flush_subnormal, bits);
     write(ToWord{to.index}, lanes, bits);

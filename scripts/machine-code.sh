@@ -4,7 +4,8 @@
 # usage: scripts/machine-code.sh sm_75|sm_80|sm_90 COMMAND...
 #
 # SASS_FATBIN names another fatbin than the committed one. SASS_TRACE=1 prints a line for each
-# launch. SASS_NORACE=1 is faster, and does not look for races.
+# launch. SASS_NORACE=1 is faster, and does not look for races. SASS_NOCUBLAS=1 leaves out the
+# stand-in for cuBLAS, so that our own kernels compute every product.
 set -euo pipefail
 if [ $# -lt 2 ] || [[ ! $1 =~ ^sm_(75|80|90)$ ]]; then
   echo "usage: scripts/machine-code.sh sm_75|sm_80|sm_90 COMMAND..." >&2
@@ -19,13 +20,14 @@ fatbin=$(realpath -e "${SASS_FATBIN:-$root/kernels/cuda/kernels.fatbin}")
 standin=$root/kernels/cuda/testdata/standin
 machine=$root/kernels/cuda/testdata/machine
 
-build_libraries() {
+build_driver() {
   sed 's/^using Binder = .*/using Binder = std::function<Call(void** arguments)>; struct Range { const char* start; size_t bytes; bool holds(const char* p, size_t n) const { return p >= start \&\& p <= start + bytes \&\& n <= size_t(start + bytes - p); } }; Range allocation_of(const char*);/; s/^Binder find_kernel/const Binder* find_kernel/' "$standin/standin.h" >standin.h # TEMPORARY
   sed 's/reinterpret_cast<Binder>(function)/(*reinterpret_cast<const Binder*>(function))/; s/reinterpret_cast<CUfunction>(find_kernel(name))/(CUfunction)find_kernel(name)/' "$standin/driver.cc" >driver.cc # TEMPORARY
   echo 'Range allocation_of(const char* p) { for (auto* r : {&device_memory, &pinned_memory}) if (within(*r, p, 1)) { auto a = std::prev(r->upper_bound(p)); return {a->first, a->second}; } return {}; }' >>driver.cc # TEMPORARY
   standin_library libcuda.so.1 -I. -I"$standin" -ftree-vectorize -mprefer-vector-width=512 -fno-math-errno -fno-semantic-interposition driver.cc "$machine"/*.cc
-  standin_library libcublas.so.12 "$standin/cublas.cpp"
 }
+
+build_cublas() { standin_library libcublas.so.12 "$standin/cublas.cpp"; }
 
 disassemble() {
   cuobjdump -xelf ".$arch.cubin" "$fatbin" >/dev/null
@@ -34,6 +36,9 @@ disassemble() {
 }
 
 require_cuda_tools cuobjdump nvdisasm
-libraries=$(build_once machine-code build_libraries "$standin"/{driver.cc,cublas.cpp,standin.h} "$machine"/*.{h,cc} "$cuda_include/cuda.h")
+libraries=$(build_once machine-code build_driver "$standin"/{driver.cc,standin.h} "$machine"/*.{h,cc} "$cuda_include/cuda.h")
+if [ "${SASS_NOCUBLAS:-0}" = 0 ]; then
+  libraries+=:$(build_once cublas build_cublas "$standin"/{cublas.cpp,standin.h})
+fi
 code=$(build_once "$arch" disassemble "$fatbin")
 SASS_FOLDER=$code LD_LIBRARY_PATH=$libraries exec "$@"

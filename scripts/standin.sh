@@ -6,15 +6,14 @@ set -euo pipefail
 # shellcheck source=scripts/cuda-env.sh
 . "$(dirname "$0")/cuda-env.sh"
 
-folder=$root/build/standin
-mkdir -p "$folder"
-write_kernel_source "$folder"
-sources=$root/kernels/cuda/testdata/standin
-library() {
-  g++ -std=c++17 -O2 -march=native -ffp-contract=off -fcf-protection=none -fno-strict-aliasing \
-    -Wall -Werror -Wno-unknown-pragmas -shared -fPIC \
-    -I"$cuda_include" -I"$folder" -I"$root/kernels/cuda/device" -o "$folder/$1" "${@:2}"
+standin=$root/kernels/cuda/testdata/standin
+device=$root/kernels/cuda/device
+
+build_libraries() {
+  write_kernel_source .
+  standin_library libcuda.so.1 -I. -I"$device" "$standin"/*.cc
+  standin_library libcublas.so.12 "$standin/cublas.cpp"
 }
-library libcuda.so.1 "$sources"/*.cc
-library libcublas.so.12 "$sources/cublas.cpp"
-LD_LIBRARY_PATH=$folder exec "$@"
+
+libraries=$(build_once standin build_libraries "$standin"/* "$device"/* "$cuda_include/cuda.h")
+LD_LIBRARY_PATH=$libraries exec "$@"

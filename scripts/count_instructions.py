@@ -64,9 +64,10 @@ def trace_step(job: Job, arch: str, folder: Path) -> list[Launch]:
     program = folder / Path(job.package).name
     if not program.exists():
         subprocess.run(["scripts/build-gpu.sh", program, job.package], cwd=ROOT, check=True, stdout=subprocess.DEVNULL)
-    command = [ROOT / "scripts/machine-code.sh", arch, program, "--cuda", "0", "--steps", "1", *job.flags.split()]
+    flags = ["--cuda", "0", "--steps", "1", *job.flags.split()]
+    command = [f"{ROOT}/scripts/machine-code.sh", arch, str(program), *flags]
     settings = {"SASS_TRACE": "1", "SASS_NORACE": "1", "SASS_NOCUBLAS": "1"}
-    run = subprocess.run(command, cwd=folder, env=os.environ | settings, capture_output=True, text=True)
+    run = subprocess.run(command, cwd=folder, env=os.environ | settings, capture_output=True, text=True, check=False)
     launches = [Launch(kernel, int(issued), int(useful)) for kernel, issued, useful in LAUNCH.findall(run.stderr)]
     updates = [i for i, launch in enumerate(launches) if launch.kernel.startswith("update")]
     if run.returncode != 0 or not updates:
@@ -109,7 +110,7 @@ def missed_limits(job: Job, launches: list[Launch]) -> list[str]:
         missed.append(f"it has {instructions(launches):,} warp instructions, and may have {job.max_instructions:,}")
     share = multiply_add_share(products(launches))
     if job.min_multiply_add_share and share < job.min_multiply_add_share:
-        missed.append(f"its products and convolutions are {share:.1%} multiply-adds, not {job.min_multiply_add_share:.0%}")
+        missed.append(f"its products are {share:.1%} multiply-adds, and must be {job.min_multiply_add_share:.0%}")
     return missed
 
 

@@ -21,10 +21,8 @@ standin=$root/kernels/cuda/testdata/standin
 machine=$root/kernels/cuda/testdata/machine
 
 build_driver() {
-  sed 's/^using Binder = .*/using Binder = std::function<Call(void** arguments)>; struct Range { const char* start; size_t bytes; bool holds(const char* p, size_t n) const { return p >= start \&\& p <= start + bytes \&\& n <= size_t(start + bytes - p); } }; Range allocation_of(const char*);/; s/^Binder find_kernel/const Binder* find_kernel/' "$standin/standin.h" >standin.h # TEMPORARY
-  sed 's/reinterpret_cast<Binder>(function)/(*reinterpret_cast<const Binder*>(function))/; s/reinterpret_cast<CUfunction>(find_kernel(name))/(CUfunction)find_kernel(name)/' "$standin/driver.cc" >driver.cc # TEMPORARY
-  echo 'Range allocation_of(const char* p) { for (auto* r : {&device_memory, &pinned_memory}) if (within(*r, p, 1)) { auto a = std::prev(r->upper_bound(p)); return {a->first, a->second}; } return {}; }' >>driver.cc # TEMPORARY
-  standin_library libcuda.so.1 -I. -I"$standin" -ftree-vectorize -mprefer-vector-width=512 -fno-math-errno -fno-semantic-interposition driver.cc "$machine"/*.cc
+  standin_library libcuda.so.1 -I"$standin" -ftree-vectorize -mprefer-vector-width=512 -fno-math-errno -fno-semantic-interposition \
+    "$standin/driver.cc" "$machine"/*.cc
 }
 
 build_cublas() { standin_library libcublas.so.12 "$standin/cublas.cpp"; }

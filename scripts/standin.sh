@@ -9,11 +9,17 @@ set -euo pipefail
 standin=$root/kernels/cuda/testdata/standin
 device=$root/kernels/cuda/device
 
-build_libraries() {
+# The kernels take longest to compile, and are the same for every version of CUDA.
+build_kernels() {
   write_kernel_source .
-  standin_library libcuda.so.1 -I. -I"$device" "$standin"/*.cc
+  standin_library kernels.o -c -I. -I"$device" "$standin/kernels.cc"
+}
+
+build_libraries() {
+  standin_library libcuda.so.1 "$standin/driver.cc" "$kernels/kernels.o"
   standin_library libcublas.so.12 "$standin/cublas.cpp"
 }
 
+kernels=$(build_once kernels build_kernels "$standin"/{kernels.cc,*.h} "$device"/*)
 libraries=$(build_once standin build_libraries "$standin"/* "$device"/* "$cuda_include/cuda.h")
 LD_LIBRARY_PATH=$libraries exec "$@"

@@ -262,7 +262,7 @@ CUresult cuModuleUnload(CUmodule module) {
 CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* name) {
   IN_CONTEXT;
   REQUIRE(module == reinterpret_cast<CUmodule>(&module_object));
-  *function = reinterpret_cast<CUfunction>(find_kernel(name));
+  *function = reinterpret_cast<CUfunction>(const_cast<Binder*>(find_kernel(name)));
   kernel_names[*function] = name;
   return *function ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
 }
@@ -445,11 +445,20 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
   REQUIRE(function && arguments && !extra && streams.count(stream));
   REQUIRE(grid_x >= 1 && grid_x <= 0x7fffffff && block_x >= 1 && block_x <= kMaxThreads);
   REQUIRE(grid_y == 1 && grid_z == 1 && block_y == 1 && block_z == 1 && shared_bytes == 0);  // no kernel uses these
-  enqueue(stream, reinterpret_cast<Binder>(function)(arguments), [=](const Call& call) {
+  enqueue(stream, (*reinterpret_cast<Binder*>(function))(arguments), [=](const Call& call) {
     log_line("launch " + kernel_names[function]);
     return run_grid(call, grid_x, block_x) ? CUDA_SUCCESS : refuse(CUDA_ERROR_LAUNCH_FAILED, "threads skipped a barrier");
   });
   return CUDA_SUCCESS;
+}
+
+Range allocation_of(const char* p) {
+  for (const Ranges* ranges : {&device_memory, &pinned_memory}) {
+    if (!within(*ranges, p, 1)) continue;
+    auto [start, bytes] = *std::prev(ranges->upper_bound(p));
+    return {start, bytes};
+  }
+  return {};
 }
 
 bool enqueue_call(CUstream stream, const Call& call) {

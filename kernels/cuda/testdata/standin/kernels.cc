@@ -46,9 +46,9 @@ extern char __start_standin_shared[], __stop_standin_shared[];
 
 const unsigned kMaxThreads = kThreads;
 
-Binder find_kernel(const char* name) {
+const Binder* find_kernel(const char* name) {
   auto found = registry().find(name);
-  return found == registry().end() ? nullptr : found->second;
+  return found == registry().end() ? nullptr : &found->second;
 }
 
 bool run_grid(const Call& call, unsigned blocks, unsigned threads) {

@@ -35,8 +35,8 @@ KERNEL(shared_unwritten) {
 
 KERNEL(stack_overrun) {
   float values[100];
-  for (int i = 0; i < 100; i++) values[i] = x[i];
-  if (values[100 * one] < 0) *counter = 1;
+  for (int i = 0; i < 100 * one; i++) values[i] = x[i];
+  if (values[one + 99] < 0) *counter = 1;
 }
 
 // Barriers, and races within a block.

@@ -144,14 +144,53 @@ func (s *sparseProduct) multiplyPanel(t *scratch, from, to, left, right int) {
 		if last && s.bias != nil {
 			c.Bias = s.bias[left:]
 		}
+		next := s.blockAfter(k, left, right)
 		for band := from; band < to; band++ {
 			top := band * bandRows
 			c.C = s.c[top*s.n+left:]
 			c.Rows = min(bandRows, s.m-top)
-			s.set.MultiplySparse(c, &s.pieces[band*s.blocks+block], t.packedB)
+			s.set.MultiplySparse(c, &s.pieces[band*s.blocks+block], t.packedB, next.take(c.Rows, to-band))
 			if last {
 				s.epilogue(&s.operands, top, c.Rows, left, c.Cols)
 			}
 		}
 	}
+}
+
+// A rectangle is the rows of a matrix that have yet to be prefetched.
+type rectangle struct {
+	values       []float32
+	stride, rows int
+}
+
+// blockAfter returns the block of B that follows the one from row k, as it is stored. After a panel's
+// last block, that is the first of the next panel.
+func (s *sparseProduct) blockAfter(k, left, right int) rectangle {
+	k += s.depth
+	cols := right - left
+	if k >= s.k {
+		k = 0
+		left = right
+		cols = min(cols, s.n-left)
+	}
+	switch {
+	case cols == 0:
+		return rectangle{}
+	case s.transB:
+		return rectangle{values: s.b[left*s.k+k:], stride: s.k, rows: cols}
+	}
+	return rectangle{values: s.b[k*s.n+left:], stride: s.n, rows: min(s.depth, s.k-k)}
+}
+
+// take returns a fair share for the first of that many bands, which has that many rows.
+func (r *rectangle) take(rows, bands int) simd.Ahead {
+	if r.rows <= 0 {
+		return simd.Ahead{}
+	}
+	ahead := simd.Ahead{First: &r.values[0], Stride: r.stride, Rows: ceilDiv(r.rows, bands*bandRows)}
+	r.rows -= rows * ahead.Rows
+	if r.rows > 0 {
+		r.values = r.values[rows*ahead.Rows*r.stride:]
+	}
+	return ahead
 }

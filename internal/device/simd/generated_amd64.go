@@ -237,58 +237,58 @@ func planeDotsAVX512(results *float32, grad *float32, x *float32, means *float32
 func combinePlanesAVX512(out *float32, a *float32, b *float32, formulas *float32, planes int, pixels int)
 
 //go:noescape
-func sparse2AVX512(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool)
+func sparse2AVX512(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool, ahead *float32, aheadStride int, aheadRows int)
 
 //go:noescape
-func sparse3AVX512(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool)
+func sparse3AVX512(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool, ahead *float32, aheadStride int, aheadRows int)
 
 //go:noescape
-func sparse4AVX2(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool)
+func sparse4AVX2(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool, ahead *float32, aheadStride int, aheadRows int)
 
 //go:noescape
-func sparse4AVX512(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool)
+func sparse4AVX512(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool, ahead *float32, aheadStride int, aheadRows int)
 
 //go:noescape
-func sparse5AVX2(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool)
+func sparse5AVX2(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool, ahead *float32, aheadStride int, aheadRows int)
 
 //go:noescape
-func sparse5AVX512(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool)
+func sparse5AVX512(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool, ahead *float32, aheadStride int, aheadRows int)
 
 //go:noescape
-func sparse6AVX2(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool)
+func sparse6AVX2(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool, ahead *float32, aheadStride int, aheadRows int)
 
 //go:noescape
-func sparse6AVX512(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool)
+func sparse6AVX512(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool, ahead *float32, aheadStride int, aheadRows int)
 
 //go:noescape
-func sparse7AVX2(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool)
+func sparse7AVX2(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool, ahead *float32, aheadStride int, aheadRows int)
 
 //go:noescape
-func sparse7AVX512(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool)
+func sparse7AVX512(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool, ahead *float32, aheadStride int, aheadRows int)
 
 //go:noescape
-func sparse8AVX2(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool)
+func sparse8AVX2(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool, ahead *float32, aheadStride int, aheadRows int)
 
 //go:noescape
-func sparse8AVX512(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool)
+func sparse8AVX512(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool, ahead *float32, aheadStride int, aheadRows int)
 
 //go:noescape
-func sparse9AVX2(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool)
+func sparse9AVX2(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool, ahead *float32, aheadStride int, aheadRows int)
 
 //go:noescape
-func sparse10AVX2(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool)
+func sparse10AVX2(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool, ahead *float32, aheadStride int, aheadRows int)
 
 //go:noescape
-func sparse11AVX2(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool)
+func sparse11AVX2(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool, ahead *float32, aheadStride int, aheadRows int)
 
 //go:noescape
-func sparse12AVX2(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool)
+func sparse12AVX2(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool, ahead *float32, aheadStride int, aheadRows int)
 
 //go:noescape
-func sparse13AVX2(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool)
+func sparse13AVX2(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool, ahead *float32, aheadStride int, aheadRows int)
 
 //go:noescape
-func sparse14AVX2(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool)
+func sparse14AVX2(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool, ahead *float32, aheadStride int, aheadRows int)
 
 //go:noescape
 func pairsAlong(tile *float32, src *float32, stride int)

@@ -13607,9 +13607,9 @@ done:
 	VZEROUPPER
 	RET
 
-// func sparse2AVX512(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool)
+// func sparse2AVX512(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool, ahead *float32, aheadStride int, aheadRows int)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·sparse2AVX512(SB), NOSPLIT, $0-74
+TEXT ·sparse2AVX512(SB), NOSPLIT, $0-104
 	MOVQ c+0(FP), AX
 	MOVQ values+8(FP), CX
 	MOVQ indexes+16(FP), DX
@@ -13620,45 +13620,60 @@ TEXT ·sparse2AVX512(SB), NOSPLIT, $0-74
 	MOVQ strideC+64(FP), R9
 	SHLQ $0x02, R9
 	XORQ R10, R10
+	MOVQ ahead+80(FP), R11
 
 row:
-	LEAQ       (AX)(R9*2), R11
-	PREFETCHT0 (R11)
-	PREFETCHT0 64(R11)
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	MOVB       resume+72(FP), R11
-	TESTB      R11, R11
-	JZ         product
-	VMOVUPS    (AX), Z0
-	VMOVUPS    -64(AX)(R8*4), Z1
+	LEAQ       (AX)(R9*2), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	MOVQ       aheadRows+96(FP), R12
+	TESTQ      R12, R12
+	JZ         prefetched
+
+prefetch:
+	PREFETCHT1 (R11)
+	PREFETCHT1 64(R11)
+	MOVQ       aheadStride+88(FP), R13
+	SHLQ       $0x02, R13
+	ADDQ       R13, R11
+	DECQ       R12
+	JNZ        prefetch
+
+prefetched:
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	MOVB    resume+72(FP), R12
+	TESTB   R12, R12
+	JZ      product
+	VMOVUPS (AX), Z0
+	VMOVUPS -64(AX)(R8*4), Z1
 
 product:
-	MOVLQZX (BX), R11
-	CMPQ    R10, R11
+	MOVLQZX (BX), R12
+	CMPQ    R10, R12
 	JEQ     bias
 
 loop:
-	MOVBQZX      (DX)(R10*1), R12
+	MOVBQZX      (DX)(R10*1), R13
 	VBROADCASTSS (CX)(R10*4), Z2
-	IMUL3Q       $0x00000080, R12, R12
-	ADDQ         SI, R12
-	VFMADD231PS  (R12), Z2, Z0
-	VFMADD231PS  64(R12), Z2, Z1
+	IMUL3Q       $0x00000080, R13, R13
+	ADDQ         SI, R13
+	VFMADD231PS  (R13), Z2, Z0
+	VFMADD231PS  64(R13), Z2, Z1
 	INCQ         R10
-	CMPQ         R10, R11
+	CMPQ         R10, R12
 	JNE          loop
 
 bias:
-	MOVQ   bias+40(FP), R11
-	TESTQ  R11, R11
+	MOVQ   bias+40(FP), R12
+	TESTQ  R12, R12
 	JZ     activate
-	VADDPS (R11), Z0, Z0
-	VADDPS -64(R11)(R8*4), Z1, Z1
+	VADDPS (R12), Z0, Z0
+	VADDPS -64(R12)(R8*4), Z1, Z1
 
 activate:
-	MOVB   relu+73(FP), R11
-	TESTB  R11, R11
+	MOVB   relu+73(FP), R12
+	TESTB  R12, R12
 	JZ     output
 	VXORPS Z2, Z2, Z2
 	VMAXPS Z0, Z2, Z0
@@ -13674,9 +13689,9 @@ output:
 	VZEROUPPER
 	RET
 
-// func sparse3AVX512(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool)
+// func sparse3AVX512(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool, ahead *float32, aheadStride int, aheadRows int)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·sparse3AVX512(SB), NOSPLIT, $0-74
+TEXT ·sparse3AVX512(SB), NOSPLIT, $0-104
 	MOVQ c+0(FP), AX
 	MOVQ values+8(FP), CX
 	MOVQ indexes+16(FP), DX
@@ -13687,50 +13702,66 @@ TEXT ·sparse3AVX512(SB), NOSPLIT, $0-74
 	MOVQ strideC+64(FP), R9
 	SHLQ $0x02, R9
 	XORQ R10, R10
+	MOVQ ahead+80(FP), R11
 
 row:
-	LEAQ       (AX)(R9*2), R11
-	PREFETCHT0 (R11)
-	PREFETCHT0 64(R11)
-	PREFETCHT0 128(R11)
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	VXORPS     Z2, Z2, Z2
-	MOVB       resume+72(FP), R11
-	TESTB      R11, R11
-	JZ         product
-	VMOVUPS    (AX), Z0
-	VMOVUPS    64(AX), Z1
-	VMOVUPS    -64(AX)(R8*4), Z2
+	LEAQ       (AX)(R9*2), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 128(R12)
+	MOVQ       aheadRows+96(FP), R12
+	TESTQ      R12, R12
+	JZ         prefetched
+
+prefetch:
+	PREFETCHT1 (R11)
+	PREFETCHT1 64(R11)
+	PREFETCHT1 128(R11)
+	MOVQ       aheadStride+88(FP), R13
+	SHLQ       $0x02, R13
+	ADDQ       R13, R11
+	DECQ       R12
+	JNZ        prefetch
+
+prefetched:
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	MOVB    resume+72(FP), R12
+	TESTB   R12, R12
+	JZ      product
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	VMOVUPS -64(AX)(R8*4), Z2
 
 product:
-	MOVLQZX (BX), R11
-	CMPQ    R10, R11
+	MOVLQZX (BX), R12
+	CMPQ    R10, R12
 	JEQ     bias
 
 loop:
-	MOVBQZX      (DX)(R10*1), R12
+	MOVBQZX      (DX)(R10*1), R13
 	VBROADCASTSS (CX)(R10*4), Z3
-	IMUL3Q       $0x000000c0, R12, R12
-	ADDQ         SI, R12
-	VFMADD231PS  (R12), Z3, Z0
-	VFMADD231PS  64(R12), Z3, Z1
-	VFMADD231PS  128(R12), Z3, Z2
+	IMUL3Q       $0x000000c0, R13, R13
+	ADDQ         SI, R13
+	VFMADD231PS  (R13), Z3, Z0
+	VFMADD231PS  64(R13), Z3, Z1
+	VFMADD231PS  128(R13), Z3, Z2
 	INCQ         R10
-	CMPQ         R10, R11
+	CMPQ         R10, R12
 	JNE          loop
 
 bias:
-	MOVQ   bias+40(FP), R11
-	TESTQ  R11, R11
+	MOVQ   bias+40(FP), R12
+	TESTQ  R12, R12
 	JZ     activate
-	VADDPS (R11), Z0, Z0
-	VADDPS 64(R11), Z1, Z1
-	VADDPS -64(R11)(R8*4), Z2, Z2
+	VADDPS (R12), Z0, Z0
+	VADDPS 64(R12), Z1, Z1
+	VADDPS -64(R12)(R8*4), Z2, Z2
 
 activate:
-	MOVB   relu+73(FP), R11
-	TESTB  R11, R11
+	MOVB   relu+73(FP), R12
+	TESTB  R12, R12
 	JZ     output
 	VXORPS Z3, Z3, Z3
 	VMAXPS Z0, Z3, Z0
@@ -13748,9 +13779,9 @@ output:
 	VZEROUPPER
 	RET
 
-// func sparse4AVX2(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool)
+// func sparse4AVX2(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool, ahead *float32, aheadStride int, aheadRows int)
 // Requires: AVX, FMA3, MMX+
-TEXT ·sparse4AVX2(SB), NOSPLIT, $0-74
+TEXT ·sparse4AVX2(SB), NOSPLIT, $0-104
 	MOVQ c+0(FP), AX
 	MOVQ values+8(FP), CX
 	MOVQ indexes+16(FP), DX
@@ -13761,53 +13792,68 @@ TEXT ·sparse4AVX2(SB), NOSPLIT, $0-74
 	MOVQ strideC+64(FP), R9
 	SHLQ $0x02, R9
 	XORQ R10, R10
+	MOVQ ahead+80(FP), R11
 
 row:
-	LEAQ       (AX)(R9*2), R11
-	PREFETCHT0 (R11)
-	PREFETCHT0 64(R11)
-	VXORPS     Y0, Y0, Y0
-	VXORPS     Y1, Y1, Y1
-	VXORPS     Y2, Y2, Y2
-	VXORPS     Y3, Y3, Y3
-	MOVB       resume+72(FP), R11
-	TESTB      R11, R11
-	JZ         product
-	VMOVUPS    (AX), Y0
-	VMOVUPS    32(AX), Y1
-	VMOVUPS    64(AX), Y2
-	VMOVUPS    -32(AX)(R8*4), Y3
+	LEAQ       (AX)(R9*2), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	MOVQ       aheadRows+96(FP), R12
+	TESTQ      R12, R12
+	JZ         prefetched
+
+prefetch:
+	PREFETCHT1 (R11)
+	PREFETCHT1 64(R11)
+	MOVQ       aheadStride+88(FP), R13
+	SHLQ       $0x02, R13
+	ADDQ       R13, R11
+	DECQ       R12
+	JNZ        prefetch
+
+prefetched:
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	MOVB    resume+72(FP), R12
+	TESTB   R12, R12
+	JZ      product
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS -32(AX)(R8*4), Y3
 
 product:
-	MOVLQZX (BX), R11
-	CMPQ    R10, R11
+	MOVLQZX (BX), R12
+	CMPQ    R10, R12
 	JEQ     bias
 
 loop:
-	MOVBQZX      (DX)(R10*1), R12
+	MOVBQZX      (DX)(R10*1), R13
 	VBROADCASTSS (CX)(R10*4), Y4
-	IMUL3Q       $0x00000080, R12, R12
-	ADDQ         SI, R12
-	VFMADD231PS  (R12), Y4, Y0
-	VFMADD231PS  32(R12), Y4, Y1
-	VFMADD231PS  64(R12), Y4, Y2
-	VFMADD231PS  96(R12), Y4, Y3
+	IMUL3Q       $0x00000080, R13, R13
+	ADDQ         SI, R13
+	VFMADD231PS  (R13), Y4, Y0
+	VFMADD231PS  32(R13), Y4, Y1
+	VFMADD231PS  64(R13), Y4, Y2
+	VFMADD231PS  96(R13), Y4, Y3
 	INCQ         R10
-	CMPQ         R10, R11
+	CMPQ         R10, R12
 	JNE          loop
 
 bias:
-	MOVQ   bias+40(FP), R11
-	TESTQ  R11, R11
+	MOVQ   bias+40(FP), R12
+	TESTQ  R12, R12
 	JZ     activate
-	VADDPS (R11), Y0, Y0
-	VADDPS 32(R11), Y1, Y1
-	VADDPS 64(R11), Y2, Y2
-	VADDPS -32(R11)(R8*4), Y3, Y3
+	VADDPS (R12), Y0, Y0
+	VADDPS 32(R12), Y1, Y1
+	VADDPS 64(R12), Y2, Y2
+	VADDPS -32(R12)(R8*4), Y3, Y3
 
 activate:
-	MOVB   relu+73(FP), R11
-	TESTB  R11, R11
+	MOVB   relu+73(FP), R12
+	TESTB  R12, R12
 	JZ     output
 	VXORPS Y4, Y4, Y4
 	VMAXPS Y0, Y4, Y0
@@ -13827,9 +13873,9 @@ output:
 	VZEROUPPER
 	RET
 
-// func sparse4AVX512(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool)
+// func sparse4AVX512(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool, ahead *float32, aheadStride int, aheadRows int)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·sparse4AVX512(SB), NOSPLIT, $0-74
+TEXT ·sparse4AVX512(SB), NOSPLIT, $0-104
 	MOVQ c+0(FP), AX
 	MOVQ values+8(FP), CX
 	MOVQ indexes+16(FP), DX
@@ -13840,55 +13886,72 @@ TEXT ·sparse4AVX512(SB), NOSPLIT, $0-74
 	MOVQ strideC+64(FP), R9
 	SHLQ $0x02, R9
 	XORQ R10, R10
+	MOVQ ahead+80(FP), R11
 
 row:
-	LEAQ       (AX)(R9*2), R11
-	PREFETCHT0 (R11)
-	PREFETCHT0 64(R11)
-	PREFETCHT0 128(R11)
-	PREFETCHT0 192(R11)
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	VXORPS     Z2, Z2, Z2
-	VXORPS     Z3, Z3, Z3
-	MOVB       resume+72(FP), R11
-	TESTB      R11, R11
-	JZ         product
-	VMOVUPS    (AX), Z0
-	VMOVUPS    64(AX), Z1
-	VMOVUPS    128(AX), Z2
-	VMOVUPS    -64(AX)(R8*4), Z3
+	LEAQ       (AX)(R9*2), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 128(R12)
+	PREFETCHT0 192(R12)
+	MOVQ       aheadRows+96(FP), R12
+	TESTQ      R12, R12
+	JZ         prefetched
+
+prefetch:
+	PREFETCHT1 (R11)
+	PREFETCHT1 64(R11)
+	PREFETCHT1 128(R11)
+	PREFETCHT1 192(R11)
+	MOVQ       aheadStride+88(FP), R13
+	SHLQ       $0x02, R13
+	ADDQ       R13, R11
+	DECQ       R12
+	JNZ        prefetch
+
+prefetched:
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	MOVB    resume+72(FP), R12
+	TESTB   R12, R12
+	JZ      product
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	VMOVUPS 128(AX), Z2
+	VMOVUPS -64(AX)(R8*4), Z3
 
 product:
-	MOVLQZX (BX), R11
-	CMPQ    R10, R11
+	MOVLQZX (BX), R12
+	CMPQ    R10, R12
 	JEQ     bias
 
 loop:
-	MOVBQZX      (DX)(R10*1), R12
+	MOVBQZX      (DX)(R10*1), R13
 	VBROADCASTSS (CX)(R10*4), Z4
-	IMUL3Q       $0x00000100, R12, R12
-	ADDQ         SI, R12
-	VFMADD231PS  (R12), Z4, Z0
-	VFMADD231PS  64(R12), Z4, Z1
-	VFMADD231PS  128(R12), Z4, Z2
-	VFMADD231PS  192(R12), Z4, Z3
+	IMUL3Q       $0x00000100, R13, R13
+	ADDQ         SI, R13
+	VFMADD231PS  (R13), Z4, Z0
+	VFMADD231PS  64(R13), Z4, Z1
+	VFMADD231PS  128(R13), Z4, Z2
+	VFMADD231PS  192(R13), Z4, Z3
 	INCQ         R10
-	CMPQ         R10, R11
+	CMPQ         R10, R12
 	JNE          loop
 
 bias:
-	MOVQ   bias+40(FP), R11
-	TESTQ  R11, R11
+	MOVQ   bias+40(FP), R12
+	TESTQ  R12, R12
 	JZ     activate
-	VADDPS (R11), Z0, Z0
-	VADDPS 64(R11), Z1, Z1
-	VADDPS 128(R11), Z2, Z2
-	VADDPS -64(R11)(R8*4), Z3, Z3
+	VADDPS (R12), Z0, Z0
+	VADDPS 64(R12), Z1, Z1
+	VADDPS 128(R12), Z2, Z2
+	VADDPS -64(R12)(R8*4), Z3, Z3
 
 activate:
-	MOVB   relu+73(FP), R11
-	TESTB  R11, R11
+	MOVB   relu+73(FP), R12
+	TESTB  R12, R12
 	JZ     output
 	VXORPS Z4, Z4, Z4
 	VMAXPS Z0, Z4, Z0
@@ -13908,9 +13971,9 @@ output:
 	VZEROUPPER
 	RET
 
-// func sparse5AVX2(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool)
+// func sparse5AVX2(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool, ahead *float32, aheadStride int, aheadRows int)
 // Requires: AVX, FMA3, MMX+
-TEXT ·sparse5AVX2(SB), NOSPLIT, $0-74
+TEXT ·sparse5AVX2(SB), NOSPLIT, $0-104
 	MOVQ c+0(FP), AX
 	MOVQ values+8(FP), CX
 	MOVQ indexes+16(FP), DX
@@ -13921,58 +13984,74 @@ TEXT ·sparse5AVX2(SB), NOSPLIT, $0-74
 	MOVQ strideC+64(FP), R9
 	SHLQ $0x02, R9
 	XORQ R10, R10
+	MOVQ ahead+80(FP), R11
 
 row:
-	LEAQ       (AX)(R9*2), R11
-	PREFETCHT0 (R11)
-	PREFETCHT0 64(R11)
-	PREFETCHT0 128(R11)
-	VXORPS     Y0, Y0, Y0
-	VXORPS     Y1, Y1, Y1
-	VXORPS     Y2, Y2, Y2
-	VXORPS     Y3, Y3, Y3
-	VXORPS     Y4, Y4, Y4
-	MOVB       resume+72(FP), R11
-	TESTB      R11, R11
-	JZ         product
-	VMOVUPS    (AX), Y0
-	VMOVUPS    32(AX), Y1
-	VMOVUPS    64(AX), Y2
-	VMOVUPS    96(AX), Y3
-	VMOVUPS    -32(AX)(R8*4), Y4
+	LEAQ       (AX)(R9*2), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 128(R12)
+	MOVQ       aheadRows+96(FP), R12
+	TESTQ      R12, R12
+	JZ         prefetched
+
+prefetch:
+	PREFETCHT1 (R11)
+	PREFETCHT1 64(R11)
+	PREFETCHT1 128(R11)
+	MOVQ       aheadStride+88(FP), R13
+	SHLQ       $0x02, R13
+	ADDQ       R13, R11
+	DECQ       R12
+	JNZ        prefetch
+
+prefetched:
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	MOVB    resume+72(FP), R12
+	TESTB   R12, R12
+	JZ      product
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	VMOVUPS -32(AX)(R8*4), Y4
 
 product:
-	MOVLQZX (BX), R11
-	CMPQ    R10, R11
+	MOVLQZX (BX), R12
+	CMPQ    R10, R12
 	JEQ     bias
 
 loop:
-	MOVBQZX      (DX)(R10*1), R12
+	MOVBQZX      (DX)(R10*1), R13
 	VBROADCASTSS (CX)(R10*4), Y5
-	IMUL3Q       $0x000000a0, R12, R12
-	ADDQ         SI, R12
-	VFMADD231PS  (R12), Y5, Y0
-	VFMADD231PS  32(R12), Y5, Y1
-	VFMADD231PS  64(R12), Y5, Y2
-	VFMADD231PS  96(R12), Y5, Y3
-	VFMADD231PS  128(R12), Y5, Y4
+	IMUL3Q       $0x000000a0, R13, R13
+	ADDQ         SI, R13
+	VFMADD231PS  (R13), Y5, Y0
+	VFMADD231PS  32(R13), Y5, Y1
+	VFMADD231PS  64(R13), Y5, Y2
+	VFMADD231PS  96(R13), Y5, Y3
+	VFMADD231PS  128(R13), Y5, Y4
 	INCQ         R10
-	CMPQ         R10, R11
+	CMPQ         R10, R12
 	JNE          loop
 
 bias:
-	MOVQ   bias+40(FP), R11
-	TESTQ  R11, R11
+	MOVQ   bias+40(FP), R12
+	TESTQ  R12, R12
 	JZ     activate
-	VADDPS (R11), Y0, Y0
-	VADDPS 32(R11), Y1, Y1
-	VADDPS 64(R11), Y2, Y2
-	VADDPS 96(R11), Y3, Y3
-	VADDPS -32(R11)(R8*4), Y4, Y4
+	VADDPS (R12), Y0, Y0
+	VADDPS 32(R12), Y1, Y1
+	VADDPS 64(R12), Y2, Y2
+	VADDPS 96(R12), Y3, Y3
+	VADDPS -32(R12)(R8*4), Y4, Y4
 
 activate:
-	MOVB   relu+73(FP), R11
-	TESTB  R11, R11
+	MOVB   relu+73(FP), R12
+	TESTB  R12, R12
 	JZ     output
 	VXORPS Y5, Y5, Y5
 	VMAXPS Y0, Y5, Y0
@@ -13994,9 +14073,9 @@ output:
 	VZEROUPPER
 	RET
 
-// func sparse5AVX512(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool)
+// func sparse5AVX512(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool, ahead *float32, aheadStride int, aheadRows int)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·sparse5AVX512(SB), NOSPLIT, $0-74
+TEXT ·sparse5AVX512(SB), NOSPLIT, $0-104
 	MOVQ c+0(FP), AX
 	MOVQ values+8(FP), CX
 	MOVQ indexes+16(FP), DX
@@ -14007,60 +14086,78 @@ TEXT ·sparse5AVX512(SB), NOSPLIT, $0-74
 	MOVQ strideC+64(FP), R9
 	SHLQ $0x02, R9
 	XORQ R10, R10
+	MOVQ ahead+80(FP), R11
 
 row:
-	LEAQ       (AX)(R9*2), R11
-	PREFETCHT0 (R11)
-	PREFETCHT0 64(R11)
-	PREFETCHT0 128(R11)
-	PREFETCHT0 192(R11)
-	PREFETCHT0 256(R11)
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	VXORPS     Z2, Z2, Z2
-	VXORPS     Z3, Z3, Z3
-	VXORPS     Z4, Z4, Z4
-	MOVB       resume+72(FP), R11
-	TESTB      R11, R11
-	JZ         product
-	VMOVUPS    (AX), Z0
-	VMOVUPS    64(AX), Z1
-	VMOVUPS    128(AX), Z2
-	VMOVUPS    192(AX), Z3
-	VMOVUPS    -64(AX)(R8*4), Z4
+	LEAQ       (AX)(R9*2), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 128(R12)
+	PREFETCHT0 192(R12)
+	PREFETCHT0 256(R12)
+	MOVQ       aheadRows+96(FP), R12
+	TESTQ      R12, R12
+	JZ         prefetched
+
+prefetch:
+	PREFETCHT1 (R11)
+	PREFETCHT1 64(R11)
+	PREFETCHT1 128(R11)
+	PREFETCHT1 192(R11)
+	PREFETCHT1 256(R11)
+	MOVQ       aheadStride+88(FP), R13
+	SHLQ       $0x02, R13
+	ADDQ       R13, R11
+	DECQ       R12
+	JNZ        prefetch
+
+prefetched:
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	VXORPS  Z4, Z4, Z4
+	MOVB    resume+72(FP), R12
+	TESTB   R12, R12
+	JZ      product
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	VMOVUPS 128(AX), Z2
+	VMOVUPS 192(AX), Z3
+	VMOVUPS -64(AX)(R8*4), Z4
 
 product:
-	MOVLQZX (BX), R11
-	CMPQ    R10, R11
+	MOVLQZX (BX), R12
+	CMPQ    R10, R12
 	JEQ     bias
 
 loop:
-	MOVBQZX      (DX)(R10*1), R12
+	MOVBQZX      (DX)(R10*1), R13
 	VBROADCASTSS (CX)(R10*4), Z5
-	IMUL3Q       $0x00000140, R12, R12
-	ADDQ         SI, R12
-	VFMADD231PS  (R12), Z5, Z0
-	VFMADD231PS  64(R12), Z5, Z1
-	VFMADD231PS  128(R12), Z5, Z2
-	VFMADD231PS  192(R12), Z5, Z3
-	VFMADD231PS  256(R12), Z5, Z4
+	IMUL3Q       $0x00000140, R13, R13
+	ADDQ         SI, R13
+	VFMADD231PS  (R13), Z5, Z0
+	VFMADD231PS  64(R13), Z5, Z1
+	VFMADD231PS  128(R13), Z5, Z2
+	VFMADD231PS  192(R13), Z5, Z3
+	VFMADD231PS  256(R13), Z5, Z4
 	INCQ         R10
-	CMPQ         R10, R11
+	CMPQ         R10, R12
 	JNE          loop
 
 bias:
-	MOVQ   bias+40(FP), R11
-	TESTQ  R11, R11
+	MOVQ   bias+40(FP), R12
+	TESTQ  R12, R12
 	JZ     activate
-	VADDPS (R11), Z0, Z0
-	VADDPS 64(R11), Z1, Z1
-	VADDPS 128(R11), Z2, Z2
-	VADDPS 192(R11), Z3, Z3
-	VADDPS -64(R11)(R8*4), Z4, Z4
+	VADDPS (R12), Z0, Z0
+	VADDPS 64(R12), Z1, Z1
+	VADDPS 128(R12), Z2, Z2
+	VADDPS 192(R12), Z3, Z3
+	VADDPS -64(R12)(R8*4), Z4, Z4
 
 activate:
-	MOVB   relu+73(FP), R11
-	TESTB  R11, R11
+	MOVB   relu+73(FP), R12
+	TESTB  R12, R12
 	JZ     output
 	VXORPS Z5, Z5, Z5
 	VMAXPS Z0, Z5, Z0
@@ -14082,9 +14179,9 @@ output:
 	VZEROUPPER
 	RET
 
-// func sparse6AVX2(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool)
+// func sparse6AVX2(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool, ahead *float32, aheadStride int, aheadRows int)
 // Requires: AVX, FMA3, MMX+
-TEXT ·sparse6AVX2(SB), NOSPLIT, $0-74
+TEXT ·sparse6AVX2(SB), NOSPLIT, $0-104
 	MOVQ c+0(FP), AX
 	MOVQ values+8(FP), CX
 	MOVQ indexes+16(FP), DX
@@ -14095,62 +14192,78 @@ TEXT ·sparse6AVX2(SB), NOSPLIT, $0-74
 	MOVQ strideC+64(FP), R9
 	SHLQ $0x02, R9
 	XORQ R10, R10
+	MOVQ ahead+80(FP), R11
 
 row:
-	LEAQ       (AX)(R9*2), R11
-	PREFETCHT0 (R11)
-	PREFETCHT0 64(R11)
-	PREFETCHT0 128(R11)
-	VXORPS     Y0, Y0, Y0
-	VXORPS     Y1, Y1, Y1
-	VXORPS     Y2, Y2, Y2
-	VXORPS     Y3, Y3, Y3
-	VXORPS     Y4, Y4, Y4
-	VXORPS     Y5, Y5, Y5
-	MOVB       resume+72(FP), R11
-	TESTB      R11, R11
-	JZ         product
-	VMOVUPS    (AX), Y0
-	VMOVUPS    32(AX), Y1
-	VMOVUPS    64(AX), Y2
-	VMOVUPS    96(AX), Y3
-	VMOVUPS    128(AX), Y4
-	VMOVUPS    -32(AX)(R8*4), Y5
+	LEAQ       (AX)(R9*2), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 128(R12)
+	MOVQ       aheadRows+96(FP), R12
+	TESTQ      R12, R12
+	JZ         prefetched
+
+prefetch:
+	PREFETCHT1 (R11)
+	PREFETCHT1 64(R11)
+	PREFETCHT1 128(R11)
+	MOVQ       aheadStride+88(FP), R13
+	SHLQ       $0x02, R13
+	ADDQ       R13, R11
+	DECQ       R12
+	JNZ        prefetch
+
+prefetched:
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	MOVB    resume+72(FP), R12
+	TESTB   R12, R12
+	JZ      product
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	VMOVUPS 128(AX), Y4
+	VMOVUPS -32(AX)(R8*4), Y5
 
 product:
-	MOVLQZX (BX), R11
-	CMPQ    R10, R11
+	MOVLQZX (BX), R12
+	CMPQ    R10, R12
 	JEQ     bias
 
 loop:
-	MOVBQZX      (DX)(R10*1), R12
+	MOVBQZX      (DX)(R10*1), R13
 	VBROADCASTSS (CX)(R10*4), Y6
-	IMUL3Q       $0x000000c0, R12, R12
-	ADDQ         SI, R12
-	VFMADD231PS  (R12), Y6, Y0
-	VFMADD231PS  32(R12), Y6, Y1
-	VFMADD231PS  64(R12), Y6, Y2
-	VFMADD231PS  96(R12), Y6, Y3
-	VFMADD231PS  128(R12), Y6, Y4
-	VFMADD231PS  160(R12), Y6, Y5
+	IMUL3Q       $0x000000c0, R13, R13
+	ADDQ         SI, R13
+	VFMADD231PS  (R13), Y6, Y0
+	VFMADD231PS  32(R13), Y6, Y1
+	VFMADD231PS  64(R13), Y6, Y2
+	VFMADD231PS  96(R13), Y6, Y3
+	VFMADD231PS  128(R13), Y6, Y4
+	VFMADD231PS  160(R13), Y6, Y5
 	INCQ         R10
-	CMPQ         R10, R11
+	CMPQ         R10, R12
 	JNE          loop
 
 bias:
-	MOVQ   bias+40(FP), R11
-	TESTQ  R11, R11
+	MOVQ   bias+40(FP), R12
+	TESTQ  R12, R12
 	JZ     activate
-	VADDPS (R11), Y0, Y0
-	VADDPS 32(R11), Y1, Y1
-	VADDPS 64(R11), Y2, Y2
-	VADDPS 96(R11), Y3, Y3
-	VADDPS 128(R11), Y4, Y4
-	VADDPS -32(R11)(R8*4), Y5, Y5
+	VADDPS (R12), Y0, Y0
+	VADDPS 32(R12), Y1, Y1
+	VADDPS 64(R12), Y2, Y2
+	VADDPS 96(R12), Y3, Y3
+	VADDPS 128(R12), Y4, Y4
+	VADDPS -32(R12)(R8*4), Y5, Y5
 
 activate:
-	MOVB   relu+73(FP), R11
-	TESTB  R11, R11
+	MOVB   relu+73(FP), R12
+	TESTB  R12, R12
 	JZ     output
 	VXORPS Y6, Y6, Y6
 	VMAXPS Y0, Y6, Y0
@@ -14174,9 +14287,9 @@ output:
 	VZEROUPPER
 	RET
 
-// func sparse6AVX512(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool)
+// func sparse6AVX512(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool, ahead *float32, aheadStride int, aheadRows int)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·sparse6AVX512(SB), NOSPLIT, $0-74
+TEXT ·sparse6AVX512(SB), NOSPLIT, $0-104
 	MOVQ c+0(FP), AX
 	MOVQ values+8(FP), CX
 	MOVQ indexes+16(FP), DX
@@ -14187,65 +14300,84 @@ TEXT ·sparse6AVX512(SB), NOSPLIT, $0-74
 	MOVQ strideC+64(FP), R9
 	SHLQ $0x02, R9
 	XORQ R10, R10
+	MOVQ ahead+80(FP), R11
 
 row:
-	LEAQ       (AX)(R9*2), R11
-	PREFETCHT0 (R11)
-	PREFETCHT0 64(R11)
-	PREFETCHT0 128(R11)
-	PREFETCHT0 192(R11)
-	PREFETCHT0 256(R11)
-	PREFETCHT0 320(R11)
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	VXORPS     Z2, Z2, Z2
-	VXORPS     Z3, Z3, Z3
-	VXORPS     Z4, Z4, Z4
-	VXORPS     Z5, Z5, Z5
-	MOVB       resume+72(FP), R11
-	TESTB      R11, R11
-	JZ         product
-	VMOVUPS    (AX), Z0
-	VMOVUPS    64(AX), Z1
-	VMOVUPS    128(AX), Z2
-	VMOVUPS    192(AX), Z3
-	VMOVUPS    256(AX), Z4
-	VMOVUPS    -64(AX)(R8*4), Z5
+	LEAQ       (AX)(R9*2), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 128(R12)
+	PREFETCHT0 192(R12)
+	PREFETCHT0 256(R12)
+	PREFETCHT0 320(R12)
+	MOVQ       aheadRows+96(FP), R12
+	TESTQ      R12, R12
+	JZ         prefetched
+
+prefetch:
+	PREFETCHT1 (R11)
+	PREFETCHT1 64(R11)
+	PREFETCHT1 128(R11)
+	PREFETCHT1 192(R11)
+	PREFETCHT1 256(R11)
+	PREFETCHT1 320(R11)
+	MOVQ       aheadStride+88(FP), R13
+	SHLQ       $0x02, R13
+	ADDQ       R13, R11
+	DECQ       R12
+	JNZ        prefetch
+
+prefetched:
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	VXORPS  Z4, Z4, Z4
+	VXORPS  Z5, Z5, Z5
+	MOVB    resume+72(FP), R12
+	TESTB   R12, R12
+	JZ      product
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	VMOVUPS 128(AX), Z2
+	VMOVUPS 192(AX), Z3
+	VMOVUPS 256(AX), Z4
+	VMOVUPS -64(AX)(R8*4), Z5
 
 product:
-	MOVLQZX (BX), R11
-	CMPQ    R10, R11
+	MOVLQZX (BX), R12
+	CMPQ    R10, R12
 	JEQ     bias
 
 loop:
-	MOVBQZX      (DX)(R10*1), R12
+	MOVBQZX      (DX)(R10*1), R13
 	VBROADCASTSS (CX)(R10*4), Z6
-	IMUL3Q       $0x00000180, R12, R12
-	ADDQ         SI, R12
-	VFMADD231PS  (R12), Z6, Z0
-	VFMADD231PS  64(R12), Z6, Z1
-	VFMADD231PS  128(R12), Z6, Z2
-	VFMADD231PS  192(R12), Z6, Z3
-	VFMADD231PS  256(R12), Z6, Z4
-	VFMADD231PS  320(R12), Z6, Z5
+	IMUL3Q       $0x00000180, R13, R13
+	ADDQ         SI, R13
+	VFMADD231PS  (R13), Z6, Z0
+	VFMADD231PS  64(R13), Z6, Z1
+	VFMADD231PS  128(R13), Z6, Z2
+	VFMADD231PS  192(R13), Z6, Z3
+	VFMADD231PS  256(R13), Z6, Z4
+	VFMADD231PS  320(R13), Z6, Z5
 	INCQ         R10
-	CMPQ         R10, R11
+	CMPQ         R10, R12
 	JNE          loop
 
 bias:
-	MOVQ   bias+40(FP), R11
-	TESTQ  R11, R11
+	MOVQ   bias+40(FP), R12
+	TESTQ  R12, R12
 	JZ     activate
-	VADDPS (R11), Z0, Z0
-	VADDPS 64(R11), Z1, Z1
-	VADDPS 128(R11), Z2, Z2
-	VADDPS 192(R11), Z3, Z3
-	VADDPS 256(R11), Z4, Z4
-	VADDPS -64(R11)(R8*4), Z5, Z5
+	VADDPS (R12), Z0, Z0
+	VADDPS 64(R12), Z1, Z1
+	VADDPS 128(R12), Z2, Z2
+	VADDPS 192(R12), Z3, Z3
+	VADDPS 256(R12), Z4, Z4
+	VADDPS -64(R12)(R8*4), Z5, Z5
 
 activate:
-	MOVB   relu+73(FP), R11
-	TESTB  R11, R11
+	MOVB   relu+73(FP), R12
+	TESTB  R12, R12
 	JZ     output
 	VXORPS Z6, Z6, Z6
 	VMAXPS Z0, Z6, Z0
@@ -14269,9 +14401,9 @@ output:
 	VZEROUPPER
 	RET
 
-// func sparse7AVX2(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool)
+// func sparse7AVX2(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool, ahead *float32, aheadStride int, aheadRows int)
 // Requires: AVX, FMA3, MMX+
-TEXT ·sparse7AVX2(SB), NOSPLIT, $0-74
+TEXT ·sparse7AVX2(SB), NOSPLIT, $0-104
 	MOVQ c+0(FP), AX
 	MOVQ values+8(FP), CX
 	MOVQ indexes+16(FP), DX
@@ -14282,67 +14414,84 @@ TEXT ·sparse7AVX2(SB), NOSPLIT, $0-74
 	MOVQ strideC+64(FP), R9
 	SHLQ $0x02, R9
 	XORQ R10, R10
+	MOVQ ahead+80(FP), R11
 
 row:
-	LEAQ       (AX)(R9*2), R11
-	PREFETCHT0 (R11)
-	PREFETCHT0 64(R11)
-	PREFETCHT0 128(R11)
-	PREFETCHT0 192(R11)
-	VXORPS     Y0, Y0, Y0
-	VXORPS     Y1, Y1, Y1
-	VXORPS     Y2, Y2, Y2
-	VXORPS     Y3, Y3, Y3
-	VXORPS     Y4, Y4, Y4
-	VXORPS     Y5, Y5, Y5
-	VXORPS     Y6, Y6, Y6
-	MOVB       resume+72(FP), R11
-	TESTB      R11, R11
-	JZ         product
-	VMOVUPS    (AX), Y0
-	VMOVUPS    32(AX), Y1
-	VMOVUPS    64(AX), Y2
-	VMOVUPS    96(AX), Y3
-	VMOVUPS    128(AX), Y4
-	VMOVUPS    160(AX), Y5
-	VMOVUPS    -32(AX)(R8*4), Y6
+	LEAQ       (AX)(R9*2), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 128(R12)
+	PREFETCHT0 192(R12)
+	MOVQ       aheadRows+96(FP), R12
+	TESTQ      R12, R12
+	JZ         prefetched
+
+prefetch:
+	PREFETCHT1 (R11)
+	PREFETCHT1 64(R11)
+	PREFETCHT1 128(R11)
+	PREFETCHT1 192(R11)
+	MOVQ       aheadStride+88(FP), R13
+	SHLQ       $0x02, R13
+	ADDQ       R13, R11
+	DECQ       R12
+	JNZ        prefetch
+
+prefetched:
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	MOVB    resume+72(FP), R12
+	TESTB   R12, R12
+	JZ      product
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	VMOVUPS 128(AX), Y4
+	VMOVUPS 160(AX), Y5
+	VMOVUPS -32(AX)(R8*4), Y6
 
 product:
-	MOVLQZX (BX), R11
-	CMPQ    R10, R11
+	MOVLQZX (BX), R12
+	CMPQ    R10, R12
 	JEQ     bias
 
 loop:
-	MOVBQZX      (DX)(R10*1), R12
+	MOVBQZX      (DX)(R10*1), R13
 	VBROADCASTSS (CX)(R10*4), Y7
-	IMUL3Q       $0x000000e0, R12, R12
-	ADDQ         SI, R12
-	VFMADD231PS  (R12), Y7, Y0
-	VFMADD231PS  32(R12), Y7, Y1
-	VFMADD231PS  64(R12), Y7, Y2
-	VFMADD231PS  96(R12), Y7, Y3
-	VFMADD231PS  128(R12), Y7, Y4
-	VFMADD231PS  160(R12), Y7, Y5
-	VFMADD231PS  192(R12), Y7, Y6
+	IMUL3Q       $0x000000e0, R13, R13
+	ADDQ         SI, R13
+	VFMADD231PS  (R13), Y7, Y0
+	VFMADD231PS  32(R13), Y7, Y1
+	VFMADD231PS  64(R13), Y7, Y2
+	VFMADD231PS  96(R13), Y7, Y3
+	VFMADD231PS  128(R13), Y7, Y4
+	VFMADD231PS  160(R13), Y7, Y5
+	VFMADD231PS  192(R13), Y7, Y6
 	INCQ         R10
-	CMPQ         R10, R11
+	CMPQ         R10, R12
 	JNE          loop
 
 bias:
-	MOVQ   bias+40(FP), R11
-	TESTQ  R11, R11
+	MOVQ   bias+40(FP), R12
+	TESTQ  R12, R12
 	JZ     activate
-	VADDPS (R11), Y0, Y0
-	VADDPS 32(R11), Y1, Y1
-	VADDPS 64(R11), Y2, Y2
-	VADDPS 96(R11), Y3, Y3
-	VADDPS 128(R11), Y4, Y4
-	VADDPS 160(R11), Y5, Y5
-	VADDPS -32(R11)(R8*4), Y6, Y6
+	VADDPS (R12), Y0, Y0
+	VADDPS 32(R12), Y1, Y1
+	VADDPS 64(R12), Y2, Y2
+	VADDPS 96(R12), Y3, Y3
+	VADDPS 128(R12), Y4, Y4
+	VADDPS 160(R12), Y5, Y5
+	VADDPS -32(R12)(R8*4), Y6, Y6
 
 activate:
-	MOVB   relu+73(FP), R11
-	TESTB  R11, R11
+	MOVB   relu+73(FP), R12
+	TESTB  R12, R12
 	JZ     output
 	VXORPS Y7, Y7, Y7
 	VMAXPS Y0, Y7, Y0
@@ -14368,9 +14517,9 @@ output:
 	VZEROUPPER
 	RET
 
-// func sparse7AVX512(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool)
+// func sparse7AVX512(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool, ahead *float32, aheadStride int, aheadRows int)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·sparse7AVX512(SB), NOSPLIT, $0-74
+TEXT ·sparse7AVX512(SB), NOSPLIT, $0-104
 	MOVQ c+0(FP), AX
 	MOVQ values+8(FP), CX
 	MOVQ indexes+16(FP), DX
@@ -14381,70 +14530,90 @@ TEXT ·sparse7AVX512(SB), NOSPLIT, $0-74
 	MOVQ strideC+64(FP), R9
 	SHLQ $0x02, R9
 	XORQ R10, R10
+	MOVQ ahead+80(FP), R11
 
 row:
-	LEAQ       (AX)(R9*2), R11
-	PREFETCHT0 (R11)
-	PREFETCHT0 64(R11)
-	PREFETCHT0 128(R11)
-	PREFETCHT0 192(R11)
-	PREFETCHT0 256(R11)
-	PREFETCHT0 320(R11)
-	PREFETCHT0 384(R11)
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	VXORPS     Z2, Z2, Z2
-	VXORPS     Z3, Z3, Z3
-	VXORPS     Z4, Z4, Z4
-	VXORPS     Z5, Z5, Z5
-	VXORPS     Z6, Z6, Z6
-	MOVB       resume+72(FP), R11
-	TESTB      R11, R11
-	JZ         product
-	VMOVUPS    (AX), Z0
-	VMOVUPS    64(AX), Z1
-	VMOVUPS    128(AX), Z2
-	VMOVUPS    192(AX), Z3
-	VMOVUPS    256(AX), Z4
-	VMOVUPS    320(AX), Z5
-	VMOVUPS    -64(AX)(R8*4), Z6
+	LEAQ       (AX)(R9*2), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 128(R12)
+	PREFETCHT0 192(R12)
+	PREFETCHT0 256(R12)
+	PREFETCHT0 320(R12)
+	PREFETCHT0 384(R12)
+	MOVQ       aheadRows+96(FP), R12
+	TESTQ      R12, R12
+	JZ         prefetched
+
+prefetch:
+	PREFETCHT1 (R11)
+	PREFETCHT1 64(R11)
+	PREFETCHT1 128(R11)
+	PREFETCHT1 192(R11)
+	PREFETCHT1 256(R11)
+	PREFETCHT1 320(R11)
+	PREFETCHT1 384(R11)
+	MOVQ       aheadStride+88(FP), R13
+	SHLQ       $0x02, R13
+	ADDQ       R13, R11
+	DECQ       R12
+	JNZ        prefetch
+
+prefetched:
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	VXORPS  Z4, Z4, Z4
+	VXORPS  Z5, Z5, Z5
+	VXORPS  Z6, Z6, Z6
+	MOVB    resume+72(FP), R12
+	TESTB   R12, R12
+	JZ      product
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	VMOVUPS 128(AX), Z2
+	VMOVUPS 192(AX), Z3
+	VMOVUPS 256(AX), Z4
+	VMOVUPS 320(AX), Z5
+	VMOVUPS -64(AX)(R8*4), Z6
 
 product:
-	MOVLQZX (BX), R11
-	CMPQ    R10, R11
+	MOVLQZX (BX), R12
+	CMPQ    R10, R12
 	JEQ     bias
 
 loop:
-	MOVBQZX      (DX)(R10*1), R12
+	MOVBQZX      (DX)(R10*1), R13
 	VBROADCASTSS (CX)(R10*4), Z7
-	IMUL3Q       $0x000001c0, R12, R12
-	ADDQ         SI, R12
-	VFMADD231PS  (R12), Z7, Z0
-	VFMADD231PS  64(R12), Z7, Z1
-	VFMADD231PS  128(R12), Z7, Z2
-	VFMADD231PS  192(R12), Z7, Z3
-	VFMADD231PS  256(R12), Z7, Z4
-	VFMADD231PS  320(R12), Z7, Z5
-	VFMADD231PS  384(R12), Z7, Z6
+	IMUL3Q       $0x000001c0, R13, R13
+	ADDQ         SI, R13
+	VFMADD231PS  (R13), Z7, Z0
+	VFMADD231PS  64(R13), Z7, Z1
+	VFMADD231PS  128(R13), Z7, Z2
+	VFMADD231PS  192(R13), Z7, Z3
+	VFMADD231PS  256(R13), Z7, Z4
+	VFMADD231PS  320(R13), Z7, Z5
+	VFMADD231PS  384(R13), Z7, Z6
 	INCQ         R10
-	CMPQ         R10, R11
+	CMPQ         R10, R12
 	JNE          loop
 
 bias:
-	MOVQ   bias+40(FP), R11
-	TESTQ  R11, R11
+	MOVQ   bias+40(FP), R12
+	TESTQ  R12, R12
 	JZ     activate
-	VADDPS (R11), Z0, Z0
-	VADDPS 64(R11), Z1, Z1
-	VADDPS 128(R11), Z2, Z2
-	VADDPS 192(R11), Z3, Z3
-	VADDPS 256(R11), Z4, Z4
-	VADDPS 320(R11), Z5, Z5
-	VADDPS -64(R11)(R8*4), Z6, Z6
+	VADDPS (R12), Z0, Z0
+	VADDPS 64(R12), Z1, Z1
+	VADDPS 128(R12), Z2, Z2
+	VADDPS 192(R12), Z3, Z3
+	VADDPS 256(R12), Z4, Z4
+	VADDPS 320(R12), Z5, Z5
+	VADDPS -64(R12)(R8*4), Z6, Z6
 
 activate:
-	MOVB   relu+73(FP), R11
-	TESTB  R11, R11
+	MOVB   relu+73(FP), R12
+	TESTB  R12, R12
 	JZ     output
 	VXORPS Z7, Z7, Z7
 	VMAXPS Z0, Z7, Z0
@@ -14470,9 +14639,9 @@ output:
 	VZEROUPPER
 	RET
 
-// func sparse8AVX2(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool)
+// func sparse8AVX2(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool, ahead *float32, aheadStride int, aheadRows int)
 // Requires: AVX, FMA3, MMX+
-TEXT ·sparse8AVX2(SB), NOSPLIT, $0-74
+TEXT ·sparse8AVX2(SB), NOSPLIT, $0-104
 	MOVQ c+0(FP), AX
 	MOVQ values+8(FP), CX
 	MOVQ indexes+16(FP), DX
@@ -14483,71 +14652,88 @@ TEXT ·sparse8AVX2(SB), NOSPLIT, $0-74
 	MOVQ strideC+64(FP), R9
 	SHLQ $0x02, R9
 	XORQ R10, R10
+	MOVQ ahead+80(FP), R11
 
 row:
-	LEAQ       (AX)(R9*2), R11
-	PREFETCHT0 (R11)
-	PREFETCHT0 64(R11)
-	PREFETCHT0 128(R11)
-	PREFETCHT0 192(R11)
-	VXORPS     Y0, Y0, Y0
-	VXORPS     Y1, Y1, Y1
-	VXORPS     Y2, Y2, Y2
-	VXORPS     Y3, Y3, Y3
-	VXORPS     Y4, Y4, Y4
-	VXORPS     Y5, Y5, Y5
-	VXORPS     Y6, Y6, Y6
-	VXORPS     Y7, Y7, Y7
-	MOVB       resume+72(FP), R11
-	TESTB      R11, R11
-	JZ         product
-	VMOVUPS    (AX), Y0
-	VMOVUPS    32(AX), Y1
-	VMOVUPS    64(AX), Y2
-	VMOVUPS    96(AX), Y3
-	VMOVUPS    128(AX), Y4
-	VMOVUPS    160(AX), Y5
-	VMOVUPS    192(AX), Y6
-	VMOVUPS    -32(AX)(R8*4), Y7
+	LEAQ       (AX)(R9*2), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 128(R12)
+	PREFETCHT0 192(R12)
+	MOVQ       aheadRows+96(FP), R12
+	TESTQ      R12, R12
+	JZ         prefetched
+
+prefetch:
+	PREFETCHT1 (R11)
+	PREFETCHT1 64(R11)
+	PREFETCHT1 128(R11)
+	PREFETCHT1 192(R11)
+	MOVQ       aheadStride+88(FP), R13
+	SHLQ       $0x02, R13
+	ADDQ       R13, R11
+	DECQ       R12
+	JNZ        prefetch
+
+prefetched:
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	MOVB    resume+72(FP), R12
+	TESTB   R12, R12
+	JZ      product
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	VMOVUPS 128(AX), Y4
+	VMOVUPS 160(AX), Y5
+	VMOVUPS 192(AX), Y6
+	VMOVUPS -32(AX)(R8*4), Y7
 
 product:
-	MOVLQZX (BX), R11
-	CMPQ    R10, R11
+	MOVLQZX (BX), R12
+	CMPQ    R10, R12
 	JEQ     bias
 
 loop:
-	MOVBQZX      (DX)(R10*1), R12
+	MOVBQZX      (DX)(R10*1), R13
 	VBROADCASTSS (CX)(R10*4), Y8
-	IMUL3Q       $0x00000100, R12, R12
-	ADDQ         SI, R12
-	VFMADD231PS  (R12), Y8, Y0
-	VFMADD231PS  32(R12), Y8, Y1
-	VFMADD231PS  64(R12), Y8, Y2
-	VFMADD231PS  96(R12), Y8, Y3
-	VFMADD231PS  128(R12), Y8, Y4
-	VFMADD231PS  160(R12), Y8, Y5
-	VFMADD231PS  192(R12), Y8, Y6
-	VFMADD231PS  224(R12), Y8, Y7
+	IMUL3Q       $0x00000100, R13, R13
+	ADDQ         SI, R13
+	VFMADD231PS  (R13), Y8, Y0
+	VFMADD231PS  32(R13), Y8, Y1
+	VFMADD231PS  64(R13), Y8, Y2
+	VFMADD231PS  96(R13), Y8, Y3
+	VFMADD231PS  128(R13), Y8, Y4
+	VFMADD231PS  160(R13), Y8, Y5
+	VFMADD231PS  192(R13), Y8, Y6
+	VFMADD231PS  224(R13), Y8, Y7
 	INCQ         R10
-	CMPQ         R10, R11
+	CMPQ         R10, R12
 	JNE          loop
 
 bias:
-	MOVQ   bias+40(FP), R11
-	TESTQ  R11, R11
+	MOVQ   bias+40(FP), R12
+	TESTQ  R12, R12
 	JZ     activate
-	VADDPS (R11), Y0, Y0
-	VADDPS 32(R11), Y1, Y1
-	VADDPS 64(R11), Y2, Y2
-	VADDPS 96(R11), Y3, Y3
-	VADDPS 128(R11), Y4, Y4
-	VADDPS 160(R11), Y5, Y5
-	VADDPS 192(R11), Y6, Y6
-	VADDPS -32(R11)(R8*4), Y7, Y7
+	VADDPS (R12), Y0, Y0
+	VADDPS 32(R12), Y1, Y1
+	VADDPS 64(R12), Y2, Y2
+	VADDPS 96(R12), Y3, Y3
+	VADDPS 128(R12), Y4, Y4
+	VADDPS 160(R12), Y5, Y5
+	VADDPS 192(R12), Y6, Y6
+	VADDPS -32(R12)(R8*4), Y7, Y7
 
 activate:
-	MOVB   relu+73(FP), R11
-	TESTB  R11, R11
+	MOVB   relu+73(FP), R12
+	TESTB  R12, R12
 	JZ     output
 	VXORPS Y8, Y8, Y8
 	VMAXPS Y0, Y8, Y0
@@ -14575,9 +14761,9 @@ output:
 	VZEROUPPER
 	RET
 
-// func sparse8AVX512(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool)
+// func sparse8AVX512(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool, ahead *float32, aheadStride int, aheadRows int)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·sparse8AVX512(SB), NOSPLIT, $0-74
+TEXT ·sparse8AVX512(SB), NOSPLIT, $0-104
 	MOVQ c+0(FP), AX
 	MOVQ values+8(FP), CX
 	MOVQ indexes+16(FP), DX
@@ -14588,75 +14774,96 @@ TEXT ·sparse8AVX512(SB), NOSPLIT, $0-74
 	MOVQ strideC+64(FP), R9
 	SHLQ $0x02, R9
 	XORQ R10, R10
+	MOVQ ahead+80(FP), R11
 
 row:
-	LEAQ       (AX)(R9*2), R11
-	PREFETCHT0 (R11)
-	PREFETCHT0 64(R11)
-	PREFETCHT0 128(R11)
-	PREFETCHT0 192(R11)
-	PREFETCHT0 256(R11)
-	PREFETCHT0 320(R11)
-	PREFETCHT0 384(R11)
-	PREFETCHT0 448(R11)
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	VXORPS     Z2, Z2, Z2
-	VXORPS     Z3, Z3, Z3
-	VXORPS     Z4, Z4, Z4
-	VXORPS     Z5, Z5, Z5
-	VXORPS     Z6, Z6, Z6
-	VXORPS     Z7, Z7, Z7
-	MOVB       resume+72(FP), R11
-	TESTB      R11, R11
-	JZ         product
-	VMOVUPS    (AX), Z0
-	VMOVUPS    64(AX), Z1
-	VMOVUPS    128(AX), Z2
-	VMOVUPS    192(AX), Z3
-	VMOVUPS    256(AX), Z4
-	VMOVUPS    320(AX), Z5
-	VMOVUPS    384(AX), Z6
-	VMOVUPS    -64(AX)(R8*4), Z7
+	LEAQ       (AX)(R9*2), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 128(R12)
+	PREFETCHT0 192(R12)
+	PREFETCHT0 256(R12)
+	PREFETCHT0 320(R12)
+	PREFETCHT0 384(R12)
+	PREFETCHT0 448(R12)
+	MOVQ       aheadRows+96(FP), R12
+	TESTQ      R12, R12
+	JZ         prefetched
+
+prefetch:
+	PREFETCHT1 (R11)
+	PREFETCHT1 64(R11)
+	PREFETCHT1 128(R11)
+	PREFETCHT1 192(R11)
+	PREFETCHT1 256(R11)
+	PREFETCHT1 320(R11)
+	PREFETCHT1 384(R11)
+	PREFETCHT1 448(R11)
+	MOVQ       aheadStride+88(FP), R13
+	SHLQ       $0x02, R13
+	ADDQ       R13, R11
+	DECQ       R12
+	JNZ        prefetch
+
+prefetched:
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	VXORPS  Z4, Z4, Z4
+	VXORPS  Z5, Z5, Z5
+	VXORPS  Z6, Z6, Z6
+	VXORPS  Z7, Z7, Z7
+	MOVB    resume+72(FP), R12
+	TESTB   R12, R12
+	JZ      product
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	VMOVUPS 128(AX), Z2
+	VMOVUPS 192(AX), Z3
+	VMOVUPS 256(AX), Z4
+	VMOVUPS 320(AX), Z5
+	VMOVUPS 384(AX), Z6
+	VMOVUPS -64(AX)(R8*4), Z7
 
 product:
-	MOVLQZX (BX), R11
-	CMPQ    R10, R11
+	MOVLQZX (BX), R12
+	CMPQ    R10, R12
 	JEQ     bias
 
 loop:
-	MOVBQZX      (DX)(R10*1), R12
+	MOVBQZX      (DX)(R10*1), R13
 	VBROADCASTSS (CX)(R10*4), Z8
-	IMUL3Q       $0x00000200, R12, R12
-	ADDQ         SI, R12
-	VFMADD231PS  (R12), Z8, Z0
-	VFMADD231PS  64(R12), Z8, Z1
-	VFMADD231PS  128(R12), Z8, Z2
-	VFMADD231PS  192(R12), Z8, Z3
-	VFMADD231PS  256(R12), Z8, Z4
-	VFMADD231PS  320(R12), Z8, Z5
-	VFMADD231PS  384(R12), Z8, Z6
-	VFMADD231PS  448(R12), Z8, Z7
+	IMUL3Q       $0x00000200, R13, R13
+	ADDQ         SI, R13
+	VFMADD231PS  (R13), Z8, Z0
+	VFMADD231PS  64(R13), Z8, Z1
+	VFMADD231PS  128(R13), Z8, Z2
+	VFMADD231PS  192(R13), Z8, Z3
+	VFMADD231PS  256(R13), Z8, Z4
+	VFMADD231PS  320(R13), Z8, Z5
+	VFMADD231PS  384(R13), Z8, Z6
+	VFMADD231PS  448(R13), Z8, Z7
 	INCQ         R10
-	CMPQ         R10, R11
+	CMPQ         R10, R12
 	JNE          loop
 
 bias:
-	MOVQ   bias+40(FP), R11
-	TESTQ  R11, R11
+	MOVQ   bias+40(FP), R12
+	TESTQ  R12, R12
 	JZ     activate
-	VADDPS (R11), Z0, Z0
-	VADDPS 64(R11), Z1, Z1
-	VADDPS 128(R11), Z2, Z2
-	VADDPS 192(R11), Z3, Z3
-	VADDPS 256(R11), Z4, Z4
-	VADDPS 320(R11), Z5, Z5
-	VADDPS 384(R11), Z6, Z6
-	VADDPS -64(R11)(R8*4), Z7, Z7
+	VADDPS (R12), Z0, Z0
+	VADDPS 64(R12), Z1, Z1
+	VADDPS 128(R12), Z2, Z2
+	VADDPS 192(R12), Z3, Z3
+	VADDPS 256(R12), Z4, Z4
+	VADDPS 320(R12), Z5, Z5
+	VADDPS 384(R12), Z6, Z6
+	VADDPS -64(R12)(R8*4), Z7, Z7
 
 activate:
-	MOVB   relu+73(FP), R11
-	TESTB  R11, R11
+	MOVB   relu+73(FP), R12
+	TESTB  R12, R12
 	JZ     output
 	VXORPS Z8, Z8, Z8
 	VMAXPS Z0, Z8, Z0
@@ -14684,9 +14891,9 @@ output:
 	VZEROUPPER
 	RET
 
-// func sparse9AVX2(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool)
+// func sparse9AVX2(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool, ahead *float32, aheadStride int, aheadRows int)
 // Requires: AVX, FMA3, MMX+
-TEXT ·sparse9AVX2(SB), NOSPLIT, $0-74
+TEXT ·sparse9AVX2(SB), NOSPLIT, $0-104
 	MOVQ c+0(FP), AX
 	MOVQ values+8(FP), CX
 	MOVQ indexes+16(FP), DX
@@ -14697,76 +14904,94 @@ TEXT ·sparse9AVX2(SB), NOSPLIT, $0-74
 	MOVQ strideC+64(FP), R9
 	SHLQ $0x02, R9
 	XORQ R10, R10
+	MOVQ ahead+80(FP), R11
 
 row:
-	LEAQ       (AX)(R9*2), R11
-	PREFETCHT0 (R11)
-	PREFETCHT0 64(R11)
-	PREFETCHT0 128(R11)
-	PREFETCHT0 192(R11)
-	PREFETCHT0 256(R11)
-	VXORPS     Y0, Y0, Y0
-	VXORPS     Y1, Y1, Y1
-	VXORPS     Y2, Y2, Y2
-	VXORPS     Y3, Y3, Y3
-	VXORPS     Y4, Y4, Y4
-	VXORPS     Y5, Y5, Y5
-	VXORPS     Y6, Y6, Y6
-	VXORPS     Y7, Y7, Y7
-	VXORPS     Y8, Y8, Y8
-	MOVB       resume+72(FP), R11
-	TESTB      R11, R11
-	JZ         product
-	VMOVUPS    (AX), Y0
-	VMOVUPS    32(AX), Y1
-	VMOVUPS    64(AX), Y2
-	VMOVUPS    96(AX), Y3
-	VMOVUPS    128(AX), Y4
-	VMOVUPS    160(AX), Y5
-	VMOVUPS    192(AX), Y6
-	VMOVUPS    224(AX), Y7
-	VMOVUPS    -32(AX)(R8*4), Y8
+	LEAQ       (AX)(R9*2), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 128(R12)
+	PREFETCHT0 192(R12)
+	PREFETCHT0 256(R12)
+	MOVQ       aheadRows+96(FP), R12
+	TESTQ      R12, R12
+	JZ         prefetched
+
+prefetch:
+	PREFETCHT1 (R11)
+	PREFETCHT1 64(R11)
+	PREFETCHT1 128(R11)
+	PREFETCHT1 192(R11)
+	PREFETCHT1 256(R11)
+	MOVQ       aheadStride+88(FP), R13
+	SHLQ       $0x02, R13
+	ADDQ       R13, R11
+	DECQ       R12
+	JNZ        prefetch
+
+prefetched:
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VXORPS  Y8, Y8, Y8
+	MOVB    resume+72(FP), R12
+	TESTB   R12, R12
+	JZ      product
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	VMOVUPS 128(AX), Y4
+	VMOVUPS 160(AX), Y5
+	VMOVUPS 192(AX), Y6
+	VMOVUPS 224(AX), Y7
+	VMOVUPS -32(AX)(R8*4), Y8
 
 product:
-	MOVLQZX (BX), R11
-	CMPQ    R10, R11
+	MOVLQZX (BX), R12
+	CMPQ    R10, R12
 	JEQ     bias
 
 loop:
-	MOVBQZX      (DX)(R10*1), R12
+	MOVBQZX      (DX)(R10*1), R13
 	VBROADCASTSS (CX)(R10*4), Y9
-	IMUL3Q       $0x00000120, R12, R12
-	ADDQ         SI, R12
-	VFMADD231PS  (R12), Y9, Y0
-	VFMADD231PS  32(R12), Y9, Y1
-	VFMADD231PS  64(R12), Y9, Y2
-	VFMADD231PS  96(R12), Y9, Y3
-	VFMADD231PS  128(R12), Y9, Y4
-	VFMADD231PS  160(R12), Y9, Y5
-	VFMADD231PS  192(R12), Y9, Y6
-	VFMADD231PS  224(R12), Y9, Y7
-	VFMADD231PS  256(R12), Y9, Y8
+	IMUL3Q       $0x00000120, R13, R13
+	ADDQ         SI, R13
+	VFMADD231PS  (R13), Y9, Y0
+	VFMADD231PS  32(R13), Y9, Y1
+	VFMADD231PS  64(R13), Y9, Y2
+	VFMADD231PS  96(R13), Y9, Y3
+	VFMADD231PS  128(R13), Y9, Y4
+	VFMADD231PS  160(R13), Y9, Y5
+	VFMADD231PS  192(R13), Y9, Y6
+	VFMADD231PS  224(R13), Y9, Y7
+	VFMADD231PS  256(R13), Y9, Y8
 	INCQ         R10
-	CMPQ         R10, R11
+	CMPQ         R10, R12
 	JNE          loop
 
 bias:
-	MOVQ   bias+40(FP), R11
-	TESTQ  R11, R11
+	MOVQ   bias+40(FP), R12
+	TESTQ  R12, R12
 	JZ     activate
-	VADDPS (R11), Y0, Y0
-	VADDPS 32(R11), Y1, Y1
-	VADDPS 64(R11), Y2, Y2
-	VADDPS 96(R11), Y3, Y3
-	VADDPS 128(R11), Y4, Y4
-	VADDPS 160(R11), Y5, Y5
-	VADDPS 192(R11), Y6, Y6
-	VADDPS 224(R11), Y7, Y7
-	VADDPS -32(R11)(R8*4), Y8, Y8
+	VADDPS (R12), Y0, Y0
+	VADDPS 32(R12), Y1, Y1
+	VADDPS 64(R12), Y2, Y2
+	VADDPS 96(R12), Y3, Y3
+	VADDPS 128(R12), Y4, Y4
+	VADDPS 160(R12), Y5, Y5
+	VADDPS 192(R12), Y6, Y6
+	VADDPS 224(R12), Y7, Y7
+	VADDPS -32(R12)(R8*4), Y8, Y8
 
 activate:
-	MOVB   relu+73(FP), R11
-	TESTB  R11, R11
+	MOVB   relu+73(FP), R12
+	TESTB  R12, R12
 	JZ     output
 	VXORPS Y9, Y9, Y9
 	VMAXPS Y0, Y9, Y0
@@ -14796,9 +15021,9 @@ output:
 	VZEROUPPER
 	RET
 
-// func sparse10AVX2(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool)
+// func sparse10AVX2(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool, ahead *float32, aheadStride int, aheadRows int)
 // Requires: AVX, FMA3, MMX+
-TEXT ·sparse10AVX2(SB), NOSPLIT, $0-74
+TEXT ·sparse10AVX2(SB), NOSPLIT, $0-104
 	MOVQ c+0(FP), AX
 	MOVQ values+8(FP), CX
 	MOVQ indexes+16(FP), DX
@@ -14809,80 +15034,98 @@ TEXT ·sparse10AVX2(SB), NOSPLIT, $0-74
 	MOVQ strideC+64(FP), R9
 	SHLQ $0x02, R9
 	XORQ R10, R10
+	MOVQ ahead+80(FP), R11
 
 row:
-	LEAQ       (AX)(R9*2), R11
-	PREFETCHT0 (R11)
-	PREFETCHT0 64(R11)
-	PREFETCHT0 128(R11)
-	PREFETCHT0 192(R11)
-	PREFETCHT0 256(R11)
-	VXORPS     Y0, Y0, Y0
-	VXORPS     Y1, Y1, Y1
-	VXORPS     Y2, Y2, Y2
-	VXORPS     Y3, Y3, Y3
-	VXORPS     Y4, Y4, Y4
-	VXORPS     Y5, Y5, Y5
-	VXORPS     Y6, Y6, Y6
-	VXORPS     Y7, Y7, Y7
-	VXORPS     Y8, Y8, Y8
-	VXORPS     Y9, Y9, Y9
-	MOVB       resume+72(FP), R11
-	TESTB      R11, R11
-	JZ         product
-	VMOVUPS    (AX), Y0
-	VMOVUPS    32(AX), Y1
-	VMOVUPS    64(AX), Y2
-	VMOVUPS    96(AX), Y3
-	VMOVUPS    128(AX), Y4
-	VMOVUPS    160(AX), Y5
-	VMOVUPS    192(AX), Y6
-	VMOVUPS    224(AX), Y7
-	VMOVUPS    256(AX), Y8
-	VMOVUPS    -32(AX)(R8*4), Y9
+	LEAQ       (AX)(R9*2), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 128(R12)
+	PREFETCHT0 192(R12)
+	PREFETCHT0 256(R12)
+	MOVQ       aheadRows+96(FP), R12
+	TESTQ      R12, R12
+	JZ         prefetched
+
+prefetch:
+	PREFETCHT1 (R11)
+	PREFETCHT1 64(R11)
+	PREFETCHT1 128(R11)
+	PREFETCHT1 192(R11)
+	PREFETCHT1 256(R11)
+	MOVQ       aheadStride+88(FP), R13
+	SHLQ       $0x02, R13
+	ADDQ       R13, R11
+	DECQ       R12
+	JNZ        prefetch
+
+prefetched:
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VXORPS  Y8, Y8, Y8
+	VXORPS  Y9, Y9, Y9
+	MOVB    resume+72(FP), R12
+	TESTB   R12, R12
+	JZ      product
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	VMOVUPS 128(AX), Y4
+	VMOVUPS 160(AX), Y5
+	VMOVUPS 192(AX), Y6
+	VMOVUPS 224(AX), Y7
+	VMOVUPS 256(AX), Y8
+	VMOVUPS -32(AX)(R8*4), Y9
 
 product:
-	MOVLQZX (BX), R11
-	CMPQ    R10, R11
+	MOVLQZX (BX), R12
+	CMPQ    R10, R12
 	JEQ     bias
 
 loop:
-	MOVBQZX      (DX)(R10*1), R12
+	MOVBQZX      (DX)(R10*1), R13
 	VBROADCASTSS (CX)(R10*4), Y10
-	IMUL3Q       $0x00000140, R12, R12
-	ADDQ         SI, R12
-	VFMADD231PS  (R12), Y10, Y0
-	VFMADD231PS  32(R12), Y10, Y1
-	VFMADD231PS  64(R12), Y10, Y2
-	VFMADD231PS  96(R12), Y10, Y3
-	VFMADD231PS  128(R12), Y10, Y4
-	VFMADD231PS  160(R12), Y10, Y5
-	VFMADD231PS  192(R12), Y10, Y6
-	VFMADD231PS  224(R12), Y10, Y7
-	VFMADD231PS  256(R12), Y10, Y8
-	VFMADD231PS  288(R12), Y10, Y9
+	IMUL3Q       $0x00000140, R13, R13
+	ADDQ         SI, R13
+	VFMADD231PS  (R13), Y10, Y0
+	VFMADD231PS  32(R13), Y10, Y1
+	VFMADD231PS  64(R13), Y10, Y2
+	VFMADD231PS  96(R13), Y10, Y3
+	VFMADD231PS  128(R13), Y10, Y4
+	VFMADD231PS  160(R13), Y10, Y5
+	VFMADD231PS  192(R13), Y10, Y6
+	VFMADD231PS  224(R13), Y10, Y7
+	VFMADD231PS  256(R13), Y10, Y8
+	VFMADD231PS  288(R13), Y10, Y9
 	INCQ         R10
-	CMPQ         R10, R11
+	CMPQ         R10, R12
 	JNE          loop
 
 bias:
-	MOVQ   bias+40(FP), R11
-	TESTQ  R11, R11
+	MOVQ   bias+40(FP), R12
+	TESTQ  R12, R12
 	JZ     activate
-	VADDPS (R11), Y0, Y0
-	VADDPS 32(R11), Y1, Y1
-	VADDPS 64(R11), Y2, Y2
-	VADDPS 96(R11), Y3, Y3
-	VADDPS 128(R11), Y4, Y4
-	VADDPS 160(R11), Y5, Y5
-	VADDPS 192(R11), Y6, Y6
-	VADDPS 224(R11), Y7, Y7
-	VADDPS 256(R11), Y8, Y8
-	VADDPS -32(R11)(R8*4), Y9, Y9
+	VADDPS (R12), Y0, Y0
+	VADDPS 32(R12), Y1, Y1
+	VADDPS 64(R12), Y2, Y2
+	VADDPS 96(R12), Y3, Y3
+	VADDPS 128(R12), Y4, Y4
+	VADDPS 160(R12), Y5, Y5
+	VADDPS 192(R12), Y6, Y6
+	VADDPS 224(R12), Y7, Y7
+	VADDPS 256(R12), Y8, Y8
+	VADDPS -32(R12)(R8*4), Y9, Y9
 
 activate:
-	MOVB   relu+73(FP), R11
-	TESTB  R11, R11
+	MOVB   relu+73(FP), R12
+	TESTB  R12, R12
 	JZ     output
 	VXORPS Y10, Y10, Y10
 	VMAXPS Y0, Y10, Y0
@@ -14914,9 +15157,9 @@ output:
 	VZEROUPPER
 	RET
 
-// func sparse11AVX2(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool)
+// func sparse11AVX2(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool, ahead *float32, aheadStride int, aheadRows int)
 // Requires: AVX, FMA3, MMX+
-TEXT ·sparse11AVX2(SB), NOSPLIT, $0-74
+TEXT ·sparse11AVX2(SB), NOSPLIT, $0-104
 	MOVQ c+0(FP), AX
 	MOVQ values+8(FP), CX
 	MOVQ indexes+16(FP), DX
@@ -14927,85 +15170,104 @@ TEXT ·sparse11AVX2(SB), NOSPLIT, $0-74
 	MOVQ strideC+64(FP), R9
 	SHLQ $0x02, R9
 	XORQ R10, R10
+	MOVQ ahead+80(FP), R11
 
 row:
-	LEAQ       (AX)(R9*2), R11
-	PREFETCHT0 (R11)
-	PREFETCHT0 64(R11)
-	PREFETCHT0 128(R11)
-	PREFETCHT0 192(R11)
-	PREFETCHT0 256(R11)
-	PREFETCHT0 320(R11)
-	VXORPS     Y0, Y0, Y0
-	VXORPS     Y1, Y1, Y1
-	VXORPS     Y2, Y2, Y2
-	VXORPS     Y3, Y3, Y3
-	VXORPS     Y4, Y4, Y4
-	VXORPS     Y5, Y5, Y5
-	VXORPS     Y6, Y6, Y6
-	VXORPS     Y7, Y7, Y7
-	VXORPS     Y8, Y8, Y8
-	VXORPS     Y9, Y9, Y9
-	VXORPS     Y10, Y10, Y10
-	MOVB       resume+72(FP), R11
-	TESTB      R11, R11
-	JZ         product
-	VMOVUPS    (AX), Y0
-	VMOVUPS    32(AX), Y1
-	VMOVUPS    64(AX), Y2
-	VMOVUPS    96(AX), Y3
-	VMOVUPS    128(AX), Y4
-	VMOVUPS    160(AX), Y5
-	VMOVUPS    192(AX), Y6
-	VMOVUPS    224(AX), Y7
-	VMOVUPS    256(AX), Y8
-	VMOVUPS    288(AX), Y9
-	VMOVUPS    -32(AX)(R8*4), Y10
+	LEAQ       (AX)(R9*2), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 128(R12)
+	PREFETCHT0 192(R12)
+	PREFETCHT0 256(R12)
+	PREFETCHT0 320(R12)
+	MOVQ       aheadRows+96(FP), R12
+	TESTQ      R12, R12
+	JZ         prefetched
+
+prefetch:
+	PREFETCHT1 (R11)
+	PREFETCHT1 64(R11)
+	PREFETCHT1 128(R11)
+	PREFETCHT1 192(R11)
+	PREFETCHT1 256(R11)
+	PREFETCHT1 320(R11)
+	MOVQ       aheadStride+88(FP), R13
+	SHLQ       $0x02, R13
+	ADDQ       R13, R11
+	DECQ       R12
+	JNZ        prefetch
+
+prefetched:
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VXORPS  Y8, Y8, Y8
+	VXORPS  Y9, Y9, Y9
+	VXORPS  Y10, Y10, Y10
+	MOVB    resume+72(FP), R12
+	TESTB   R12, R12
+	JZ      product
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	VMOVUPS 128(AX), Y4
+	VMOVUPS 160(AX), Y5
+	VMOVUPS 192(AX), Y6
+	VMOVUPS 224(AX), Y7
+	VMOVUPS 256(AX), Y8
+	VMOVUPS 288(AX), Y9
+	VMOVUPS -32(AX)(R8*4), Y10
 
 product:
-	MOVLQZX (BX), R11
-	CMPQ    R10, R11
+	MOVLQZX (BX), R12
+	CMPQ    R10, R12
 	JEQ     bias
 
 loop:
-	MOVBQZX      (DX)(R10*1), R12
+	MOVBQZX      (DX)(R10*1), R13
 	VBROADCASTSS (CX)(R10*4), Y11
-	IMUL3Q       $0x00000160, R12, R12
-	ADDQ         SI, R12
-	VFMADD231PS  (R12), Y11, Y0
-	VFMADD231PS  32(R12), Y11, Y1
-	VFMADD231PS  64(R12), Y11, Y2
-	VFMADD231PS  96(R12), Y11, Y3
-	VFMADD231PS  128(R12), Y11, Y4
-	VFMADD231PS  160(R12), Y11, Y5
-	VFMADD231PS  192(R12), Y11, Y6
-	VFMADD231PS  224(R12), Y11, Y7
-	VFMADD231PS  256(R12), Y11, Y8
-	VFMADD231PS  288(R12), Y11, Y9
-	VFMADD231PS  320(R12), Y11, Y10
+	IMUL3Q       $0x00000160, R13, R13
+	ADDQ         SI, R13
+	VFMADD231PS  (R13), Y11, Y0
+	VFMADD231PS  32(R13), Y11, Y1
+	VFMADD231PS  64(R13), Y11, Y2
+	VFMADD231PS  96(R13), Y11, Y3
+	VFMADD231PS  128(R13), Y11, Y4
+	VFMADD231PS  160(R13), Y11, Y5
+	VFMADD231PS  192(R13), Y11, Y6
+	VFMADD231PS  224(R13), Y11, Y7
+	VFMADD231PS  256(R13), Y11, Y8
+	VFMADD231PS  288(R13), Y11, Y9
+	VFMADD231PS  320(R13), Y11, Y10
 	INCQ         R10
-	CMPQ         R10, R11
+	CMPQ         R10, R12
 	JNE          loop
 
 bias:
-	MOVQ   bias+40(FP), R11
-	TESTQ  R11, R11
+	MOVQ   bias+40(FP), R12
+	TESTQ  R12, R12
 	JZ     activate
-	VADDPS (R11), Y0, Y0
-	VADDPS 32(R11), Y1, Y1
-	VADDPS 64(R11), Y2, Y2
-	VADDPS 96(R11), Y3, Y3
-	VADDPS 128(R11), Y4, Y4
-	VADDPS 160(R11), Y5, Y5
-	VADDPS 192(R11), Y6, Y6
-	VADDPS 224(R11), Y7, Y7
-	VADDPS 256(R11), Y8, Y8
-	VADDPS 288(R11), Y9, Y9
-	VADDPS -32(R11)(R8*4), Y10, Y10
+	VADDPS (R12), Y0, Y0
+	VADDPS 32(R12), Y1, Y1
+	VADDPS 64(R12), Y2, Y2
+	VADDPS 96(R12), Y3, Y3
+	VADDPS 128(R12), Y4, Y4
+	VADDPS 160(R12), Y5, Y5
+	VADDPS 192(R12), Y6, Y6
+	VADDPS 224(R12), Y7, Y7
+	VADDPS 256(R12), Y8, Y8
+	VADDPS 288(R12), Y9, Y9
+	VADDPS -32(R12)(R8*4), Y10, Y10
 
 activate:
-	MOVB   relu+73(FP), R11
-	TESTB  R11, R11
+	MOVB   relu+73(FP), R12
+	TESTB  R12, R12
 	JZ     output
 	VXORPS Y11, Y11, Y11
 	VMAXPS Y0, Y11, Y0
@@ -15039,9 +15301,9 @@ output:
 	VZEROUPPER
 	RET
 
-// func sparse12AVX2(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool)
+// func sparse12AVX2(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool, ahead *float32, aheadStride int, aheadRows int)
 // Requires: AVX, FMA3, MMX+
-TEXT ·sparse12AVX2(SB), NOSPLIT, $0-74
+TEXT ·sparse12AVX2(SB), NOSPLIT, $0-104
 	MOVQ c+0(FP), AX
 	MOVQ values+8(FP), CX
 	MOVQ indexes+16(FP), DX
@@ -15052,89 +15314,108 @@ TEXT ·sparse12AVX2(SB), NOSPLIT, $0-74
 	MOVQ strideC+64(FP), R9
 	SHLQ $0x02, R9
 	XORQ R10, R10
+	MOVQ ahead+80(FP), R11
 
 row:
-	LEAQ       (AX)(R9*2), R11
-	PREFETCHT0 (R11)
-	PREFETCHT0 64(R11)
-	PREFETCHT0 128(R11)
-	PREFETCHT0 192(R11)
-	PREFETCHT0 256(R11)
-	PREFETCHT0 320(R11)
-	VXORPS     Y0, Y0, Y0
-	VXORPS     Y1, Y1, Y1
-	VXORPS     Y2, Y2, Y2
-	VXORPS     Y3, Y3, Y3
-	VXORPS     Y4, Y4, Y4
-	VXORPS     Y5, Y5, Y5
-	VXORPS     Y6, Y6, Y6
-	VXORPS     Y7, Y7, Y7
-	VXORPS     Y8, Y8, Y8
-	VXORPS     Y9, Y9, Y9
-	VXORPS     Y10, Y10, Y10
-	VXORPS     Y11, Y11, Y11
-	MOVB       resume+72(FP), R11
-	TESTB      R11, R11
-	JZ         product
-	VMOVUPS    (AX), Y0
-	VMOVUPS    32(AX), Y1
-	VMOVUPS    64(AX), Y2
-	VMOVUPS    96(AX), Y3
-	VMOVUPS    128(AX), Y4
-	VMOVUPS    160(AX), Y5
-	VMOVUPS    192(AX), Y6
-	VMOVUPS    224(AX), Y7
-	VMOVUPS    256(AX), Y8
-	VMOVUPS    288(AX), Y9
-	VMOVUPS    320(AX), Y10
-	VMOVUPS    -32(AX)(R8*4), Y11
+	LEAQ       (AX)(R9*2), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 128(R12)
+	PREFETCHT0 192(R12)
+	PREFETCHT0 256(R12)
+	PREFETCHT0 320(R12)
+	MOVQ       aheadRows+96(FP), R12
+	TESTQ      R12, R12
+	JZ         prefetched
+
+prefetch:
+	PREFETCHT1 (R11)
+	PREFETCHT1 64(R11)
+	PREFETCHT1 128(R11)
+	PREFETCHT1 192(R11)
+	PREFETCHT1 256(R11)
+	PREFETCHT1 320(R11)
+	MOVQ       aheadStride+88(FP), R13
+	SHLQ       $0x02, R13
+	ADDQ       R13, R11
+	DECQ       R12
+	JNZ        prefetch
+
+prefetched:
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VXORPS  Y8, Y8, Y8
+	VXORPS  Y9, Y9, Y9
+	VXORPS  Y10, Y10, Y10
+	VXORPS  Y11, Y11, Y11
+	MOVB    resume+72(FP), R12
+	TESTB   R12, R12
+	JZ      product
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	VMOVUPS 128(AX), Y4
+	VMOVUPS 160(AX), Y5
+	VMOVUPS 192(AX), Y6
+	VMOVUPS 224(AX), Y7
+	VMOVUPS 256(AX), Y8
+	VMOVUPS 288(AX), Y9
+	VMOVUPS 320(AX), Y10
+	VMOVUPS -32(AX)(R8*4), Y11
 
 product:
-	MOVLQZX (BX), R11
-	CMPQ    R10, R11
+	MOVLQZX (BX), R12
+	CMPQ    R10, R12
 	JEQ     bias
 
 loop:
-	MOVBQZX      (DX)(R10*1), R12
+	MOVBQZX      (DX)(R10*1), R13
 	VBROADCASTSS (CX)(R10*4), Y12
-	IMUL3Q       $0x00000180, R12, R12
-	ADDQ         SI, R12
-	VFMADD231PS  (R12), Y12, Y0
-	VFMADD231PS  32(R12), Y12, Y1
-	VFMADD231PS  64(R12), Y12, Y2
-	VFMADD231PS  96(R12), Y12, Y3
-	VFMADD231PS  128(R12), Y12, Y4
-	VFMADD231PS  160(R12), Y12, Y5
-	VFMADD231PS  192(R12), Y12, Y6
-	VFMADD231PS  224(R12), Y12, Y7
-	VFMADD231PS  256(R12), Y12, Y8
-	VFMADD231PS  288(R12), Y12, Y9
-	VFMADD231PS  320(R12), Y12, Y10
-	VFMADD231PS  352(R12), Y12, Y11
+	IMUL3Q       $0x00000180, R13, R13
+	ADDQ         SI, R13
+	VFMADD231PS  (R13), Y12, Y0
+	VFMADD231PS  32(R13), Y12, Y1
+	VFMADD231PS  64(R13), Y12, Y2
+	VFMADD231PS  96(R13), Y12, Y3
+	VFMADD231PS  128(R13), Y12, Y4
+	VFMADD231PS  160(R13), Y12, Y5
+	VFMADD231PS  192(R13), Y12, Y6
+	VFMADD231PS  224(R13), Y12, Y7
+	VFMADD231PS  256(R13), Y12, Y8
+	VFMADD231PS  288(R13), Y12, Y9
+	VFMADD231PS  320(R13), Y12, Y10
+	VFMADD231PS  352(R13), Y12, Y11
 	INCQ         R10
-	CMPQ         R10, R11
+	CMPQ         R10, R12
 	JNE          loop
 
 bias:
-	MOVQ   bias+40(FP), R11
-	TESTQ  R11, R11
+	MOVQ   bias+40(FP), R12
+	TESTQ  R12, R12
 	JZ     activate
-	VADDPS (R11), Y0, Y0
-	VADDPS 32(R11), Y1, Y1
-	VADDPS 64(R11), Y2, Y2
-	VADDPS 96(R11), Y3, Y3
-	VADDPS 128(R11), Y4, Y4
-	VADDPS 160(R11), Y5, Y5
-	VADDPS 192(R11), Y6, Y6
-	VADDPS 224(R11), Y7, Y7
-	VADDPS 256(R11), Y8, Y8
-	VADDPS 288(R11), Y9, Y9
-	VADDPS 320(R11), Y10, Y10
-	VADDPS -32(R11)(R8*4), Y11, Y11
+	VADDPS (R12), Y0, Y0
+	VADDPS 32(R12), Y1, Y1
+	VADDPS 64(R12), Y2, Y2
+	VADDPS 96(R12), Y3, Y3
+	VADDPS 128(R12), Y4, Y4
+	VADDPS 160(R12), Y5, Y5
+	VADDPS 192(R12), Y6, Y6
+	VADDPS 224(R12), Y7, Y7
+	VADDPS 256(R12), Y8, Y8
+	VADDPS 288(R12), Y9, Y9
+	VADDPS 320(R12), Y10, Y10
+	VADDPS -32(R12)(R8*4), Y11, Y11
 
 activate:
-	MOVB   relu+73(FP), R11
-	TESTB  R11, R11
+	MOVB   relu+73(FP), R12
+	TESTB  R12, R12
 	JZ     output
 	VXORPS Y12, Y12, Y12
 	VMAXPS Y0, Y12, Y0
@@ -15170,9 +15451,9 @@ output:
 	VZEROUPPER
 	RET
 
-// func sparse13AVX2(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool)
+// func sparse13AVX2(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool, ahead *float32, aheadStride int, aheadRows int)
 // Requires: AVX, FMA3, MMX+
-TEXT ·sparse13AVX2(SB), NOSPLIT, $0-74
+TEXT ·sparse13AVX2(SB), NOSPLIT, $0-104
 	MOVQ c+0(FP), AX
 	MOVQ values+8(FP), CX
 	MOVQ indexes+16(FP), DX
@@ -15183,94 +15464,114 @@ TEXT ·sparse13AVX2(SB), NOSPLIT, $0-74
 	MOVQ strideC+64(FP), R9
 	SHLQ $0x02, R9
 	XORQ R10, R10
+	MOVQ ahead+80(FP), R11
 
 row:
-	LEAQ       (AX)(R9*2), R11
-	PREFETCHT0 (R11)
-	PREFETCHT0 64(R11)
-	PREFETCHT0 128(R11)
-	PREFETCHT0 192(R11)
-	PREFETCHT0 256(R11)
-	PREFETCHT0 320(R11)
-	PREFETCHT0 384(R11)
-	VXORPS     Y0, Y0, Y0
-	VXORPS     Y1, Y1, Y1
-	VXORPS     Y2, Y2, Y2
-	VXORPS     Y3, Y3, Y3
-	VXORPS     Y4, Y4, Y4
-	VXORPS     Y5, Y5, Y5
-	VXORPS     Y6, Y6, Y6
-	VXORPS     Y7, Y7, Y7
-	VXORPS     Y8, Y8, Y8
-	VXORPS     Y9, Y9, Y9
-	VXORPS     Y10, Y10, Y10
-	VXORPS     Y11, Y11, Y11
-	VXORPS     Y12, Y12, Y12
-	MOVB       resume+72(FP), R11
-	TESTB      R11, R11
-	JZ         product
-	VMOVUPS    (AX), Y0
-	VMOVUPS    32(AX), Y1
-	VMOVUPS    64(AX), Y2
-	VMOVUPS    96(AX), Y3
-	VMOVUPS    128(AX), Y4
-	VMOVUPS    160(AX), Y5
-	VMOVUPS    192(AX), Y6
-	VMOVUPS    224(AX), Y7
-	VMOVUPS    256(AX), Y8
-	VMOVUPS    288(AX), Y9
-	VMOVUPS    320(AX), Y10
-	VMOVUPS    352(AX), Y11
-	VMOVUPS    -32(AX)(R8*4), Y12
+	LEAQ       (AX)(R9*2), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 128(R12)
+	PREFETCHT0 192(R12)
+	PREFETCHT0 256(R12)
+	PREFETCHT0 320(R12)
+	PREFETCHT0 384(R12)
+	MOVQ       aheadRows+96(FP), R12
+	TESTQ      R12, R12
+	JZ         prefetched
+
+prefetch:
+	PREFETCHT1 (R11)
+	PREFETCHT1 64(R11)
+	PREFETCHT1 128(R11)
+	PREFETCHT1 192(R11)
+	PREFETCHT1 256(R11)
+	PREFETCHT1 320(R11)
+	PREFETCHT1 384(R11)
+	MOVQ       aheadStride+88(FP), R13
+	SHLQ       $0x02, R13
+	ADDQ       R13, R11
+	DECQ       R12
+	JNZ        prefetch
+
+prefetched:
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VXORPS  Y8, Y8, Y8
+	VXORPS  Y9, Y9, Y9
+	VXORPS  Y10, Y10, Y10
+	VXORPS  Y11, Y11, Y11
+	VXORPS  Y12, Y12, Y12
+	MOVB    resume+72(FP), R12
+	TESTB   R12, R12
+	JZ      product
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	VMOVUPS 128(AX), Y4
+	VMOVUPS 160(AX), Y5
+	VMOVUPS 192(AX), Y6
+	VMOVUPS 224(AX), Y7
+	VMOVUPS 256(AX), Y8
+	VMOVUPS 288(AX), Y9
+	VMOVUPS 320(AX), Y10
+	VMOVUPS 352(AX), Y11
+	VMOVUPS -32(AX)(R8*4), Y12
 
 product:
-	MOVLQZX (BX), R11
-	CMPQ    R10, R11
+	MOVLQZX (BX), R12
+	CMPQ    R10, R12
 	JEQ     bias
 
 loop:
-	MOVBQZX      (DX)(R10*1), R12
+	MOVBQZX      (DX)(R10*1), R13
 	VBROADCASTSS (CX)(R10*4), Y13
-	IMUL3Q       $0x000001a0, R12, R12
-	ADDQ         SI, R12
-	VFMADD231PS  (R12), Y13, Y0
-	VFMADD231PS  32(R12), Y13, Y1
-	VFMADD231PS  64(R12), Y13, Y2
-	VFMADD231PS  96(R12), Y13, Y3
-	VFMADD231PS  128(R12), Y13, Y4
-	VFMADD231PS  160(R12), Y13, Y5
-	VFMADD231PS  192(R12), Y13, Y6
-	VFMADD231PS  224(R12), Y13, Y7
-	VFMADD231PS  256(R12), Y13, Y8
-	VFMADD231PS  288(R12), Y13, Y9
-	VFMADD231PS  320(R12), Y13, Y10
-	VFMADD231PS  352(R12), Y13, Y11
-	VFMADD231PS  384(R12), Y13, Y12
+	IMUL3Q       $0x000001a0, R13, R13
+	ADDQ         SI, R13
+	VFMADD231PS  (R13), Y13, Y0
+	VFMADD231PS  32(R13), Y13, Y1
+	VFMADD231PS  64(R13), Y13, Y2
+	VFMADD231PS  96(R13), Y13, Y3
+	VFMADD231PS  128(R13), Y13, Y4
+	VFMADD231PS  160(R13), Y13, Y5
+	VFMADD231PS  192(R13), Y13, Y6
+	VFMADD231PS  224(R13), Y13, Y7
+	VFMADD231PS  256(R13), Y13, Y8
+	VFMADD231PS  288(R13), Y13, Y9
+	VFMADD231PS  320(R13), Y13, Y10
+	VFMADD231PS  352(R13), Y13, Y11
+	VFMADD231PS  384(R13), Y13, Y12
 	INCQ         R10
-	CMPQ         R10, R11
+	CMPQ         R10, R12
 	JNE          loop
 
 bias:
-	MOVQ   bias+40(FP), R11
-	TESTQ  R11, R11
+	MOVQ   bias+40(FP), R12
+	TESTQ  R12, R12
 	JZ     activate
-	VADDPS (R11), Y0, Y0
-	VADDPS 32(R11), Y1, Y1
-	VADDPS 64(R11), Y2, Y2
-	VADDPS 96(R11), Y3, Y3
-	VADDPS 128(R11), Y4, Y4
-	VADDPS 160(R11), Y5, Y5
-	VADDPS 192(R11), Y6, Y6
-	VADDPS 224(R11), Y7, Y7
-	VADDPS 256(R11), Y8, Y8
-	VADDPS 288(R11), Y9, Y9
-	VADDPS 320(R11), Y10, Y10
-	VADDPS 352(R11), Y11, Y11
-	VADDPS -32(R11)(R8*4), Y12, Y12
+	VADDPS (R12), Y0, Y0
+	VADDPS 32(R12), Y1, Y1
+	VADDPS 64(R12), Y2, Y2
+	VADDPS 96(R12), Y3, Y3
+	VADDPS 128(R12), Y4, Y4
+	VADDPS 160(R12), Y5, Y5
+	VADDPS 192(R12), Y6, Y6
+	VADDPS 224(R12), Y7, Y7
+	VADDPS 256(R12), Y8, Y8
+	VADDPS 288(R12), Y9, Y9
+	VADDPS 320(R12), Y10, Y10
+	VADDPS 352(R12), Y11, Y11
+	VADDPS -32(R12)(R8*4), Y12, Y12
 
 activate:
-	MOVB   relu+73(FP), R11
-	TESTB  R11, R11
+	MOVB   relu+73(FP), R12
+	TESTB  R12, R12
 	JZ     output
 	VXORPS Y13, Y13, Y13
 	VMAXPS Y0, Y13, Y0
@@ -15308,9 +15609,9 @@ output:
 	VZEROUPPER
 	RET
 
-// func sparse14AVX2(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool)
+// func sparse14AVX2(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool, ahead *float32, aheadStride int, aheadRows int)
 // Requires: AVX, FMA3, MMX+
-TEXT ·sparse14AVX2(SB), NOSPLIT, $0-74
+TEXT ·sparse14AVX2(SB), NOSPLIT, $0-104
 	MOVQ c+0(FP), AX
 	MOVQ values+8(FP), CX
 	MOVQ indexes+16(FP), DX
@@ -15321,98 +15622,118 @@ TEXT ·sparse14AVX2(SB), NOSPLIT, $0-74
 	MOVQ strideC+64(FP), R9
 	SHLQ $0x02, R9
 	XORQ R10, R10
+	MOVQ ahead+80(FP), R11
 
 row:
-	LEAQ       (AX)(R9*2), R11
-	PREFETCHT0 (R11)
-	PREFETCHT0 64(R11)
-	PREFETCHT0 128(R11)
-	PREFETCHT0 192(R11)
-	PREFETCHT0 256(R11)
-	PREFETCHT0 320(R11)
-	PREFETCHT0 384(R11)
-	VXORPS     Y0, Y0, Y0
-	VXORPS     Y1, Y1, Y1
-	VXORPS     Y2, Y2, Y2
-	VXORPS     Y3, Y3, Y3
-	VXORPS     Y4, Y4, Y4
-	VXORPS     Y5, Y5, Y5
-	VXORPS     Y6, Y6, Y6
-	VXORPS     Y7, Y7, Y7
-	VXORPS     Y8, Y8, Y8
-	VXORPS     Y9, Y9, Y9
-	VXORPS     Y10, Y10, Y10
-	VXORPS     Y11, Y11, Y11
-	VXORPS     Y12, Y12, Y12
-	VXORPS     Y13, Y13, Y13
-	MOVB       resume+72(FP), R11
-	TESTB      R11, R11
-	JZ         product
-	VMOVUPS    (AX), Y0
-	VMOVUPS    32(AX), Y1
-	VMOVUPS    64(AX), Y2
-	VMOVUPS    96(AX), Y3
-	VMOVUPS    128(AX), Y4
-	VMOVUPS    160(AX), Y5
-	VMOVUPS    192(AX), Y6
-	VMOVUPS    224(AX), Y7
-	VMOVUPS    256(AX), Y8
-	VMOVUPS    288(AX), Y9
-	VMOVUPS    320(AX), Y10
-	VMOVUPS    352(AX), Y11
-	VMOVUPS    384(AX), Y12
-	VMOVUPS    -32(AX)(R8*4), Y13
+	LEAQ       (AX)(R9*2), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 128(R12)
+	PREFETCHT0 192(R12)
+	PREFETCHT0 256(R12)
+	PREFETCHT0 320(R12)
+	PREFETCHT0 384(R12)
+	MOVQ       aheadRows+96(FP), R12
+	TESTQ      R12, R12
+	JZ         prefetched
+
+prefetch:
+	PREFETCHT1 (R11)
+	PREFETCHT1 64(R11)
+	PREFETCHT1 128(R11)
+	PREFETCHT1 192(R11)
+	PREFETCHT1 256(R11)
+	PREFETCHT1 320(R11)
+	PREFETCHT1 384(R11)
+	MOVQ       aheadStride+88(FP), R13
+	SHLQ       $0x02, R13
+	ADDQ       R13, R11
+	DECQ       R12
+	JNZ        prefetch
+
+prefetched:
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VXORPS  Y8, Y8, Y8
+	VXORPS  Y9, Y9, Y9
+	VXORPS  Y10, Y10, Y10
+	VXORPS  Y11, Y11, Y11
+	VXORPS  Y12, Y12, Y12
+	VXORPS  Y13, Y13, Y13
+	MOVB    resume+72(FP), R12
+	TESTB   R12, R12
+	JZ      product
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	VMOVUPS 128(AX), Y4
+	VMOVUPS 160(AX), Y5
+	VMOVUPS 192(AX), Y6
+	VMOVUPS 224(AX), Y7
+	VMOVUPS 256(AX), Y8
+	VMOVUPS 288(AX), Y9
+	VMOVUPS 320(AX), Y10
+	VMOVUPS 352(AX), Y11
+	VMOVUPS 384(AX), Y12
+	VMOVUPS -32(AX)(R8*4), Y13
 
 product:
-	MOVLQZX (BX), R11
-	CMPQ    R10, R11
+	MOVLQZX (BX), R12
+	CMPQ    R10, R12
 	JEQ     bias
 
 loop:
-	MOVBQZX      (DX)(R10*1), R12
+	MOVBQZX      (DX)(R10*1), R13
 	VBROADCASTSS (CX)(R10*4), Y14
-	IMUL3Q       $0x000001c0, R12, R12
-	ADDQ         SI, R12
-	VFMADD231PS  (R12), Y14, Y0
-	VFMADD231PS  32(R12), Y14, Y1
-	VFMADD231PS  64(R12), Y14, Y2
-	VFMADD231PS  96(R12), Y14, Y3
-	VFMADD231PS  128(R12), Y14, Y4
-	VFMADD231PS  160(R12), Y14, Y5
-	VFMADD231PS  192(R12), Y14, Y6
-	VFMADD231PS  224(R12), Y14, Y7
-	VFMADD231PS  256(R12), Y14, Y8
-	VFMADD231PS  288(R12), Y14, Y9
-	VFMADD231PS  320(R12), Y14, Y10
-	VFMADD231PS  352(R12), Y14, Y11
-	VFMADD231PS  384(R12), Y14, Y12
-	VFMADD231PS  416(R12), Y14, Y13
+	IMUL3Q       $0x000001c0, R13, R13
+	ADDQ         SI, R13
+	VFMADD231PS  (R13), Y14, Y0
+	VFMADD231PS  32(R13), Y14, Y1
+	VFMADD231PS  64(R13), Y14, Y2
+	VFMADD231PS  96(R13), Y14, Y3
+	VFMADD231PS  128(R13), Y14, Y4
+	VFMADD231PS  160(R13), Y14, Y5
+	VFMADD231PS  192(R13), Y14, Y6
+	VFMADD231PS  224(R13), Y14, Y7
+	VFMADD231PS  256(R13), Y14, Y8
+	VFMADD231PS  288(R13), Y14, Y9
+	VFMADD231PS  320(R13), Y14, Y10
+	VFMADD231PS  352(R13), Y14, Y11
+	VFMADD231PS  384(R13), Y14, Y12
+	VFMADD231PS  416(R13), Y14, Y13
 	INCQ         R10
-	CMPQ         R10, R11
+	CMPQ         R10, R12
 	JNE          loop
 
 bias:
-	MOVQ   bias+40(FP), R11
-	TESTQ  R11, R11
+	MOVQ   bias+40(FP), R12
+	TESTQ  R12, R12
 	JZ     activate
-	VADDPS (R11), Y0, Y0
-	VADDPS 32(R11), Y1, Y1
-	VADDPS 64(R11), Y2, Y2
-	VADDPS 96(R11), Y3, Y3
-	VADDPS 128(R11), Y4, Y4
-	VADDPS 160(R11), Y5, Y5
-	VADDPS 192(R11), Y6, Y6
-	VADDPS 224(R11), Y7, Y7
-	VADDPS 256(R11), Y8, Y8
-	VADDPS 288(R11), Y9, Y9
-	VADDPS 320(R11), Y10, Y10
-	VADDPS 352(R11), Y11, Y11
-	VADDPS 384(R11), Y12, Y12
-	VADDPS -32(R11)(R8*4), Y13, Y13
+	VADDPS (R12), Y0, Y0
+	VADDPS 32(R12), Y1, Y1
+	VADDPS 64(R12), Y2, Y2
+	VADDPS 96(R12), Y3, Y3
+	VADDPS 128(R12), Y4, Y4
+	VADDPS 160(R12), Y5, Y5
+	VADDPS 192(R12), Y6, Y6
+	VADDPS 224(R12), Y7, Y7
+	VADDPS 256(R12), Y8, Y8
+	VADDPS 288(R12), Y9, Y9
+	VADDPS 320(R12), Y10, Y10
+	VADDPS 352(R12), Y11, Y11
+	VADDPS 384(R12), Y12, Y12
+	VADDPS -32(R12)(R8*4), Y13, Y13
 
 activate:
-	MOVB   relu+73(FP), R11
-	TESTB  R11, R11
+	MOVB   relu+73(FP), R12
+	TESTB  R12, R12
 	JZ     output
 	VXORPS Y14, Y14, Y14
 	VMAXPS Y0, Y14, Y0
@@ -22284,11 +22605,17 @@ TEXT ·descendAVX2(SB), NOSPLIT, $0-129
 	VBROADCASTSS 4(AX), Y2
 	VBROADCASTSS 8(AX), Y3
 	VBROADCASTSS 12(AX), Y4
-	MOVQ         out_len+8(FP), AX
-	CMPQ         AX, $0x08
+	MOVQ         out_len+8(FP), DI
+	CMPQ         DI, $0x08
 	JL           tail
 
 loop:
+	LEAQ 1024(DX)(CX*1), AX
+
+	// PREFETCHW (AX)
+	BYTE    $0x0f
+	BYTE    $0x0d
+	BYTE    $0x08
 	VMOVUPS (BX)(CX*1), Y5
 	VMOVUPS (SI)(CX*1), Y6
 	VMULPS  Y1, Y6, Y6
@@ -22301,16 +22628,22 @@ loop:
 	VSUBPS  Y5, Y5, Y5
 	VORPS   Y5, Y0, Y0
 	ADDQ    $0x20, CX
-	SUBQ    $0x08, AX
-	CMPQ    AX, $0x08
+	SUBQ    $0x08, DI
+	CMPQ    DI, $0x08
 	JGE     loop
 
 tail:
-	TESTQ      AX, AX
-	JZ         done
-	LEAQ       masks<>+0(SB), DI
-	NEGQ       AX
-	VMOVUPS    32(DI)(AX*4), Y5
+	TESTQ   DI, DI
+	JZ      done
+	LEAQ    masks<>+0(SB), AX
+	NEGQ    DI
+	VMOVUPS 32(AX)(DI*4), Y5
+	LEAQ    1024(DX)(CX*1), AX
+
+	// PREFETCHW (AX)
+	BYTE       $0x0f
+	BYTE       $0x0d
+	BYTE       $0x08
 	VMASKMOVPS (BX)(CX*1), Y5, Y6
 	VMASKMOVPS (SI)(CX*1), Y5, Y7
 	VMULPS     Y1, Y7, Y1
@@ -22333,63 +22666,75 @@ done:
 // func momentumAVX2(out []float32, w []float32, grad []float32, m []float32, v []float32, c *float32) bool
 // Requires: AVX
 TEXT ·momentumAVX2(SB), NOSPLIT, $0-129
-	MOVQ         c+120(FP), AX
+	MOVQ         c+120(FP), CX
 	VXORPS       Y0, Y0, Y0
-	XORQ         CX, CX
-	MOVQ         out_base+0(FP), DX
-	MOVQ         w_base+24(FP), BX
-	MOVQ         grad_base+48(FP), SI
-	MOVQ         m_base+72(FP), DI
-	VBROADCASTSS (AX), Y1
-	VBROADCASTSS 4(AX), Y2
-	VBROADCASTSS 8(AX), Y3
-	VBROADCASTSS 12(AX), Y4
-	MOVQ         out_len+8(FP), R8
-	CMPQ         R8, $0x08
+	XORQ         DX, DX
+	MOVQ         out_base+0(FP), BX
+	MOVQ         w_base+24(FP), SI
+	MOVQ         grad_base+48(FP), DI
+	MOVQ         m_base+72(FP), R8
+	VBROADCASTSS (CX), Y1
+	VBROADCASTSS 4(CX), Y2
+	VBROADCASTSS 8(CX), Y3
+	VBROADCASTSS 12(CX), Y4
+	MOVQ         out_len+8(FP), R9
+	CMPQ         R9, $0x08
 	JL           tail
 
 loop:
-	VMOVUPS      (BX)(CX*1), Y5
-	VMOVUPS      (SI)(CX*1), Y6
+	LEAQ 1024(BX)(DX*1), AX
+
+	// PREFETCHW (AX)
+	BYTE         $0x0f
+	BYTE         $0x0d
+	BYTE         $0x08
+	VMOVUPS      (SI)(DX*1), Y5
+	VMOVUPS      (DI)(DX*1), Y6
 	VMULPS       Y1, Y6, Y6
 	VMULPS       Y5, Y2, Y7
 	VADDPS       Y7, Y6, Y6
-	VBROADCASTSS 16(AX), Y7
-	VMOVUPS      (DI)(CX*1), Y8
+	VBROADCASTSS 16(CX), Y7
+	VMOVUPS      (R8)(DX*1), Y8
 	VMULPS       Y8, Y7, Y7
 	VADDPS       Y6, Y7, Y6
-	VMOVUPS      Y6, (DI)(CX*1)
+	VMOVUPS      Y6, (R8)(DX*1)
 	VMULPS       Y3, Y5, Y5
 	VMULPS       Y6, Y4, Y6
 	VSUBPS       Y6, Y5, Y5
-	VMOVUPS      Y5, (DX)(CX*1)
+	VMOVUPS      Y5, (BX)(DX*1)
 	VSUBPS       Y5, Y5, Y5
 	VORPS        Y5, Y0, Y0
-	ADDQ         $0x20, CX
-	SUBQ         $0x08, R8
-	CMPQ         R8, $0x08
+	ADDQ         $0x20, DX
+	SUBQ         $0x08, R9
+	CMPQ         R9, $0x08
 	JGE          loop
 
 tail:
-	TESTQ        R8, R8
-	JZ           done
-	LEAQ         masks<>+0(SB), R9
-	NEGQ         R8
-	VMOVUPS      32(R9)(R8*4), Y5
-	VMASKMOVPS   (BX)(CX*1), Y5, Y6
-	VMASKMOVPS   (SI)(CX*1), Y5, Y7
+	TESTQ   R9, R9
+	JZ      done
+	LEAQ    masks<>+0(SB), AX
+	NEGQ    R9
+	VMOVUPS 32(AX)(R9*4), Y5
+	LEAQ    1024(BX)(DX*1), AX
+
+	// PREFETCHW (AX)
+	BYTE         $0x0f
+	BYTE         $0x0d
+	BYTE         $0x08
+	VMASKMOVPS   (SI)(DX*1), Y5, Y6
+	VMASKMOVPS   (DI)(DX*1), Y5, Y7
 	VMULPS       Y1, Y7, Y1
 	VMULPS       Y6, Y2, Y2
 	VADDPS       Y2, Y1, Y1
-	VBROADCASTSS 16(AX), Y2
-	VMASKMOVPS   (DI)(CX*1), Y5, Y7
+	VBROADCASTSS 16(CX), Y2
+	VMASKMOVPS   (R8)(DX*1), Y5, Y7
 	VMULPS       Y7, Y2, Y2
 	VADDPS       Y1, Y2, Y1
-	VMASKMOVPS   Y1, Y5, (DI)(CX*1)
+	VMASKMOVPS   Y1, Y5, (R8)(DX*1)
 	VMULPS       Y3, Y6, Y2
 	VMULPS       Y1, Y4, Y1
 	VSUBPS       Y1, Y2, Y1
-	VMASKMOVPS   Y1, Y5, (DX)(CX*1)
+	VMASKMOVPS   Y1, Y5, (BX)(DX*1)
 	VSUBPS       Y1, Y1, Y1
 	VORPS        Y1, Y0, Y0
 
@@ -22403,100 +22748,112 @@ done:
 // func adamAVX2(out []float32, w []float32, grad []float32, m []float32, v []float32, c *float32) bool
 // Requires: AVX
 TEXT ·adamAVX2(SB), NOSPLIT, $0-129
-	MOVQ         c+120(FP), AX
+	MOVQ         c+120(FP), CX
 	VXORPS       Y0, Y0, Y0
-	XORQ         CX, CX
-	MOVQ         out_base+0(FP), DX
-	MOVQ         w_base+24(FP), BX
-	MOVQ         grad_base+48(FP), SI
-	MOVQ         m_base+72(FP), DI
-	MOVQ         v_base+96(FP), R8
-	VBROADCASTSS (AX), Y1
-	VBROADCASTSS 4(AX), Y2
-	VBROADCASTSS 8(AX), Y3
-	VBROADCASTSS 12(AX), Y4
-	MOVQ         out_len+8(FP), R9
-	CMPQ         R9, $0x08
+	XORQ         DX, DX
+	MOVQ         out_base+0(FP), BX
+	MOVQ         w_base+24(FP), SI
+	MOVQ         grad_base+48(FP), DI
+	MOVQ         m_base+72(FP), R8
+	MOVQ         v_base+96(FP), R9
+	VBROADCASTSS (CX), Y1
+	VBROADCASTSS 4(CX), Y2
+	VBROADCASTSS 8(CX), Y3
+	VBROADCASTSS 12(CX), Y4
+	MOVQ         out_len+8(FP), R10
+	CMPQ         R10, $0x08
 	JL           tail
 
 loop:
-	VMOVUPS      (BX)(CX*1), Y5
-	VMOVUPS      (SI)(CX*1), Y6
+	LEAQ 1024(BX)(DX*1), AX
+
+	// PREFETCHW (AX)
+	BYTE         $0x0f
+	BYTE         $0x0d
+	BYTE         $0x08
+	VMOVUPS      (SI)(DX*1), Y5
+	VMOVUPS      (DI)(DX*1), Y6
 	VMULPS       Y1, Y6, Y6
 	VMULPS       Y5, Y2, Y7
 	VADDPS       Y7, Y6, Y6
-	VBROADCASTSS 16(AX), Y7
-	VMOVUPS      (DI)(CX*1), Y8
+	VBROADCASTSS 16(CX), Y7
+	VMOVUPS      (R8)(DX*1), Y8
 	VMULPS       Y8, Y7, Y7
-	VBROADCASTSS 20(AX), Y8
+	VBROADCASTSS 20(CX), Y8
 	VMULPS       Y6, Y8, Y8
 	VADDPS       Y8, Y7, Y7
-	VBROADCASTSS 24(AX), Y8
-	VMOVUPS      (R8)(CX*1), Y9
+	VBROADCASTSS 24(CX), Y8
+	VMOVUPS      (R9)(DX*1), Y9
 	VMULPS       Y9, Y8, Y8
-	VBROADCASTSS 28(AX), Y9
+	VBROADCASTSS 28(CX), Y9
 	VMULPS       Y6, Y6, Y6
 	VMULPS       Y6, Y9, Y6
 	VADDPS       Y6, Y8, Y6
-	VMOVUPS      Y7, (DI)(CX*1)
-	VMOVUPS      Y6, (R8)(CX*1)
+	VMOVUPS      Y7, (R8)(DX*1)
+	VMOVUPS      Y6, (R9)(DX*1)
 	VSUBPS       Y6, Y6, Y8
 	VORPS        Y8, Y0, Y0
 	VSQRTPS      Y6, Y6
-	VBROADCASTSS 32(AX), Y8
+	VBROADCASTSS 32(CX), Y8
 	VMULPS       Y8, Y6, Y6
-	VBROADCASTSS 36(AX), Y8
+	VBROADCASTSS 36(CX), Y8
 	VADDPS       Y8, Y6, Y6
 	VDIVPS       Y6, Y7, Y6
 	VMULPS       Y3, Y5, Y5
 	VMULPS       Y6, Y4, Y6
 	VSUBPS       Y6, Y5, Y5
-	VMOVUPS      Y5, (DX)(CX*1)
+	VMOVUPS      Y5, (BX)(DX*1)
 	VSUBPS       Y5, Y5, Y5
 	VORPS        Y5, Y0, Y0
-	ADDQ         $0x20, CX
-	SUBQ         $0x08, R9
-	CMPQ         R9, $0x08
+	ADDQ         $0x20, DX
+	SUBQ         $0x08, R10
+	CMPQ         R10, $0x08
 	JGE          loop
 
 tail:
-	TESTQ        R9, R9
-	JZ           done
-	LEAQ         masks<>+0(SB), R10
-	NEGQ         R9
-	VMOVUPS      32(R10)(R9*4), Y5
-	VMASKMOVPS   (BX)(CX*1), Y5, Y6
-	VMASKMOVPS   (SI)(CX*1), Y5, Y7
+	TESTQ   R10, R10
+	JZ      done
+	LEAQ    masks<>+0(SB), AX
+	NEGQ    R10
+	VMOVUPS 32(AX)(R10*4), Y5
+	LEAQ    1024(BX)(DX*1), AX
+
+	// PREFETCHW (AX)
+	BYTE         $0x0f
+	BYTE         $0x0d
+	BYTE         $0x08
+	VMASKMOVPS   (SI)(DX*1), Y5, Y6
+	VMASKMOVPS   (DI)(DX*1), Y5, Y7
 	VMULPS       Y1, Y7, Y1
 	VMULPS       Y6, Y2, Y2
 	VADDPS       Y2, Y1, Y1
-	VBROADCASTSS 16(AX), Y2
-	VMASKMOVPS   (DI)(CX*1), Y5, Y7
+	VBROADCASTSS 16(CX), Y2
+	VMASKMOVPS   (R8)(DX*1), Y5, Y7
 	VMULPS       Y7, Y2, Y2
-	VBROADCASTSS 20(AX), Y7
+	VBROADCASTSS 20(CX), Y7
 	VMULPS       Y1, Y7, Y7
 	VADDPS       Y7, Y2, Y2
-	VBROADCASTSS 24(AX), Y7
-	VMASKMOVPS   (R8)(CX*1), Y5, Y8
+	VBROADCASTSS 24(CX), Y7
+	VMASKMOVPS   (R9)(DX*1), Y5, Y8
 	VMULPS       Y8, Y7, Y7
-	VBROADCASTSS 28(AX), Y8
+	VBROADCASTSS 28(CX), Y8
 	VMULPS       Y1, Y1, Y1
 	VMULPS       Y1, Y8, Y1
 	VADDPS       Y1, Y7, Y1
-	VMASKMOVPS   Y2, Y5, (DI)(CX*1)
-	VMASKMOVPS   Y1, Y5, (R8)(CX*1)
+	VMASKMOVPS   Y2, Y5, (R8)(DX*1)
+	VMASKMOVPS   Y1, Y5, (R9)(DX*1)
 	VSUBPS       Y1, Y1, Y7
 	VORPS        Y7, Y0, Y0
 	VSQRTPS      Y1, Y1
-	VBROADCASTSS 32(AX), Y7
+	VBROADCASTSS 32(CX), Y7
 	VMULPS       Y7, Y1, Y1
-	VBROADCASTSS 36(AX), Y7
+	VBROADCASTSS 36(CX), Y7
 	VADDPS       Y7, Y1, Y1
 	VDIVPS       Y1, Y2, Y1
 	VMULPS       Y3, Y6, Y2
 	VMULPS       Y1, Y4, Y1
 	VSUBPS       Y1, Y2, Y1
-	VMASKMOVPS   Y1, Y5, (DX)(CX*1)
+	VMASKMOVPS   Y1, Y5, (BX)(DX*1)
 	VSUBPS       Y1, Y1, Y1
 	VORPS        Y1, Y0, Y0
 
@@ -22510,73 +22867,85 @@ done:
 // func adagradAVX2(out []float32, w []float32, grad []float32, m []float32, v []float32, c *float32) bool
 // Requires: AVX
 TEXT ·adagradAVX2(SB), NOSPLIT, $0-129
-	MOVQ         c+120(FP), AX
+	MOVQ         c+120(FP), CX
 	VXORPS       Y0, Y0, Y0
-	XORQ         CX, CX
-	MOVQ         out_base+0(FP), DX
-	MOVQ         w_base+24(FP), BX
-	MOVQ         grad_base+48(FP), SI
-	MOVQ         m_base+72(FP), DI
-	VBROADCASTSS (AX), Y1
-	VBROADCASTSS 4(AX), Y2
-	VBROADCASTSS 8(AX), Y3
-	VBROADCASTSS 12(AX), Y4
-	MOVQ         out_len+8(FP), R8
-	CMPQ         R8, $0x08
+	XORQ         DX, DX
+	MOVQ         out_base+0(FP), BX
+	MOVQ         w_base+24(FP), SI
+	MOVQ         grad_base+48(FP), DI
+	MOVQ         m_base+72(FP), R8
+	VBROADCASTSS (CX), Y1
+	VBROADCASTSS 4(CX), Y2
+	VBROADCASTSS 8(CX), Y3
+	VBROADCASTSS 12(CX), Y4
+	MOVQ         out_len+8(FP), R9
+	CMPQ         R9, $0x08
 	JL           tail
 
 loop:
-	VMOVUPS      (BX)(CX*1), Y5
-	VMOVUPS      (SI)(CX*1), Y6
+	LEAQ 1024(BX)(DX*1), AX
+
+	// PREFETCHW (AX)
+	BYTE         $0x0f
+	BYTE         $0x0d
+	BYTE         $0x08
+	VMOVUPS      (SI)(DX*1), Y5
+	VMOVUPS      (DI)(DX*1), Y6
 	VMULPS       Y1, Y6, Y6
 	VMULPS       Y5, Y2, Y7
 	VADDPS       Y7, Y6, Y6
-	VMOVUPS      (DI)(CX*1), Y7
+	VMOVUPS      (R8)(DX*1), Y7
 	VMULPS       Y6, Y6, Y8
 	VADDPS       Y8, Y7, Y7
-	VMOVUPS      Y7, (DI)(CX*1)
+	VMOVUPS      Y7, (R8)(DX*1)
 	VSUBPS       Y7, Y7, Y8
 	VORPS        Y8, Y0, Y0
 	VSQRTPS      Y7, Y7
-	VBROADCASTSS 36(AX), Y8
+	VBROADCASTSS 36(CX), Y8
 	VADDPS       Y8, Y7, Y7
 	VDIVPS       Y7, Y6, Y6
 	VMULPS       Y3, Y5, Y5
 	VMULPS       Y6, Y4, Y6
 	VSUBPS       Y6, Y5, Y5
-	VMOVUPS      Y5, (DX)(CX*1)
+	VMOVUPS      Y5, (BX)(DX*1)
 	VSUBPS       Y5, Y5, Y5
 	VORPS        Y5, Y0, Y0
-	ADDQ         $0x20, CX
-	SUBQ         $0x08, R8
-	CMPQ         R8, $0x08
+	ADDQ         $0x20, DX
+	SUBQ         $0x08, R9
+	CMPQ         R9, $0x08
 	JGE          loop
 
 tail:
-	TESTQ        R8, R8
-	JZ           done
-	LEAQ         masks<>+0(SB), R9
-	NEGQ         R8
-	VMOVUPS      32(R9)(R8*4), Y5
-	VMASKMOVPS   (BX)(CX*1), Y5, Y6
-	VMASKMOVPS   (SI)(CX*1), Y5, Y7
+	TESTQ   R9, R9
+	JZ      done
+	LEAQ    masks<>+0(SB), AX
+	NEGQ    R9
+	VMOVUPS 32(AX)(R9*4), Y5
+	LEAQ    1024(BX)(DX*1), AX
+
+	// PREFETCHW (AX)
+	BYTE         $0x0f
+	BYTE         $0x0d
+	BYTE         $0x08
+	VMASKMOVPS   (SI)(DX*1), Y5, Y6
+	VMASKMOVPS   (DI)(DX*1), Y5, Y7
 	VMULPS       Y1, Y7, Y1
 	VMULPS       Y6, Y2, Y2
 	VADDPS       Y2, Y1, Y1
-	VMASKMOVPS   (DI)(CX*1), Y5, Y2
+	VMASKMOVPS   (R8)(DX*1), Y5, Y2
 	VMULPS       Y1, Y1, Y7
 	VADDPS       Y7, Y2, Y2
-	VMASKMOVPS   Y2, Y5, (DI)(CX*1)
+	VMASKMOVPS   Y2, Y5, (R8)(DX*1)
 	VSUBPS       Y2, Y2, Y7
 	VORPS        Y7, Y0, Y0
 	VSQRTPS      Y2, Y2
-	VBROADCASTSS 36(AX), Y7
+	VBROADCASTSS 36(CX), Y7
 	VADDPS       Y7, Y2, Y2
 	VDIVPS       Y2, Y1, Y1
 	VMULPS       Y3, Y6, Y2
 	VMULPS       Y1, Y4, Y1
 	VSUBPS       Y1, Y2, Y1
-	VMASKMOVPS   Y1, Y5, (DX)(CX*1)
+	VMASKMOVPS   Y1, Y5, (BX)(DX*1)
 	VSUBPS       Y1, Y1, Y1
 	VORPS        Y1, Y0, Y0
 
@@ -22590,81 +22959,93 @@ done:
 // func rmspropAVX2(out []float32, w []float32, grad []float32, m []float32, v []float32, c *float32) bool
 // Requires: AVX
 TEXT ·rmspropAVX2(SB), NOSPLIT, $0-129
-	MOVQ         c+120(FP), AX
+	MOVQ         c+120(FP), CX
 	VXORPS       Y0, Y0, Y0
-	XORQ         CX, CX
-	MOVQ         out_base+0(FP), DX
-	MOVQ         w_base+24(FP), BX
-	MOVQ         grad_base+48(FP), SI
-	MOVQ         m_base+72(FP), DI
-	VBROADCASTSS (AX), Y1
-	VBROADCASTSS 4(AX), Y2
-	VBROADCASTSS 8(AX), Y3
-	VBROADCASTSS 12(AX), Y4
-	MOVQ         out_len+8(FP), R8
-	CMPQ         R8, $0x08
+	XORQ         DX, DX
+	MOVQ         out_base+0(FP), BX
+	MOVQ         w_base+24(FP), SI
+	MOVQ         grad_base+48(FP), DI
+	MOVQ         m_base+72(FP), R8
+	VBROADCASTSS (CX), Y1
+	VBROADCASTSS 4(CX), Y2
+	VBROADCASTSS 8(CX), Y3
+	VBROADCASTSS 12(CX), Y4
+	MOVQ         out_len+8(FP), R9
+	CMPQ         R9, $0x08
 	JL           tail
 
 loop:
-	VMOVUPS      (BX)(CX*1), Y5
-	VMOVUPS      (SI)(CX*1), Y6
+	LEAQ 1024(BX)(DX*1), AX
+
+	// PREFETCHW (AX)
+	BYTE         $0x0f
+	BYTE         $0x0d
+	BYTE         $0x08
+	VMOVUPS      (SI)(DX*1), Y5
+	VMOVUPS      (DI)(DX*1), Y6
 	VMULPS       Y1, Y6, Y6
 	VMULPS       Y5, Y2, Y7
 	VADDPS       Y7, Y6, Y6
-	VBROADCASTSS 24(AX), Y7
-	VMOVUPS      (DI)(CX*1), Y8
+	VBROADCASTSS 24(CX), Y7
+	VMOVUPS      (R8)(DX*1), Y8
 	VMULPS       Y8, Y7, Y7
-	VBROADCASTSS 28(AX), Y8
+	VBROADCASTSS 28(CX), Y8
 	VMULPS       Y6, Y6, Y9
 	VMULPS       Y9, Y8, Y8
 	VADDPS       Y8, Y7, Y7
-	VMOVUPS      Y7, (DI)(CX*1)
+	VMOVUPS      Y7, (R8)(DX*1)
 	VSUBPS       Y7, Y7, Y8
 	VORPS        Y8, Y0, Y0
 	VSQRTPS      Y7, Y7
-	VBROADCASTSS 36(AX), Y8
+	VBROADCASTSS 36(CX), Y8
 	VADDPS       Y8, Y7, Y7
 	VDIVPS       Y7, Y6, Y6
 	VMULPS       Y3, Y5, Y5
 	VMULPS       Y6, Y4, Y6
 	VSUBPS       Y6, Y5, Y5
-	VMOVUPS      Y5, (DX)(CX*1)
+	VMOVUPS      Y5, (BX)(DX*1)
 	VSUBPS       Y5, Y5, Y5
 	VORPS        Y5, Y0, Y0
-	ADDQ         $0x20, CX
-	SUBQ         $0x08, R8
-	CMPQ         R8, $0x08
+	ADDQ         $0x20, DX
+	SUBQ         $0x08, R9
+	CMPQ         R9, $0x08
 	JGE          loop
 
 tail:
-	TESTQ        R8, R8
-	JZ           done
-	LEAQ         masks<>+0(SB), R9
-	NEGQ         R8
-	VMOVUPS      32(R9)(R8*4), Y5
-	VMASKMOVPS   (BX)(CX*1), Y5, Y6
-	VMASKMOVPS   (SI)(CX*1), Y5, Y7
+	TESTQ   R9, R9
+	JZ      done
+	LEAQ    masks<>+0(SB), AX
+	NEGQ    R9
+	VMOVUPS 32(AX)(R9*4), Y5
+	LEAQ    1024(BX)(DX*1), AX
+
+	// PREFETCHW (AX)
+	BYTE         $0x0f
+	BYTE         $0x0d
+	BYTE         $0x08
+	VMASKMOVPS   (SI)(DX*1), Y5, Y6
+	VMASKMOVPS   (DI)(DX*1), Y5, Y7
 	VMULPS       Y1, Y7, Y1
 	VMULPS       Y6, Y2, Y2
 	VADDPS       Y2, Y1, Y1
-	VBROADCASTSS 24(AX), Y2
-	VMASKMOVPS   (DI)(CX*1), Y5, Y7
+	VBROADCASTSS 24(CX), Y2
+	VMASKMOVPS   (R8)(DX*1), Y5, Y7
 	VMULPS       Y7, Y2, Y2
-	VBROADCASTSS 28(AX), Y7
+	VBROADCASTSS 28(CX), Y7
 	VMULPS       Y1, Y1, Y8
 	VMULPS       Y8, Y7, Y7
 	VADDPS       Y7, Y2, Y2
-	VMASKMOVPS   Y2, Y5, (DI)(CX*1)
+	VMASKMOVPS   Y2, Y5, (R8)(DX*1)
 	VSUBPS       Y2, Y2, Y7
 	VORPS        Y7, Y0, Y0
 	VSQRTPS      Y2, Y2
-	VBROADCASTSS 36(AX), Y7
+	VBROADCASTSS 36(CX), Y7
 	VADDPS       Y7, Y2, Y2
 	VDIVPS       Y2, Y1, Y1
 	VMULPS       Y3, Y6, Y2
 	VMULPS       Y1, Y4, Y1
 	VSUBPS       Y1, Y2, Y1
-	VMASKMOVPS   Y1, Y5, (DX)(CX*1)
+	VMASKMOVPS   Y1, Y5, (BX)(DX*1)
 	VSUBPS       Y1, Y1, Y1
 	VORPS        Y1, Y0, Y0
 

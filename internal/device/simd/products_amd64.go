@@ -7,7 +7,7 @@ type (
 	indirectKernel func(c, a, b *float32, starts *int32, runs, depth, strideC, rowA int, adds bool)
 
 	sparseKernel func(c, values *float32, indexes *uint8, ends *int32, b, bias *float32,
-		rows, cols, strideC int, resume, relu bool)
+		rows, cols, strideC int, resume, relu bool, ahead *float32, aheadStride, aheadRows int)
 
 	compressKernel func(values *float32, indexes *uint8, ends *int32, x *float32,
 		strideX, rows, cols int, table *uint64)
@@ -66,20 +66,20 @@ func (c *Block) bias() *float32 {
 	return &c.Bias[:c.Cols][0]
 }
 
-func multiplySparseAVX2(c *Block, a *SparseRows, b []float32) {
-	c.multiplySparse(sparseAVX2[(c.Cols+7)/8], 8, a, b)
+func multiplySparseAVX2(c *Block, a *SparseRows, b []float32, ahead Ahead) {
+	c.multiplySparse(sparseAVX2[(c.Cols+7)/8], 8, a, b, ahead)
 }
 
-func multiplySparseAVX512(c *Block, a *SparseRows, b []float32) {
-	c.multiplySparse(sparseAVX512[(c.Cols+15)/16], 16, a, b)
+func multiplySparseAVX512(c *Block, a *SparseRows, b []float32, ahead Ahead) {
+	c.multiplySparse(sparseAVX512[(c.Cols+15)/16], 16, a, b, ahead)
 }
 
-func (c *Block) multiplySparse(kernel sparseKernel, lanes int, a *SparseRows, b []float32) {
+func (c *Block) multiplySparse(kernel sparseKernel, lanes int, a *SparseRows, b []float32, ahead Ahead) {
 	_ = c.C[(c.Rows-1)*c.StrideC+c.Cols-1]
 	_ = a.Ends[c.Rows-1]
 	_ = b[a.Depth*((c.Cols-1)|(lanes-1)+1)-1]
 	kernel(&c.C[0], &a.Values[0], &a.Indexes[0], &a.Ends[0], &b[0], c.bias(),
-		c.Rows, c.Cols, c.StrideC, c.Resume, c.ReLU)
+		c.Rows, c.Cols, c.StrideC, c.Resume, c.ReLU, ahead.First, ahead.Stride, ahead.Rows)
 }
 
 // setBits holds, a byte each, the positions of the bits that are set in its index.

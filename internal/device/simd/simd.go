@@ -72,6 +72,13 @@ type SparseRows struct {
 	Depth   int // the number of columns
 }
 
+// Ahead is a matrix that a loop brings into the cache while it computes. For each row of its own
+// result it fetches that many Rows, which may be none, of about its own width.
+type Ahead struct {
+	First        *float32
+	Stride, Rows int
+}
+
 // A MapFunc sets out[i] = f(a[i], b[i]). An input of length 1 is broadcast, and
 // a unary function ignores b. out may be the same slice as an input.
 type MapFunc func(out, a, b []float32)
@@ -100,7 +107,7 @@ type Set struct {
 	Compress func(into *SparseRows, x []float32, stride, rows, cols int)
 	// MultiplySparse computes c[Rows,Cols] = a[Rows,Depth] x b[Depth,Cols], with the bits of Multiply
 	// if b is finite. Each row of b is whole vectors, of which the last holds the last Lanes columns.
-	MultiplySparse func(c *Block, a *SparseRows, b []float32)
+	MultiplySparse func(c *Block, a *SparseRows, b []float32, ahead Ahead)
 	// MultiplyIndirect, which may be nil, computes an IndirectTile.
 	MultiplyIndirect func(*IndirectTile)
 	// Peak, which may be nil, does that many multiply-adds as fast as the processor can.

@@ -73,6 +73,14 @@ func addPairProducts(b, a, sum reg.VecPhysical) {
 	emitEVEX("VDPBF16PS", prefixF3, 0x52, b, a, sum, b, a, sum)
 }
 
+// prefetchForWriting fetches a cache line, and takes it from any other core that has a copy.
+func prefetchForWriting(line Mem) {
+	const escape, opcode, forWriting = 0x0f, 0x0d, 1
+	address := reg.RAX
+	LEAQ(line, address)
+	emitBytes("PREFETCHW (AX)", []byte{escape, opcode, modRM(0, forWriting, number(address))}, []Op{address}, nil)
+}
+
 // A tileRegister is one of AMX's eight registers, each of 16 rows of 64 bytes.
 type tileRegister byte
 

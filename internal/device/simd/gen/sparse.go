@@ -84,13 +84,28 @@ func sparseProducts() {
 	}
 }
 
+// prefetchAhead emits what simd.Ahead describes for one row of c. Each row that it fetches has that many bytes.
+func prefetchAhead(ahead scalar, bytes int) {
+	rows := param("aheadRows")
+	TESTQ(rows, rows)
+	JZ(LabelRef("prefetched"))
+	Label("prefetch")
+	for line := 0; line < bytes; line += 64 {
+		PREFETCHT1(Mem{Base: ahead, Disp: line})
+	}
+	ADDQ(paramInBytes("aheadStride"), ahead)
+	DECQ(rows)
+	JNZ(LabelRef("prefetch"))
+	Label("prefetched")
+}
+
 // sparseProduct emits c[rows,cols] = a[rows,depth] x b[depth,cols], where a is a simd.SparseRows
 // and cols takes that many vectors. The last vector of c ends at its last column, overlapping
 // the one before it.
 func sparseProduct(w width, vectors int) {
 	function(fmt.Sprint("sparse", vectors, w.String()),
 		"func(c, values *float32, indexes *uint8, ends *int32, b, bias *float32, "+
-			"rows, cols, strideC int, resume, relu bool)")
+			"rows, cols, strideC int, resume, relu bool, ahead *float32, aheadStride, aheadRows int)")
 	c := param("c")
 	values, indexes, ends := param("values"), param("indexes"), param("ends")
 	b := param("b")
@@ -105,12 +120,14 @@ func sparseProduct(w width, vectors int) {
 		return Mem{Base: row, Disp: w.bytes() * j}
 	}
 	XORQ(next, next)
+	ahead := param("ahead")
 	Label("row")
-	ahead := GP64()
-	LEAQ(Mem{Base: c, Index: strideC, Scale: 2}, ahead)
+	below := GP64()
+	LEAQ(Mem{Base: c, Index: strideC, Scale: 2}, below)
 	for line := 0; line < vectors*w.bytes(); line += 64 {
-		PREFETCHT0(Mem{Base: ahead, Disp: line})
+		PREFETCHT0(Mem{Base: below, Disp: line})
 	}
+	prefetchAhead(ahead, vectors*w.bytes())
 	sums := make([]vector, vectors)
 	for j := range sums {
 		sums[j] = w.zero()

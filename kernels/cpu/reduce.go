@@ -3,6 +3,7 @@ package cpu
 import (
 	"slices"
 
+	"github.com/trainer/trainer/internal/device/simd"
 	"github.com/trainer/trainer/internal/plan"
 )
 
@@ -32,36 +33,45 @@ func (p *program) reduceRows(o plan.Reduce) kernel {
 	})
 }
 
-// sumColumns is reduceColumns for sums, with the same bits. It multiplies a row of ones by X, which
-// keeps the sums in registers.
+// sumColumns is reduceColumns for sums, with the same bits.
 func (p *program) sumColumns(o plan.Reduce) kernel {
 	out, x := o.Out.In(p.arena), o.X.In(p.arena)
 	multiply := p.set.Map(plan.Mul)
 	scale := []float32{o.Scale}
-	ones := matrix{values: []float32{1}}
 	// A product reads whole vectors. So the last piece takes the columns that are left over, and its
 	// last vector overlaps the one before it.
 	lanes := p.set.Lanes
-	pieces := max(1, o.Inner/stripCols)
-	return p.split(o.Outer*pieces, o.N*stripCols/8, func(s *scratch, from, to int) {
+	strips := max(1, o.Inner/stripCols)
+	pieces := min(strips, ceilDiv(len(p.scratch), o.Outer))
+	return p.split(o.Outer*pieces, o.N*o.Inner/pieces/8, func(s *scratch, from, to int) {
 		for item := from; item < to; item++ {
 			i, piece := item/pieces, item%pieces
 			totals, rows := out[i*o.Inner:], x[i*o.N*o.Inner:]
-			sum := func(left, cols int) {
-				copy(totals[left:][:cols], rows[left:])
-				s.multiply(p.set, rowMajor(totals[left:], cols), ones, rowMajor(rows[o.Inner+left:], o.Inner), 1, cols, o.N-1, true)
-			}
-			left, right := piece*stripCols, (piece+1)*stripCols
+			left, right := partOf(strips*stripCols, stripCols, piece, pieces)
 			if piece == pieces-1 {
 				right = o.Inner
 			}
-			sum(left, (right-left)/lanes*lanes)
-			if right%lanes != 0 {
-				sum(right-lanes, lanes)
+			whole := (right - left) / lanes * lanes
+			s.sumRows(p.set, totals[left:][:whole], rowMajor(rows[left:], o.Inner), o.N)
+			if left+whole < right {
+				s.sumRows(p.set, totals[right-lanes:right], rowMajor(rows[right-lanes:], o.Inner), o.N)
 			}
 			multiply(totals[left:right], totals[left:right], scale)
 		}
 	})
+}
+
+// ones is a row of any length.
+var ones = matrix{values: []float32{1}}
+
+// sumRows multiplies a row of ones by x, which keeps the sums in registers. It takes only as many
+// rows at a time as a processor prefetches by itself.
+func (s *scratch) sumRows(set *simd.Set, totals []float32, x matrix, rows int) {
+	const band = 16
+	copy(totals, x.values)
+	for top := 1; top < rows; top += band {
+		s.multiply(set, rowMajor(totals, 0), ones, x.from(top), 1, len(totals), min(band, rows-top), true)
+	}
 }
 
 // reduceColumns folds X[Outer,N,Inner] into Out[Outer,Inner], some columns at a time.

@@ -51,16 +51,15 @@ func (p *program) sparseOrDense(g product, x operands, dense kernel) kernel {
 	minDepth := min(g.k, simd.MaxSparseDepth, panelValues/roundUp(panelStart(1), panelAlign))
 	s.reserve(p, minDepth)
 
-	compress := p.split(s.bands, bandRows*g.k/2, func(t *scratch, from, to int) {
-		for band := from; band < to; band++ {
-			s.compress(t, band)
-		}
-	})
+	compress := p.split(s.bands, bandRows*g.k/2, s.compress)
 	threads := p.threadsFor(g.cost() / 4)
 	var rowParts int // set on each run, since the usable threads can change
 	task := func(thread, index int) {
 		i, j := index/panels, index%panels
 		from, to := s.bands*i/rowParts, s.bands*(i+1)/rowParts
+		if panels == 1 { // No other task needs these bands.
+			s.compress(&p.scratch[thread], from, to)
+		}
 		s.multiplyPanel(&p.scratch[thread], from, to, panelStart(j), panelStart(j+1))
 	}
 	return func() {
@@ -74,7 +73,9 @@ func (p *program) sparseOrDense(g product, x operands, dense kernel) kernel {
 		blocks = max(blocks, ceilDiv(g.k, simd.MaxSparseDepth))
 		s.depth = roundUp(ceilDiv(g.k, blocks), 16)
 		s.blocks = ceilDiv(g.k, s.depth)
-		compress()
+		if panels > 1 {
+			compress()
+		}
 		rowParts = min(s.bands, evenRowParts(min(threads, p.pool.usable), panels))
 		p.pool.run(threads, rowParts*panels, task)
 	}
@@ -100,8 +101,14 @@ func (s *sparseProduct) reserve(p *program, minDepth int) {
 	p.reservePackedB(simd.MaxSparseDepth * s.set.SparseCols)
 }
 
-// compress fills the pieces of a band. They lie end to end, with gaps where zeros were.
-func (s *sparseProduct) compress(t *scratch, band int) {
+func (s *sparseProduct) compress(t *scratch, from, to int) {
+	for band := from; band < to; band++ {
+		s.compressBand(t, band)
+	}
+}
+
+// compressBand fills the pieces of a band. They lie end to end, with gaps where zeros were.
+func (s *sparseProduct) compressBand(t *scratch, band int) {
 	top := band * bandRows
 	rows := min(bandRows, s.m-top)
 	for block := range s.blocks {

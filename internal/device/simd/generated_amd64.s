@@ -18494,26 +18494,32 @@ block:
 // func pixelsAVX2(dst []float32, src []uint8, next *uint8)
 // Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·pixelsAVX2(SB), NOSPLIT, $0-56
-	MOVQ    dst_base+0(FP), AX
-	MOVQ    src_base+24(FP), CX
-	MOVQ    dst_len+8(FP), DX
-	MOVQ    next+48(FP), BX
+	MOVQ    dst_base+0(FP), CX
+	MOVQ    src_base+24(FP), DX
+	MOVQ    dst_len+8(FP), BX
+	MOVQ    next+48(FP), SI
 	VMOVUPS splat3b808081<>+0(SB), Y0
 	VMOVUPS splataf7efeff<>+0(SB), Y1
 
 loop:
-	SUBQ        $0x08, DX
+	SUBQ        $0x08, BX
 	JL          done
-	VPMOVZXBD   (CX), Y2
+	VPMOVZXBD   (DX), Y2
 	VCVTDQ2PS   Y2, Y2
 	VMULPS      Y1, Y2, Y3
 	VFMADD231PS Y2, Y0, Y3
-	VMOVUPS     Y3, (AX)
-	PREFETCHT0  (BX)
-	ADDQ        $0x08, BX
-	ADDQ        $0x08, CX
-	ADDQ        $0x20, AX
-	JMP         loop
+	VMOVUPS     Y3, (CX)
+	PREFETCHT0  (SI)
+	LEAQ        1024(CX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ $0x08, SI
+	ADDQ $0x08, DX
+	ADDQ $0x20, CX
+	JMP  loop
 
 done:
 	VZEROUPPER

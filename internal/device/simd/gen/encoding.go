@@ -9,7 +9,7 @@ import (
 	"github.com/mmcloughlin/avo/reg"
 )
 
-// Go's assembler does not know the instructions for bf16, so this file writes them as bytes. The
+// Go's assembler does not know the instructions for bf16, nor PREFETCHW, so this file writes them as bytes. The
 // encodings are those of Intel's manual. Their registers must be named, and not left to avo.
 
 // These are the values of the field pp, which stands for a prefix.
@@ -20,7 +20,7 @@ const (
 	prefixF2
 )
 
-// opcodeMap is 0F38, in which all these instructions lie.
+// opcodeMap is 0F38, in which all the instructions for bf16 lie.
 const opcodeMap = 2
 
 // emitBytes emits an instruction, and tells avo which registers it reads and writes.
@@ -73,11 +73,13 @@ func addPairProducts(b, a, sum reg.VecPhysical) {
 	emitEVEX("VDPBF16PS", prefixF3, 0x52, b, a, sum, b, a, sum)
 }
 
-// prefetchForWriting fetches a cache line, and takes it from any other core that has a copy.
-func prefetchForWriting(line Mem) {
+// prefetchForWriting fetches a cache line that a loop, which now writes at that place, will reach soon.
+// Any other core that has read the line must give up its copy, which takes long.
+func prefetchForWriting(now Mem) {
+	const lead = 1024 // bytes
 	const escape, opcode, forWriting = 0x0f, 0x0d, 1
 	address := reg.RAX
-	LEAQ(line, address)
+	LEAQ(now.Offset(lead), address)
 	emitBytes("PREFETCHW (AX)", []byte{escape, opcode, modRM(0, forWriting, number(address))}, []Op{address}, nil)
 }
 

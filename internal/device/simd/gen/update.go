@@ -64,8 +64,7 @@ func update(name string, moments int) {
 			VSQRTPS(squares, squares)
 			return div(g, add(squares, field(epsilon)))
 		}
-		// Other cores have read the weights, and must give up their copies.
-		prefetchForWriting(at["out"].Offset(1024))
+		prefetchForWriting(at["out"])
 		w := get("w")
 		d := add(mul(get("grad"), field(scale)), mul(field(l2), w))
 		switch name {

@@ -1,15 +1,13 @@
-"""Measure the click model: 26 columns of ids, a table of rows of 16, batches of 1024, and Adagrad.
+"""Measure how the click model scales, from a table of 200,000 rows to one of 20 million, on two ps nodes.
 
-data   writes made-up clicks to the folder, for the other two commands
-speed  compares one process, and one worker with a ps, with PyTorch
-scale  compares a table of 200,000 rows with one of 20 million, on two ps nodes
+data   writes made-up clicks to the folder
+scale  trains on them, and prints JSON
 
-Run it with a Python that has PyTorch, on a machine that is otherwise idle. It prints JSON.
+It needs NumPy, and a machine that is otherwise idle. scripts/benchmark.py compares the same model with PyTorch.
 """
 import argparse
 import json
 import os
-import socket
 import statistics
 import subprocess
 import sys
@@ -18,40 +16,22 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-import numpy as np
+from benchmarks import clicks
+from benchmarks.processes import free_addresses
 
-EXAMPLES, COLUMNS, IDS_IN_COLUMN = 500_000, 26, 400_000
-ROWS = COLUMNS * IDS_IN_COLUMN
+EXAMPLES = 500_000
 STEPS = 460  # This is just under one pass over the training data.
-PEER = Path(__file__).parent / "peers" / "torch_clicks.py"
+SERVERS = 2
 
 
-def write_data(folder: Path) -> None:
-    """An id's chance is about one over its rank, and each id has a hidden effect on the odds of a click."""
-    random = np.random.default_rng(1)
-    ranks = (IDS_IN_COLUMN ** random.random((EXAMPLES, COLUMNS))).astype(np.int64) - 1
-    ids = random.permutation(ROWS)[ranks + IDS_IN_COLUMN * np.arange(COLUMNS)]
-    log_odds = random.normal(0, 0.3, ROWS)[ids].sum(1) - 1
-    clicks = random.logistic(size=EXAMPLES) < log_odds
-    folder.mkdir(parents=True, exist_ok=True)
-    np.savez(folder / "clicks.npz", ids=ids.astype(np.int32), clicks=clicks, rows=np.array(ROWS))
-    header = ",".join([*(f"c{i}" for i in range(COLUMNS)), "click"])
-    np.savetxt(folder / "clicks.csv", np.column_stack([ids, clicks]), "%d", ",", header=header, comments="")
-
-
-def free_address() -> str:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return f"127.0.0.1:{listener.getsockname()[1]}"
-
-
-def train(arguments: argparse.Namespace, rows: int, servers: int, *flags: str) -> dict[str, Any]:
+def train(arguments: argparse.Namespace, rows: int, *flags: str) -> dict[str, Any]:
     """Run the job, and return its report with the peak memory of the process that trained."""
     job = [
         "--cuda", "-1", "--train", arguments.folder / "clicks.csv", "--label-column", "click", "--hash-buckets", rows,
         "--embedding-size", 16, "--hidden", 64, "--optimizer", "adagrad", "--learning-rate", 0.02,
         "--batch-size", 1024, "--steps", STEPS, "--validation-size", 20_000, *flags,
     ]
-    hosts = ["--ps-hosts", ",".join(free_address() for _ in range(servers))]
+    hosts = ["--ps-hosts", ",".join(free_addresses(SERVERS))]
     with ExitStack() as cleanup:
         log = cleanup.enter_context(tempfile.TemporaryFile("w+"))
         report = Path(cleanup.enter_context(tempfile.TemporaryDirectory()), "report.json")
@@ -62,33 +42,20 @@ def train(arguments: argparse.Namespace, rows: int, servers: int, *flags: str) -
             cleanup.callback(process.kill)
             return process
 
-        for index in range(servers):
+        for index in range(SERVERS):
             start(*hosts, "--job", "ps", "--index", index)
-        role = [*hosts, "--job", "worker"] if servers else []
-        _, status, usage = os.wait4(start(*role, *job, "--report", report).pid, 0)
+        _, status, usage = os.wait4(start(*hosts, "--job", "worker", *job, "--report", report).pid, 0)
         if status != 0:
             log.seek(0)
             sys.exit(f"the job failed:\n{log.read()}")
         return json.loads(report.read_text()) | {"peak_mib": usage.ru_maxrss / 1024}
 
 
-def speed_round(arguments: argparse.Namespace) -> dict[str, float]:
-    command = [sys.executable, "-B", PEER, arguments.folder / "clicks.npz", "--steps", str(STEPS)]
-    peer = json.loads(subprocess.check_output(command).splitlines()[-1])
-    figures = {"pytorch examples/s": peer["examples_per_s"], "pytorch log loss": peer["test_log_loss"]}
-    for name, servers in ("one process", 0), ("through a ps", 1):
-        report = train(arguments, ROWS, servers)
-        figures[f"{name} examples/s"] = report["examples_per_second"]
-        figures[f"{name} log loss"] = report["validation_loss"]
-        figures[f"{name} times as fast"] = report["examples_per_second"] / peer["examples_per_s"]
-    return figures
-
-
 def scale_round(arguments: argparse.Namespace) -> dict[str, float]:
     with tempfile.TemporaryDirectory(dir=arguments.folder) as folder:
         save = ["--save", str(Path(folder, "model.safetensors"))]
-        small = train(arguments, 200_000, 2, *save)
-        large = train(arguments, 20_000_000, 2, *save)
+        small = train(arguments, 200_000, *save)
+        large = train(arguments, 20_000_000, *save)
     return {
         "small chief MiB": small["peak_mib"],
         "large chief MiB": large["peak_mib"],
@@ -101,16 +68,16 @@ def scale_round(arguments: argparse.Namespace) -> dict[str, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("command", choices=["data", "speed", "scale"])
+    parser.add_argument("command", choices=["data", "scale"])
     parser.add_argument("folder", type=Path)
     parser.add_argument("--trainer", default="trainer", help="the program")
     parser.add_argument("--rounds", type=int, default=5)
     arguments = parser.parse_args()
     if arguments.command == "data":
-        write_data(arguments.folder)
+        arguments.folder.mkdir(parents=True, exist_ok=True)
+        clicks.write_csv(arguments.folder / "clicks.csv", *clicks.make(EXAMPLES))
         return
-    measure = speed_round if arguments.command == "speed" else scale_round
-    rounds = [measure(arguments) for _ in range(arguments.rounds)]
+    rounds = [scale_round(arguments) for _ in range(arguments.rounds)]
     for name in rounds[0]:
         values = [round(figures[name], 3) for figures in rounds]
         print(json.dumps({"figure": name, "median": statistics.median(values), "range": [min(values), max(values)]}))

@@ -13,8 +13,8 @@ import numpy as np
 import onnxruntime
 import torch
 import torch_gpt
-import torch_peer
 import torch_resnet
+import torch_small
 from safetensors.torch import load_file
 
 TOLERANCE = 1e-4
@@ -39,7 +39,7 @@ def with_pytorch(name: str, weights: golden_layers.Tensors, inputs: golden_layer
         return resnet.eval()(x).detach()
     if name in golden_layers.CASES:
         return golden_layers.CASES[name][0](weights, x)
-    model = torch_peer.make_lenet5() if name == "lenet5" else torch_peer.make_model([784, 100, 10])
+    model = torch_small.make_lenet5() if name == "lenet5" else torch_small.make_mlp([784, 100, 10])
     holder = torch.nn.ModuleDict({"layers": torch.nn.ModuleList(m for m in model if hasattr(m, "weight"))})
     holder.load_state_dict(weights)
     return model(x.flatten(1)).detach()

@@ -9,7 +9,7 @@ import torch
 import torch.distributed as dist
 from torch import nn
 from torch.distributed.algorithms.model_averaging.averagers import PeriodicModelAverager
-from torch_peer import make_model
+from torch_small import make_mlp
 
 BATCH = 256
 
@@ -39,7 +39,7 @@ def main() -> None:
     steps = math.ceil(args.epochs * len(train[0]) / BATCH / args.ranks)
 
     dist.init_process_group("gloo", f"tcp://{args.first_rank}", rank=args.rank, world_size=args.ranks)
-    model = make_model([784, 1024, 1024, 10])
+    model = make_mlp([784, 1024, 1024, 10])
     if args.local_steps:
         net = model
         # The first average then comes after a whole period, and not after one batch.

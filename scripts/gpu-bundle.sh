@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
-# Builds an archive that checks the CUDA path on a GPU host with no Go and no network.
+# Builds an archive that checks and times the CUDA path on a GPU host with no Go and no network.
 # usage: scripts/gpu-bundle.sh [OUTPUT]
-# On that host: tar xf gpu-bundle.tar.gz; gpu-bundle/check.sh; python3 gpu-bundle/benchmark.py
+# On that host: tar xf gpu-bundle.tar.gz && gpu-bundle/check.sh
 set -euo pipefail
 # shellcheck source=scripts/cuda-env.sh
 . "$(dirname "$0")/cuda-env.sh"
@@ -12,9 +12,12 @@ trap 'rm -rf "$work"' EXIT
 bundle=$work/gpu-bundle
 
 cd "$root"
-scripts/build-gpu.sh "$bundle/trainer" >/dev/null
-go test -c -tags gpu -ldflags=-s -o "$bundle/" ./kernels/cuda ./engine
+mkdir -p "$bundle/peers"
+go build -tags gpu -ldflags=-s -o "$bundle/" ./cmd/trainer ./examples/gpt ./scripts/gpu-tool
+go test -c -vet=off -tags gpu -ldflags=-s -o "$bundle/" ./kernels/cuda ./engine
+"$bundle/gpu-tool" pack "$bundle" gpt engine.test cuda.test
 cp -r engine/testdata LICENSE datasets/mnist/NOTICE scripts/gpu_libraries.py "$bundle/"
+cp scripts/peers/{gpt_recipe,timing,torch_{clicks,gpt,gpu,resnet,setup,small}}.py "$bundle/peers/"
 cp scripts/gpu-check.sh "$bundle/check.sh"
 cp scripts/gpu-check-part.sh "$bundle/check-part.sh"
 cp scripts/gpu_benchmark.py "$bundle/benchmark.py"

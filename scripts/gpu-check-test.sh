@@ -17,11 +17,11 @@ cp "$scripts/gpu_libraries.py" .
 cat >cuda.test <<'END'
 #!/usr/bin/env bash
 if [ "${1:-}" = -test.list ]; then
-  printf '%s\n' TestFirst TestProductsThroughCuBLAS TestLast
+  printf '%s\n' TestFirst TestGolden TestProductsThroughCuBLAS TestLast
   exit
 fi
 name=${3//[^A-Za-z]/}
-echo "    device_test.go:1: device: a script"
+echo "    device_test.go:1: device: ${DEVICE:-a script}"
 if [ "$name" = "${HANG:-}" ]; then
   exec sleep infinity
 elif [ "$name" = "${FAIL:-}" ]; then
@@ -52,8 +52,8 @@ while [ $# -gt 0 ]; do
   shift
 done
 END
-printf '#!/bin/sh\necho "$@"\n' | tee bin/compute-sanitizer >bin/nvidia-smi
-chmod +x cuda.test engine.test trainer bin/*
+printf '#!/bin/sh\necho "$@"\n' | tee gpu-tool bin/compute-sanitizer >bin/nvidia-smi
+chmod +x gpu-tool cuda.test engine.test trainer bin/*
 mkdir -p wheels/nvidia/cublas/lib
 touch wheels/nvidia/cublas/lib/libcublas.so.12
 
@@ -85,6 +85,9 @@ has output '^passed +synccheck$'
 has logs/kernels.log '^--- PASS: TestLast'
 has logs/summary.txt '^ +failed TestFirst$'
 has logs/summary.txt '^FAILED on a script: kernels engine$'
+has logs/report.md '^ +--- FAIL: TestFirst'
+has logs/report.md '^benchmark --gpt'
+has logs/report.md '^ +FAILED on a script: kernels engine$'
 
 echo "the cuBLAS of PyTorch's wheels is found, and the sanitizer covers graphs"
 check 0 ./check.sh
@@ -110,6 +113,21 @@ echo "a part that hangs is stopped"
 check 1 HANG=TestLast PART_SECONDS=1 ./check.sh kernels doctor
 has output '^FAILED +kernels: it did not end in 1 s'
 has output '^skipped +synccheck: it was not asked for$'
+
+echo "a part that hangs takes only its share of the total"
+check 1 HANG=TestProductsThroughCuBLAS TOTAL_SECONDS=8 ./check.sh cublas cluster
+has output '^UNDONE +cublas: it did not end in 2 s'
+has output '^passed +cluster$'
+has output '^INCOMPLETE on a script; out of time: cublas;'
+
+echo "no part starts after the total, and the report is still written"
+check 1 HANG=TestTheDeviceOpens TOTAL_SECONDS=1 ./check.sh
+has logs/report.md '^ +UNDONE +engine: no time was left'
+
+echo "the engine's part has the golden tests if it runs alone, and a stand-in is called no GPU"
+check 0 "DEVICE=stand-in 0, not a GPU" ./check.sh engine
+has logs/engine.log '^--- PASS: TestGolden'
+has logs/report.md 'This is no GPU'
 
 echo "an unknown part is refused"
 check 2 ./check.sh kernel

@@ -115,8 +115,8 @@ has output '^FAILED +kernels: it did not end in 1 s'
 has output '^skipped +synccheck: it was not asked for$'
 
 echo "a part that hangs takes only its share of the total"
-check 1 HANG=TestProductsThroughCuBLAS TOTAL_SECONDS=8 ./check.sh cublas cluster
-has output '^UNDONE +cublas: it did not end in 2 s'
+check 1 HANG=TestProductsThroughCuBLAS TOTAL_SECONDS=12 ./check.sh cublas cluster
+has output '^UNDONE +cublas: it did not end in 3 s'
 has output '^passed +cluster$'
 has output '^INCOMPLETE on a script; out of time: cublas;'
 

@@ -23,35 +23,40 @@ GLOBL masks<>(SB), RODATA|NOPTR, $64
 // func tile1x1AVX512(c *float32, a *float32, b *float32, bias *float32, depth int, cols int, strideC int, rowA int, stepA int, stepB int, resume bool, relu bool)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·tile1x1AVX512(SB), NOSPLIT, $0-82
-	MOVQ       cols+40(FP), AX
-	MOVQ       strideC+48(FP), CX
-	SHLQ       $0x02, CX
-	VXORPS     Z0, Z0, Z0
-	MOVQ       c+0(FP), DX
-	PREFETCHT0 (DX)
-	ADDQ       CX, DX
-	MOVB       resume+80(FP), DL
-	TESTB      DL, DL
-	JZ         product
-	CMPQ       AX, $0x10
-	JNE        loadPartial
-	MOVQ       c+0(FP), DX
-	VMOVUPS    (DX), Z0
-	ADDQ       CX, DX
-	JMP        loadDone
+	MOVQ   cols+40(FP), CX
+	MOVQ   strideC+48(FP), DX
+	SHLQ   $0x02, DX
+	VXORPS Z0, Z0, Z0
+	MOVQ   c+0(FP), BX
+	LEAQ   (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE    $0x0f
+	BYTE    $0x0d
+	BYTE    $0x08
+	ADDQ    DX, BX
+	MOVB    resume+80(FP), AL
+	TESTB   AL, AL
+	JZ      product
+	CMPQ    CX, $0x10
+	JNE     loadPartial
+	MOVQ    c+0(FP), AX
+	VMOVUPS (AX), Z0
+	ADDQ    DX, AX
+	JMP     loadDone
 
 loadPartial:
-	LEAQ      (AX), DX
+	LEAQ      (CX), AX
 	MOVQ      $-1, BX
-	BZHIQ     DX, BX, BX
+	BZHIQ     AX, BX, BX
 	KMOVW     BX, K1
-	MOVQ      c+0(FP), DX
-	VMOVUPS.Z (DX), K1, Z0
-	ADDQ      CX, DX
+	MOVQ      c+0(FP), AX
+	VMOVUPS.Z (AX), K1, Z0
+	ADDQ      DX, AX
 
 loadDone:
 product:
-	MOVQ a+8(FP), DX
+	MOVQ a+8(FP), AX
 	MOVQ b+16(FP), BX
 	MOVQ depth+32(FP), SI
 	MOVQ rowA+56(FP), DI
@@ -61,7 +66,7 @@ product:
 	MOVQ stepB+72(FP), R9
 	SHLQ $0x02, R9
 	LEAQ (DI)(DI*2), R10
-	ADDQ DX, R10
+	ADDQ AX, R10
 	LEAQ (DI)(DI*2), DI
 	ADDQ R10, DI
 	CMPQ SI, $0x02
@@ -69,15 +74,15 @@ product:
 
 by2:
 	VMOVUPS      (BX), Z1
-	VBROADCASTSS (DX), Z2
+	VBROADCASTSS (AX), Z2
 	VFMADD231PS  Z1, Z2, Z0
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	VMOVUPS      (BX), Z1
-	VBROADCASTSS (DX), Z2
+	VBROADCASTSS (AX), Z2
 	VFMADD231PS  Z1, Z2, Z0
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT1   (DI)
@@ -92,9 +97,9 @@ after2:
 
 by1:
 	VMOVUPS      (BX), Z1
-	VBROADCASTSS (DX), Z2
+	VBROADCASTSS (AX), Z2
 	VFMADD231PS  Z1, Z2, Z0
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT1   (DI)
@@ -104,39 +109,39 @@ by1:
 	JGE          by1
 
 after1:
-	MOVQ      bias+24(FP), DX
-	TESTQ     DX, DX
+	MOVQ      bias+24(FP), AX
+	TESTQ     AX, AX
 	JZ        activate
-	LEAQ      (AX), BX
+	LEAQ      (CX), BX
 	MOVQ      $-1, SI
 	BZHIQ     BX, SI, SI
 	KMOVW     SI, K1
-	VMOVUPS.Z (DX), K1, Z1
+	VMOVUPS.Z (AX), K1, Z1
 	VADDPS    Z1, Z0, Z0
 
 activate:
-	MOVB   relu+81(FP), DL
-	TESTB  DL, DL
+	MOVB   relu+81(FP), AL
+	TESTB  AL, AL
 	JZ     output
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z0, Z1, Z0
 
 output:
-	CMPQ    AX, $0x10
+	CMPQ    CX, $0x10
 	JNE     storePartial
 	MOVQ    c+0(FP), AX
 	VMOVUPS Z0, (AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	JMP     storeDone
 
 storePartial:
-	LEAQ    (AX), AX
-	MOVQ    $-1, DX
-	BZHIQ   AX, DX, DX
-	KMOVW   DX, K1
+	LEAQ    (CX), AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVW   CX, K1
 	MOVQ    c+0(FP), AX
 	VMOVUPS Z0, K1, (AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 
 storeDone:
 	VZEROUPPER
@@ -145,35 +150,40 @@ storeDone:
 // func tile1x1AVX2(c *float32, a *float32, b *float32, bias *float32, depth int, cols int, strideC int, rowA int, stepA int, stepB int, resume bool, relu bool)
 // Requires: AVX, FMA3, MMX+
 TEXT ·tile1x1AVX2(SB), NOSPLIT, $0-82
-	MOVQ       cols+40(FP), AX
-	MOVQ       strideC+48(FP), CX
-	SHLQ       $0x02, CX
-	VXORPS     Y0, Y0, Y0
-	MOVQ       c+0(FP), DX
-	PREFETCHT0 (DX)
-	ADDQ       CX, DX
-	MOVB       resume+80(FP), DL
-	TESTB      DL, DL
-	JZ         product
-	CMPQ       AX, $0x08
-	JNE        loadPartial
-	MOVQ       c+0(FP), DX
-	VMOVUPS    (DX), Y0
-	ADDQ       CX, DX
-	JMP        loadDone
+	MOVQ   cols+40(FP), CX
+	MOVQ   strideC+48(FP), DX
+	SHLQ   $0x02, DX
+	VXORPS Y0, Y0, Y0
+	MOVQ   c+0(FP), BX
+	LEAQ   (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE    $0x0f
+	BYTE    $0x0d
+	BYTE    $0x08
+	ADDQ    DX, BX
+	MOVB    resume+80(FP), AL
+	TESTB   AL, AL
+	JZ      product
+	CMPQ    CX, $0x08
+	JNE     loadPartial
+	MOVQ    c+0(FP), AX
+	VMOVUPS (AX), Y0
+	ADDQ    DX, AX
+	JMP     loadDone
 
 loadPartial:
-	LEAQ       masks<>+0(SB), DX
-	MOVQ       AX, BX
+	LEAQ       masks<>+0(SB), AX
+	MOVQ       CX, BX
 	NEGQ       BX
-	VMOVUPS    32(DX)(BX*4), Y0
-	MOVQ       c+0(FP), DX
-	VMASKMOVPS (DX), Y0, Y0
-	ADDQ       CX, DX
+	VMOVUPS    32(AX)(BX*4), Y0
+	MOVQ       c+0(FP), AX
+	VMASKMOVPS (AX), Y0, Y0
+	ADDQ       DX, AX
 
 loadDone:
 product:
-	MOVQ a+8(FP), DX
+	MOVQ a+8(FP), AX
 	MOVQ b+16(FP), BX
 	MOVQ depth+32(FP), SI
 	MOVQ rowA+56(FP), DI
@@ -183,7 +193,7 @@ product:
 	MOVQ stepB+72(FP), R9
 	SHLQ $0x02, R9
 	LEAQ (DI)(DI*2), R10
-	ADDQ DX, R10
+	ADDQ AX, R10
 	LEAQ (DI)(DI*2), DI
 	ADDQ R10, DI
 	CMPQ SI, $0x02
@@ -191,15 +201,15 @@ product:
 
 by2:
 	VMOVUPS      (BX), Y1
-	VBROADCASTSS (DX), Y2
+	VBROADCASTSS (AX), Y2
 	VFMADD231PS  Y1, Y2, Y0
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	VMOVUPS      (BX), Y1
-	VBROADCASTSS (DX), Y2
+	VBROADCASTSS (AX), Y2
 	VFMADD231PS  Y1, Y2, Y0
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT1   (DI)
@@ -214,9 +224,9 @@ after2:
 
 by1:
 	VMOVUPS      (BX), Y1
-	VBROADCASTSS (DX), Y2
+	VBROADCASTSS (AX), Y2
 	VFMADD231PS  Y1, Y2, Y0
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT1   (DI)
@@ -226,38 +236,38 @@ by1:
 	JGE          by1
 
 after1:
-	MOVQ       bias+24(FP), DX
-	TESTQ      DX, DX
+	MOVQ       bias+24(FP), AX
+	TESTQ      AX, AX
 	JZ         activate
 	LEAQ       masks<>+0(SB), BX
-	MOVQ       AX, SI
+	MOVQ       CX, SI
 	NEGQ       SI
 	VMOVUPS    32(BX)(SI*4), Y1
-	VMASKMOVPS (DX), Y1, Y1
+	VMASKMOVPS (AX), Y1, Y1
 	VADDPS     Y1, Y0, Y0
 
 activate:
-	MOVB   relu+81(FP), DL
-	TESTB  DL, DL
+	MOVB   relu+81(FP), AL
+	TESTB  AL, AL
 	JZ     output
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y0, Y1, Y0
 
 output:
-	CMPQ    AX, $0x08
+	CMPQ    CX, $0x08
 	JNE     storePartial
 	MOVQ    c+0(FP), AX
 	VMOVUPS Y0, (AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	JMP     storeDone
 
 storePartial:
-	LEAQ       masks<>+0(SB), DX
-	NEGQ       AX
-	VMOVUPS    32(DX)(AX*4), Y1
+	LEAQ       masks<>+0(SB), AX
+	NEGQ       CX
+	VMOVUPS    32(AX)(CX*4), Y1
 	MOVQ       c+0(FP), AX
 	VMASKMOVPS Y0, Y1, (AX)
-	ADDQ       CX, AX
+	ADDQ       DX, AX
 
 storeDone:
 	VZEROUPPER
@@ -266,39 +276,49 @@ storeDone:
 // func tile1x2AVX512(c *float32, a *float32, b *float32, bias *float32, depth int, cols int, strideC int, rowA int, stepA int, stepB int, resume bool, relu bool)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·tile1x2AVX512(SB), NOSPLIT, $0-82
-	MOVQ       cols+40(FP), AX
-	MOVQ       strideC+48(FP), CX
-	SHLQ       $0x02, CX
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	MOVQ       c+0(FP), DX
-	PREFETCHT0 (DX)
-	PREFETCHT0 64(DX)
-	ADDQ       CX, DX
-	MOVB       resume+80(FP), DL
-	TESTB      DL, DL
-	JZ         product
-	CMPQ       AX, $0x20
-	JNE        loadPartial
-	MOVQ       c+0(FP), DX
-	VMOVUPS    (DX), Z0
-	VMOVUPS    64(DX), Z1
-	ADDQ       CX, DX
-	JMP        loadDone
+	MOVQ   cols+40(FP), CX
+	MOVQ   strideC+48(FP), DX
+	SHLQ   $0x02, DX
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	MOVQ   c+0(FP), BX
+	LEAQ   (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE    $0x0f
+	BYTE    $0x0d
+	BYTE    $0x08
+	ADDQ    DX, BX
+	MOVB    resume+80(FP), AL
+	TESTB   AL, AL
+	JZ      product
+	CMPQ    CX, $0x20
+	JNE     loadPartial
+	MOVQ    c+0(FP), AX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	ADDQ    DX, AX
+	JMP     loadDone
 
 loadPartial:
-	LEAQ      -16(AX), DX
+	LEAQ      -16(CX), AX
 	MOVQ      $-1, BX
-	BZHIQ     DX, BX, BX
+	BZHIQ     AX, BX, BX
 	KMOVW     BX, K1
-	MOVQ      c+0(FP), DX
-	VMOVUPS   (DX), Z0
-	VMOVUPS.Z 64(DX), K1, Z1
-	ADDQ      CX, DX
+	MOVQ      c+0(FP), AX
+	VMOVUPS   (AX), Z0
+	VMOVUPS.Z 64(AX), K1, Z1
+	ADDQ      DX, AX
 
 loadDone:
 product:
-	MOVQ a+8(FP), DX
+	MOVQ a+8(FP), AX
 	MOVQ b+16(FP), BX
 	MOVQ depth+32(FP), SI
 	MOVQ rowA+56(FP), DI
@@ -308,7 +328,7 @@ product:
 	MOVQ stepB+72(FP), R9
 	SHLQ $0x02, R9
 	LEAQ (DI)(DI*2), R10
-	ADDQ DX, R10
+	ADDQ AX, R10
 	LEAQ (DI)(DI*2), DI
 	ADDQ R10, DI
 	CMPQ SI, $0x02
@@ -317,18 +337,18 @@ product:
 by2:
 	VMOVUPS      (BX), Z2
 	VMOVUPS      64(BX), Z3
-	VBROADCASTSS (DX), Z4
+	VBROADCASTSS (AX), Z4
 	VFMADD231PS  Z2, Z4, Z0
 	VFMADD231PS  Z3, Z4, Z1
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	VMOVUPS      (BX), Z2
 	VMOVUPS      64(BX), Z3
-	VBROADCASTSS (DX), Z4
+	VBROADCASTSS (AX), Z4
 	VFMADD231PS  Z2, Z4, Z0
 	VFMADD231PS  Z3, Z4, Z1
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT1   (DI)
@@ -344,10 +364,10 @@ after2:
 by1:
 	VMOVUPS      (BX), Z2
 	VMOVUPS      64(BX), Z3
-	VBROADCASTSS (DX), Z4
+	VBROADCASTSS (AX), Z4
 	VFMADD231PS  Z2, Z4, Z0
 	VFMADD231PS  Z3, Z4, Z1
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT1   (DI)
@@ -357,44 +377,44 @@ by1:
 	JGE          by1
 
 after1:
-	MOVQ      bias+24(FP), DX
-	TESTQ     DX, DX
+	MOVQ      bias+24(FP), AX
+	TESTQ     AX, AX
 	JZ        activate
-	LEAQ      -16(AX), BX
+	LEAQ      -16(CX), BX
 	MOVQ      $-1, SI
 	BZHIQ     BX, SI, SI
 	KMOVW     SI, K1
-	VMOVUPS   (DX), Z2
+	VMOVUPS   (AX), Z2
 	VADDPS    Z2, Z0, Z0
-	VMOVUPS.Z 64(DX), K1, Z2
+	VMOVUPS.Z 64(AX), K1, Z2
 	VADDPS    Z2, Z1, Z1
 
 activate:
-	MOVB   relu+81(FP), DL
-	TESTB  DL, DL
+	MOVB   relu+81(FP), AL
+	TESTB  AL, AL
 	JZ     output
 	VXORPS Z2, Z2, Z2
 	VMAXPS Z0, Z2, Z0
 	VMAXPS Z1, Z2, Z1
 
 output:
-	CMPQ    AX, $0x20
+	CMPQ    CX, $0x20
 	JNE     storePartial
 	MOVQ    c+0(FP), AX
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	JMP     storeDone
 
 storePartial:
-	LEAQ    -16(AX), AX
-	MOVQ    $-1, DX
-	BZHIQ   AX, DX, DX
-	KMOVW   DX, K1
+	LEAQ    -16(CX), AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVW   CX, K1
 	MOVQ    c+0(FP), AX
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, K1, 64(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 
 storeDone:
 	VZEROUPPER
@@ -403,38 +423,43 @@ storeDone:
 // func tile1x2AVX2(c *float32, a *float32, b *float32, bias *float32, depth int, cols int, strideC int, rowA int, stepA int, stepB int, resume bool, relu bool)
 // Requires: AVX, FMA3, MMX+
 TEXT ·tile1x2AVX2(SB), NOSPLIT, $0-82
-	MOVQ       cols+40(FP), AX
-	MOVQ       strideC+48(FP), CX
-	SHLQ       $0x02, CX
-	VXORPS     Y0, Y0, Y0
-	VXORPS     Y1, Y1, Y1
-	MOVQ       c+0(FP), DX
-	PREFETCHT0 (DX)
-	ADDQ       CX, DX
-	MOVB       resume+80(FP), DL
-	TESTB      DL, DL
-	JZ         product
-	CMPQ       AX, $0x10
-	JNE        loadPartial
-	MOVQ       c+0(FP), DX
-	VMOVUPS    (DX), Y0
-	VMOVUPS    32(DX), Y1
-	ADDQ       CX, DX
-	JMP        loadDone
+	MOVQ   cols+40(FP), CX
+	MOVQ   strideC+48(FP), DX
+	SHLQ   $0x02, DX
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	MOVQ   c+0(FP), BX
+	LEAQ   (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE    $0x0f
+	BYTE    $0x0d
+	BYTE    $0x08
+	ADDQ    DX, BX
+	MOVB    resume+80(FP), AL
+	TESTB   AL, AL
+	JZ      product
+	CMPQ    CX, $0x10
+	JNE     loadPartial
+	MOVQ    c+0(FP), AX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	ADDQ    DX, AX
+	JMP     loadDone
 
 loadPartial:
-	LEAQ       masks<>+0(SB), DX
-	MOVQ       AX, BX
+	LEAQ       masks<>+0(SB), AX
+	MOVQ       CX, BX
 	NEGQ       BX
-	VMOVUPS    64(DX)(BX*4), Y1
-	MOVQ       c+0(FP), DX
-	VMOVUPS    (DX), Y0
-	VMASKMOVPS 32(DX), Y1, Y1
-	ADDQ       CX, DX
+	VMOVUPS    64(AX)(BX*4), Y1
+	MOVQ       c+0(FP), AX
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS 32(AX), Y1, Y1
+	ADDQ       DX, AX
 
 loadDone:
 product:
-	MOVQ a+8(FP), DX
+	MOVQ a+8(FP), AX
 	MOVQ b+16(FP), BX
 	MOVQ depth+32(FP), SI
 	MOVQ rowA+56(FP), DI
@@ -444,7 +469,7 @@ product:
 	MOVQ stepB+72(FP), R9
 	SHLQ $0x02, R9
 	LEAQ (DI)(DI*2), R10
-	ADDQ DX, R10
+	ADDQ AX, R10
 	LEAQ (DI)(DI*2), DI
 	ADDQ R10, DI
 	CMPQ SI, $0x02
@@ -454,19 +479,19 @@ by2:
 	PREFETCHT0   512(BX)
 	VMOVUPS      (BX), Y2
 	VMOVUPS      32(BX), Y3
-	VBROADCASTSS (DX), Y4
+	VBROADCASTSS (AX), Y4
 	VFMADD231PS  Y2, Y4, Y0
 	VFMADD231PS  Y3, Y4, Y1
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT0   512(BX)
 	VMOVUPS      (BX), Y2
 	VMOVUPS      32(BX), Y3
-	VBROADCASTSS (DX), Y4
+	VBROADCASTSS (AX), Y4
 	VFMADD231PS  Y2, Y4, Y0
 	VFMADD231PS  Y3, Y4, Y1
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT1   (DI)
@@ -483,10 +508,10 @@ by1:
 	PREFETCHT0   512(BX)
 	VMOVUPS      (BX), Y2
 	VMOVUPS      32(BX), Y3
-	VBROADCASTSS (DX), Y4
+	VBROADCASTSS (AX), Y4
 	VFMADD231PS  Y2, Y4, Y0
 	VFMADD231PS  Y3, Y4, Y1
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT1   (DI)
@@ -496,43 +521,43 @@ by1:
 	JGE          by1
 
 after1:
-	MOVQ       bias+24(FP), DX
-	TESTQ      DX, DX
+	MOVQ       bias+24(FP), AX
+	TESTQ      AX, AX
 	JZ         activate
 	LEAQ       masks<>+0(SB), BX
-	MOVQ       AX, SI
+	MOVQ       CX, SI
 	NEGQ       SI
 	VMOVUPS    64(BX)(SI*4), Y2
-	VMOVUPS    (DX), Y3
+	VMOVUPS    (AX), Y3
 	VADDPS     Y3, Y0, Y0
-	VMASKMOVPS 32(DX), Y2, Y2
+	VMASKMOVPS 32(AX), Y2, Y2
 	VADDPS     Y2, Y1, Y1
 
 activate:
-	MOVB   relu+81(FP), DL
-	TESTB  DL, DL
+	MOVB   relu+81(FP), AL
+	TESTB  AL, AL
 	JZ     output
 	VXORPS Y2, Y2, Y2
 	VMAXPS Y0, Y2, Y0
 	VMAXPS Y1, Y2, Y1
 
 output:
-	CMPQ    AX, $0x10
+	CMPQ    CX, $0x10
 	JNE     storePartial
 	MOVQ    c+0(FP), AX
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	JMP     storeDone
 
 storePartial:
-	LEAQ       masks<>+0(SB), DX
-	NEGQ       AX
-	VMOVUPS    64(DX)(AX*4), Y2
+	LEAQ       masks<>+0(SB), AX
+	NEGQ       CX
+	VMOVUPS    64(AX)(CX*4), Y2
 	MOVQ       c+0(FP), AX
 	VMOVUPS    Y0, (AX)
 	VMASKMOVPS Y1, Y2, 32(AX)
-	ADDQ       CX, AX
+	ADDQ       DX, AX
 
 storeDone:
 	VZEROUPPER
@@ -541,43 +566,58 @@ storeDone:
 // func tile1x3AVX512(c *float32, a *float32, b *float32, bias *float32, depth int, cols int, strideC int, rowA int, stepA int, stepB int, resume bool, relu bool)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·tile1x3AVX512(SB), NOSPLIT, $0-82
-	MOVQ       cols+40(FP), AX
-	MOVQ       strideC+48(FP), CX
-	SHLQ       $0x02, CX
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	VXORPS     Z2, Z2, Z2
-	MOVQ       c+0(FP), DX
-	PREFETCHT0 (DX)
-	PREFETCHT0 64(DX)
-	PREFETCHT0 128(DX)
-	ADDQ       CX, DX
-	MOVB       resume+80(FP), DL
-	TESTB      DL, DL
-	JZ         product
-	CMPQ       AX, $0x30
-	JNE        loadPartial
-	MOVQ       c+0(FP), DX
-	VMOVUPS    (DX), Z0
-	VMOVUPS    64(DX), Z1
-	VMOVUPS    128(DX), Z2
-	ADDQ       CX, DX
-	JMP        loadDone
+	MOVQ   cols+40(FP), CX
+	MOVQ   strideC+48(FP), DX
+	SHLQ   $0x02, DX
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	MOVQ   c+0(FP), BX
+	LEAQ   (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 128(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE    $0x0f
+	BYTE    $0x0d
+	BYTE    $0x08
+	ADDQ    DX, BX
+	MOVB    resume+80(FP), AL
+	TESTB   AL, AL
+	JZ      product
+	CMPQ    CX, $0x30
+	JNE     loadPartial
+	MOVQ    c+0(FP), AX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	VMOVUPS 128(AX), Z2
+	ADDQ    DX, AX
+	JMP     loadDone
 
 loadPartial:
-	LEAQ      -32(AX), DX
+	LEAQ      -32(CX), AX
 	MOVQ      $-1, BX
-	BZHIQ     DX, BX, BX
+	BZHIQ     AX, BX, BX
 	KMOVW     BX, K1
-	MOVQ      c+0(FP), DX
-	VMOVUPS   (DX), Z0
-	VMOVUPS   64(DX), Z1
-	VMOVUPS.Z 128(DX), K1, Z2
-	ADDQ      CX, DX
+	MOVQ      c+0(FP), AX
+	VMOVUPS   (AX), Z0
+	VMOVUPS   64(AX), Z1
+	VMOVUPS.Z 128(AX), K1, Z2
+	ADDQ      DX, AX
 
 loadDone:
 product:
-	MOVQ a+8(FP), DX
+	MOVQ a+8(FP), AX
 	MOVQ b+16(FP), BX
 	MOVQ depth+32(FP), SI
 	MOVQ rowA+56(FP), DI
@@ -587,7 +627,7 @@ product:
 	MOVQ stepB+72(FP), R9
 	SHLQ $0x02, R9
 	LEAQ (DI)(DI*2), R10
-	ADDQ DX, R10
+	ADDQ AX, R10
 	LEAQ (DI)(DI*2), DI
 	ADDQ R10, DI
 	CMPQ SI, $0x02
@@ -597,21 +637,21 @@ by2:
 	VMOVUPS      (BX), Z3
 	VMOVUPS      64(BX), Z4
 	VMOVUPS      128(BX), Z5
-	VBROADCASTSS (DX), Z6
+	VBROADCASTSS (AX), Z6
 	VFMADD231PS  Z3, Z6, Z0
 	VFMADD231PS  Z4, Z6, Z1
 	VFMADD231PS  Z5, Z6, Z2
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	VMOVUPS      (BX), Z3
 	VMOVUPS      64(BX), Z4
 	VMOVUPS      128(BX), Z5
-	VBROADCASTSS (DX), Z6
+	VBROADCASTSS (AX), Z6
 	VFMADD231PS  Z3, Z6, Z0
 	VFMADD231PS  Z4, Z6, Z1
 	VFMADD231PS  Z5, Z6, Z2
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT1   (DI)
@@ -628,11 +668,11 @@ by1:
 	VMOVUPS      (BX), Z3
 	VMOVUPS      64(BX), Z4
 	VMOVUPS      128(BX), Z5
-	VBROADCASTSS (DX), Z6
+	VBROADCASTSS (AX), Z6
 	VFMADD231PS  Z3, Z6, Z0
 	VFMADD231PS  Z4, Z6, Z1
 	VFMADD231PS  Z5, Z6, Z2
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT1   (DI)
@@ -642,23 +682,23 @@ by1:
 	JGE          by1
 
 after1:
-	MOVQ      bias+24(FP), DX
-	TESTQ     DX, DX
+	MOVQ      bias+24(FP), AX
+	TESTQ     AX, AX
 	JZ        activate
-	LEAQ      -32(AX), BX
+	LEAQ      -32(CX), BX
 	MOVQ      $-1, SI
 	BZHIQ     BX, SI, SI
 	KMOVW     SI, K1
-	VMOVUPS   (DX), Z3
+	VMOVUPS   (AX), Z3
 	VADDPS    Z3, Z0, Z0
-	VMOVUPS   64(DX), Z3
+	VMOVUPS   64(AX), Z3
 	VADDPS    Z3, Z1, Z1
-	VMOVUPS.Z 128(DX), K1, Z3
+	VMOVUPS.Z 128(AX), K1, Z3
 	VADDPS    Z3, Z2, Z2
 
 activate:
-	MOVB   relu+81(FP), DL
-	TESTB  DL, DL
+	MOVB   relu+81(FP), AL
+	TESTB  AL, AL
 	JZ     output
 	VXORPS Z3, Z3, Z3
 	VMAXPS Z0, Z3, Z0
@@ -666,25 +706,25 @@ activate:
 	VMAXPS Z2, Z3, Z2
 
 output:
-	CMPQ    AX, $0x30
+	CMPQ    CX, $0x30
 	JNE     storePartial
 	MOVQ    c+0(FP), AX
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	JMP     storeDone
 
 storePartial:
-	LEAQ    -32(AX), AX
-	MOVQ    $-1, DX
-	BZHIQ   AX, DX, DX
-	KMOVW   DX, K1
+	LEAQ    -32(CX), AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVW   CX, K1
 	MOVQ    c+0(FP), AX
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, K1, 128(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 
 storeDone:
 	VZEROUPPER
@@ -693,47 +733,67 @@ storeDone:
 // func tile1x4AVX512(c *float32, a *float32, b *float32, bias *float32, depth int, cols int, strideC int, rowA int, stepA int, stepB int, resume bool, relu bool)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·tile1x4AVX512(SB), NOSPLIT, $0-82
-	MOVQ       cols+40(FP), AX
-	MOVQ       strideC+48(FP), CX
-	SHLQ       $0x02, CX
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	VXORPS     Z2, Z2, Z2
-	VXORPS     Z3, Z3, Z3
-	MOVQ       c+0(FP), DX
-	PREFETCHT0 (DX)
-	PREFETCHT0 64(DX)
-	PREFETCHT0 128(DX)
-	PREFETCHT0 192(DX)
-	ADDQ       CX, DX
-	MOVB       resume+80(FP), DL
-	TESTB      DL, DL
-	JZ         product
-	CMPQ       AX, $0x40
-	JNE        loadPartial
-	MOVQ       c+0(FP), DX
-	VMOVUPS    (DX), Z0
-	VMOVUPS    64(DX), Z1
-	VMOVUPS    128(DX), Z2
-	VMOVUPS    192(DX), Z3
-	ADDQ       CX, DX
-	JMP        loadDone
+	MOVQ   cols+40(FP), CX
+	MOVQ   strideC+48(FP), DX
+	SHLQ   $0x02, DX
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	MOVQ   c+0(FP), BX
+	LEAQ   (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 128(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 192(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE    $0x0f
+	BYTE    $0x0d
+	BYTE    $0x08
+	ADDQ    DX, BX
+	MOVB    resume+80(FP), AL
+	TESTB   AL, AL
+	JZ      product
+	CMPQ    CX, $0x40
+	JNE     loadPartial
+	MOVQ    c+0(FP), AX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	VMOVUPS 128(AX), Z2
+	VMOVUPS 192(AX), Z3
+	ADDQ    DX, AX
+	JMP     loadDone
 
 loadPartial:
-	LEAQ      -48(AX), DX
+	LEAQ      -48(CX), AX
 	MOVQ      $-1, BX
-	BZHIQ     DX, BX, BX
+	BZHIQ     AX, BX, BX
 	KMOVW     BX, K1
-	MOVQ      c+0(FP), DX
-	VMOVUPS   (DX), Z0
-	VMOVUPS   64(DX), Z1
-	VMOVUPS   128(DX), Z2
-	VMOVUPS.Z 192(DX), K1, Z3
-	ADDQ      CX, DX
+	MOVQ      c+0(FP), AX
+	VMOVUPS   (AX), Z0
+	VMOVUPS   64(AX), Z1
+	VMOVUPS   128(AX), Z2
+	VMOVUPS.Z 192(AX), K1, Z3
+	ADDQ      DX, AX
 
 loadDone:
 product:
-	MOVQ a+8(FP), DX
+	MOVQ a+8(FP), AX
 	MOVQ b+16(FP), BX
 	MOVQ depth+32(FP), SI
 	MOVQ rowA+56(FP), DI
@@ -743,7 +803,7 @@ product:
 	MOVQ stepB+72(FP), R9
 	SHLQ $0x02, R9
 	LEAQ (DI)(DI*2), R10
-	ADDQ DX, R10
+	ADDQ AX, R10
 	LEAQ (DI)(DI*2), DI
 	ADDQ R10, DI
 	CMPQ SI, $0x02
@@ -758,12 +818,12 @@ by2:
 	VMOVUPS      64(BX), Z5
 	VMOVUPS      128(BX), Z6
 	VMOVUPS      192(BX), Z7
-	VBROADCASTSS (DX), Z8
+	VBROADCASTSS (AX), Z8
 	VFMADD231PS  Z4, Z8, Z0
 	VFMADD231PS  Z5, Z8, Z1
 	VFMADD231PS  Z6, Z8, Z2
 	VFMADD231PS  Z7, Z8, Z3
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT0   2048(BX)
@@ -774,12 +834,12 @@ by2:
 	VMOVUPS      64(BX), Z5
 	VMOVUPS      128(BX), Z6
 	VMOVUPS      192(BX), Z7
-	VBROADCASTSS (DX), Z8
+	VBROADCASTSS (AX), Z8
 	VFMADD231PS  Z4, Z8, Z0
 	VFMADD231PS  Z5, Z8, Z1
 	VFMADD231PS  Z6, Z8, Z2
 	VFMADD231PS  Z7, Z8, Z3
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT1   (DI)
@@ -801,12 +861,12 @@ by1:
 	VMOVUPS      64(BX), Z5
 	VMOVUPS      128(BX), Z6
 	VMOVUPS      192(BX), Z7
-	VBROADCASTSS (DX), Z8
+	VBROADCASTSS (AX), Z8
 	VFMADD231PS  Z4, Z8, Z0
 	VFMADD231PS  Z5, Z8, Z1
 	VFMADD231PS  Z6, Z8, Z2
 	VFMADD231PS  Z7, Z8, Z3
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT1   (DI)
@@ -816,25 +876,25 @@ by1:
 	JGE          by1
 
 after1:
-	MOVQ      bias+24(FP), DX
-	TESTQ     DX, DX
+	MOVQ      bias+24(FP), AX
+	TESTQ     AX, AX
 	JZ        activate
-	LEAQ      -48(AX), BX
+	LEAQ      -48(CX), BX
 	MOVQ      $-1, SI
 	BZHIQ     BX, SI, SI
 	KMOVW     SI, K1
-	VMOVUPS   (DX), Z4
+	VMOVUPS   (AX), Z4
 	VADDPS    Z4, Z0, Z0
-	VMOVUPS   64(DX), Z4
+	VMOVUPS   64(AX), Z4
 	VADDPS    Z4, Z1, Z1
-	VMOVUPS   128(DX), Z4
+	VMOVUPS   128(AX), Z4
 	VADDPS    Z4, Z2, Z2
-	VMOVUPS.Z 192(DX), K1, Z4
+	VMOVUPS.Z 192(AX), K1, Z4
 	VADDPS    Z4, Z3, Z3
 
 activate:
-	MOVB   relu+81(FP), DL
-	TESTB  DL, DL
+	MOVB   relu+81(FP), AL
+	TESTB  AL, AL
 	JZ     output
 	VXORPS Z4, Z4, Z4
 	VMAXPS Z0, Z4, Z0
@@ -843,27 +903,27 @@ activate:
 	VMAXPS Z3, Z4, Z3
 
 output:
-	CMPQ    AX, $0x40
+	CMPQ    CX, $0x40
 	JNE     storePartial
 	MOVQ    c+0(FP), AX
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
 	VMOVUPS Z3, 192(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	JMP     storeDone
 
 storePartial:
-	LEAQ    -48(AX), AX
-	MOVQ    $-1, DX
-	BZHIQ   AX, DX, DX
-	KMOVW   DX, K1
+	LEAQ    -48(CX), AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVW   CX, K1
 	MOVQ    c+0(FP), AX
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
 	VMOVUPS Z3, K1, 192(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 
 storeDone:
 	VZEROUPPER
@@ -872,42 +932,52 @@ storeDone:
 // func tile2x1AVX512(c *float32, a *float32, b *float32, bias *float32, depth int, cols int, strideC int, rowA int, stepA int, stepB int, resume bool, relu bool)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·tile2x1AVX512(SB), NOSPLIT, $0-82
-	MOVQ       cols+40(FP), AX
-	MOVQ       strideC+48(FP), CX
-	SHLQ       $0x02, CX
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	MOVQ       c+0(FP), DX
-	PREFETCHT0 (DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	ADDQ       CX, DX
-	MOVB       resume+80(FP), DL
-	TESTB      DL, DL
-	JZ         product
-	CMPQ       AX, $0x10
-	JNE        loadPartial
-	MOVQ       c+0(FP), DX
-	VMOVUPS    (DX), Z0
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Z1
-	ADDQ       CX, DX
-	JMP        loadDone
+	MOVQ   cols+40(FP), CX
+	MOVQ   strideC+48(FP), DX
+	SHLQ   $0x02, DX
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	MOVQ   c+0(FP), BX
+	LEAQ   (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE    $0x0f
+	BYTE    $0x0d
+	BYTE    $0x08
+	ADDQ    DX, BX
+	MOVB    resume+80(FP), AL
+	TESTB   AL, AL
+	JZ      product
+	CMPQ    CX, $0x10
+	JNE     loadPartial
+	MOVQ    c+0(FP), AX
+	VMOVUPS (AX), Z0
+	ADDQ    DX, AX
+	VMOVUPS (AX), Z1
+	ADDQ    DX, AX
+	JMP     loadDone
 
 loadPartial:
-	LEAQ      (AX), DX
+	LEAQ      (CX), AX
 	MOVQ      $-1, BX
-	BZHIQ     DX, BX, BX
+	BZHIQ     AX, BX, BX
 	KMOVW     BX, K1
-	MOVQ      c+0(FP), DX
-	VMOVUPS.Z (DX), K1, Z0
-	ADDQ      CX, DX
-	VMOVUPS.Z (DX), K1, Z1
-	ADDQ      CX, DX
+	MOVQ      c+0(FP), AX
+	VMOVUPS.Z (AX), K1, Z0
+	ADDQ      DX, AX
+	VMOVUPS.Z (AX), K1, Z1
+	ADDQ      DX, AX
 
 loadDone:
 product:
-	MOVQ a+8(FP), DX
+	MOVQ a+8(FP), AX
 	MOVQ b+16(FP), BX
 	MOVQ depth+32(FP), SI
 	MOVQ rowA+56(FP), DI
@@ -917,7 +987,7 @@ product:
 	MOVQ stepB+72(FP), R9
 	SHLQ $0x02, R9
 	LEAQ (DI)(DI*2), R10
-	ADDQ DX, R10
+	ADDQ AX, R10
 	LEAQ (DI)(DI*2), R11
 	ADDQ R10, R11
 	CMPQ SI, $0x02
@@ -925,19 +995,19 @@ product:
 
 by2:
 	VMOVUPS      (BX), Z2
-	VBROADCASTSS (DX), Z3
+	VBROADCASTSS (AX), Z3
 	VFMADD231PS  Z2, Z3, Z0
-	VBROADCASTSS (DX)(DI*1), Z3
+	VBROADCASTSS (AX)(DI*1), Z3
 	VFMADD231PS  Z2, Z3, Z1
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	VMOVUPS      (BX), Z2
-	VBROADCASTSS (DX), Z3
+	VBROADCASTSS (AX), Z3
 	VFMADD231PS  Z2, Z3, Z0
-	VBROADCASTSS (DX)(DI*1), Z3
+	VBROADCASTSS (AX)(DI*1), Z3
 	VFMADD231PS  Z2, Z3, Z1
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT1   (R11)
@@ -952,11 +1022,11 @@ after2:
 
 by1:
 	VMOVUPS      (BX), Z2
-	VBROADCASTSS (DX), Z3
+	VBROADCASTSS (AX), Z3
 	VFMADD231PS  Z2, Z3, Z0
-	VBROADCASTSS (DX)(DI*1), Z3
+	VBROADCASTSS (AX)(DI*1), Z3
 	VFMADD231PS  Z2, Z3, Z1
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT1   (R11)
@@ -966,45 +1036,45 @@ by1:
 	JGE          by1
 
 after1:
-	MOVQ      bias+24(FP), DX
-	TESTQ     DX, DX
+	MOVQ      bias+24(FP), AX
+	TESTQ     AX, AX
 	JZ        activate
-	LEAQ      (AX), BX
+	LEAQ      (CX), BX
 	MOVQ      $-1, SI
 	BZHIQ     BX, SI, SI
 	KMOVW     SI, K1
-	VMOVUPS.Z (DX), K1, Z2
+	VMOVUPS.Z (AX), K1, Z2
 	VADDPS    Z2, Z0, Z0
 	VADDPS    Z2, Z1, Z1
 
 activate:
-	MOVB   relu+81(FP), DL
-	TESTB  DL, DL
+	MOVB   relu+81(FP), AL
+	TESTB  AL, AL
 	JZ     output
 	VXORPS Z2, Z2, Z2
 	VMAXPS Z0, Z2, Z0
 	VMAXPS Z1, Z2, Z1
 
 output:
-	CMPQ    AX, $0x10
+	CMPQ    CX, $0x10
 	JNE     storePartial
 	MOVQ    c+0(FP), AX
 	VMOVUPS Z0, (AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z1, (AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	JMP     storeDone
 
 storePartial:
-	LEAQ    (AX), AX
-	MOVQ    $-1, DX
-	BZHIQ   AX, DX, DX
-	KMOVW   DX, K1
+	LEAQ    (CX), AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVW   CX, K1
 	MOVQ    c+0(FP), AX
 	VMOVUPS Z0, K1, (AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z1, K1, (AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 
 storeDone:
 	VZEROUPPER
@@ -1013,42 +1083,52 @@ storeDone:
 // func tile2x1AVX2(c *float32, a *float32, b *float32, bias *float32, depth int, cols int, strideC int, rowA int, stepA int, stepB int, resume bool, relu bool)
 // Requires: AVX, FMA3, MMX+
 TEXT ·tile2x1AVX2(SB), NOSPLIT, $0-82
-	MOVQ       cols+40(FP), AX
-	MOVQ       strideC+48(FP), CX
-	SHLQ       $0x02, CX
-	VXORPS     Y0, Y0, Y0
-	VXORPS     Y1, Y1, Y1
-	MOVQ       c+0(FP), DX
-	PREFETCHT0 (DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	ADDQ       CX, DX
-	MOVB       resume+80(FP), DL
-	TESTB      DL, DL
-	JZ         product
-	CMPQ       AX, $0x08
-	JNE        loadPartial
-	MOVQ       c+0(FP), DX
-	VMOVUPS    (DX), Y0
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Y1
-	ADDQ       CX, DX
-	JMP        loadDone
+	MOVQ   cols+40(FP), CX
+	MOVQ   strideC+48(FP), DX
+	SHLQ   $0x02, DX
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	MOVQ   c+0(FP), BX
+	LEAQ   (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE    $0x0f
+	BYTE    $0x0d
+	BYTE    $0x08
+	ADDQ    DX, BX
+	MOVB    resume+80(FP), AL
+	TESTB   AL, AL
+	JZ      product
+	CMPQ    CX, $0x08
+	JNE     loadPartial
+	MOVQ    c+0(FP), AX
+	VMOVUPS (AX), Y0
+	ADDQ    DX, AX
+	VMOVUPS (AX), Y1
+	ADDQ    DX, AX
+	JMP     loadDone
 
 loadPartial:
-	LEAQ       masks<>+0(SB), DX
-	MOVQ       AX, BX
+	LEAQ       masks<>+0(SB), AX
+	MOVQ       CX, BX
 	NEGQ       BX
-	VMOVUPS    32(DX)(BX*4), Y1
-	MOVQ       c+0(FP), DX
-	VMASKMOVPS (DX), Y1, Y0
-	ADDQ       CX, DX
-	VMASKMOVPS (DX), Y1, Y1
-	ADDQ       CX, DX
+	VMOVUPS    32(AX)(BX*4), Y1
+	MOVQ       c+0(FP), AX
+	VMASKMOVPS (AX), Y1, Y0
+	ADDQ       DX, AX
+	VMASKMOVPS (AX), Y1, Y1
+	ADDQ       DX, AX
 
 loadDone:
 product:
-	MOVQ a+8(FP), DX
+	MOVQ a+8(FP), AX
 	MOVQ b+16(FP), BX
 	MOVQ depth+32(FP), SI
 	MOVQ rowA+56(FP), DI
@@ -1058,7 +1138,7 @@ product:
 	MOVQ stepB+72(FP), R9
 	SHLQ $0x02, R9
 	LEAQ (DI)(DI*2), R10
-	ADDQ DX, R10
+	ADDQ AX, R10
 	LEAQ (DI)(DI*2), R11
 	ADDQ R10, R11
 	CMPQ SI, $0x02
@@ -1066,19 +1146,19 @@ product:
 
 by2:
 	VMOVUPS      (BX), Y2
-	VBROADCASTSS (DX), Y3
+	VBROADCASTSS (AX), Y3
 	VFMADD231PS  Y2, Y3, Y0
-	VBROADCASTSS (DX)(DI*1), Y3
+	VBROADCASTSS (AX)(DI*1), Y3
 	VFMADD231PS  Y2, Y3, Y1
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	VMOVUPS      (BX), Y2
-	VBROADCASTSS (DX), Y3
+	VBROADCASTSS (AX), Y3
 	VFMADD231PS  Y2, Y3, Y0
-	VBROADCASTSS (DX)(DI*1), Y3
+	VBROADCASTSS (AX)(DI*1), Y3
 	VFMADD231PS  Y2, Y3, Y1
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT1   (R11)
@@ -1093,11 +1173,11 @@ after2:
 
 by1:
 	VMOVUPS      (BX), Y2
-	VBROADCASTSS (DX), Y3
+	VBROADCASTSS (AX), Y3
 	VFMADD231PS  Y2, Y3, Y0
-	VBROADCASTSS (DX)(DI*1), Y3
+	VBROADCASTSS (AX)(DI*1), Y3
 	VFMADD231PS  Y2, Y3, Y1
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT1   (R11)
@@ -1107,44 +1187,44 @@ by1:
 	JGE          by1
 
 after1:
-	MOVQ       bias+24(FP), DX
-	TESTQ      DX, DX
+	MOVQ       bias+24(FP), AX
+	TESTQ      AX, AX
 	JZ         activate
 	LEAQ       masks<>+0(SB), BX
-	MOVQ       AX, SI
+	MOVQ       CX, SI
 	NEGQ       SI
 	VMOVUPS    32(BX)(SI*4), Y2
-	VMASKMOVPS (DX), Y2, Y2
+	VMASKMOVPS (AX), Y2, Y2
 	VADDPS     Y2, Y0, Y0
 	VADDPS     Y2, Y1, Y1
 
 activate:
-	MOVB   relu+81(FP), DL
-	TESTB  DL, DL
+	MOVB   relu+81(FP), AL
+	TESTB  AL, AL
 	JZ     output
 	VXORPS Y2, Y2, Y2
 	VMAXPS Y0, Y2, Y0
 	VMAXPS Y1, Y2, Y1
 
 output:
-	CMPQ    AX, $0x08
+	CMPQ    CX, $0x08
 	JNE     storePartial
 	MOVQ    c+0(FP), AX
 	VMOVUPS Y0, (AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Y1, (AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	JMP     storeDone
 
 storePartial:
-	LEAQ       masks<>+0(SB), DX
-	NEGQ       AX
-	VMOVUPS    32(DX)(AX*4), Y2
+	LEAQ       masks<>+0(SB), AX
+	NEGQ       CX
+	VMOVUPS    32(AX)(CX*4), Y2
 	MOVQ       c+0(FP), AX
 	VMASKMOVPS Y0, Y2, (AX)
-	ADDQ       CX, AX
+	ADDQ       DX, AX
 	VMASKMOVPS Y1, Y2, (AX)
-	ADDQ       CX, AX
+	ADDQ       DX, AX
 
 storeDone:
 	VZEROUPPER
@@ -1153,50 +1233,70 @@ storeDone:
 // func tile2x2AVX512(c *float32, a *float32, b *float32, bias *float32, depth int, cols int, strideC int, rowA int, stepA int, stepB int, resume bool, relu bool)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·tile2x2AVX512(SB), NOSPLIT, $0-82
-	MOVQ       cols+40(FP), AX
-	MOVQ       strideC+48(FP), CX
-	SHLQ       $0x02, CX
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	VXORPS     Z2, Z2, Z2
-	VXORPS     Z3, Z3, Z3
-	MOVQ       c+0(FP), DX
-	PREFETCHT0 (DX)
-	PREFETCHT0 64(DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	PREFETCHT0 64(DX)
-	ADDQ       CX, DX
-	MOVB       resume+80(FP), DL
-	TESTB      DL, DL
-	JZ         product
-	CMPQ       AX, $0x20
-	JNE        loadPartial
-	MOVQ       c+0(FP), DX
-	VMOVUPS    (DX), Z0
-	VMOVUPS    64(DX), Z1
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Z2
-	VMOVUPS    64(DX), Z3
-	ADDQ       CX, DX
-	JMP        loadDone
+	MOVQ   cols+40(FP), CX
+	MOVQ   strideC+48(FP), DX
+	SHLQ   $0x02, DX
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	MOVQ   c+0(FP), BX
+	LEAQ   (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE    $0x0f
+	BYTE    $0x0d
+	BYTE    $0x08
+	ADDQ    DX, BX
+	MOVB    resume+80(FP), AL
+	TESTB   AL, AL
+	JZ      product
+	CMPQ    CX, $0x20
+	JNE     loadPartial
+	MOVQ    c+0(FP), AX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	ADDQ    DX, AX
+	VMOVUPS (AX), Z2
+	VMOVUPS 64(AX), Z3
+	ADDQ    DX, AX
+	JMP     loadDone
 
 loadPartial:
-	LEAQ      -16(AX), DX
+	LEAQ      -16(CX), AX
 	MOVQ      $-1, BX
-	BZHIQ     DX, BX, BX
+	BZHIQ     AX, BX, BX
 	KMOVW     BX, K1
-	MOVQ      c+0(FP), DX
-	VMOVUPS   (DX), Z0
-	VMOVUPS.Z 64(DX), K1, Z1
-	ADDQ      CX, DX
-	VMOVUPS   (DX), Z2
-	VMOVUPS.Z 64(DX), K1, Z3
-	ADDQ      CX, DX
+	MOVQ      c+0(FP), AX
+	VMOVUPS   (AX), Z0
+	VMOVUPS.Z 64(AX), K1, Z1
+	ADDQ      DX, AX
+	VMOVUPS   (AX), Z2
+	VMOVUPS.Z 64(AX), K1, Z3
+	ADDQ      DX, AX
 
 loadDone:
 product:
-	MOVQ a+8(FP), DX
+	MOVQ a+8(FP), AX
 	MOVQ b+16(FP), BX
 	MOVQ depth+32(FP), SI
 	MOVQ rowA+56(FP), DI
@@ -1206,7 +1306,7 @@ product:
 	MOVQ stepB+72(FP), R9
 	SHLQ $0x02, R9
 	LEAQ (DI)(DI*2), R10
-	ADDQ DX, R10
+	ADDQ AX, R10
 	LEAQ (DI)(DI*2), R11
 	ADDQ R10, R11
 	CMPQ SI, $0x02
@@ -1215,24 +1315,24 @@ product:
 by2:
 	VMOVUPS      (BX), Z4
 	VMOVUPS      64(BX), Z5
-	VBROADCASTSS (DX), Z6
+	VBROADCASTSS (AX), Z6
 	VFMADD231PS  Z4, Z6, Z0
 	VFMADD231PS  Z5, Z6, Z1
-	VBROADCASTSS (DX)(DI*1), Z6
+	VBROADCASTSS (AX)(DI*1), Z6
 	VFMADD231PS  Z4, Z6, Z2
 	VFMADD231PS  Z5, Z6, Z3
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	VMOVUPS      (BX), Z4
 	VMOVUPS      64(BX), Z5
-	VBROADCASTSS (DX), Z6
+	VBROADCASTSS (AX), Z6
 	VFMADD231PS  Z4, Z6, Z0
 	VFMADD231PS  Z5, Z6, Z1
-	VBROADCASTSS (DX)(DI*1), Z6
+	VBROADCASTSS (AX)(DI*1), Z6
 	VFMADD231PS  Z4, Z6, Z2
 	VFMADD231PS  Z5, Z6, Z3
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT1   (R11)
@@ -1248,13 +1348,13 @@ after2:
 by1:
 	VMOVUPS      (BX), Z4
 	VMOVUPS      64(BX), Z5
-	VBROADCASTSS (DX), Z6
+	VBROADCASTSS (AX), Z6
 	VFMADD231PS  Z4, Z6, Z0
 	VFMADD231PS  Z5, Z6, Z1
-	VBROADCASTSS (DX)(DI*1), Z6
+	VBROADCASTSS (AX)(DI*1), Z6
 	VFMADD231PS  Z4, Z6, Z2
 	VFMADD231PS  Z5, Z6, Z3
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT1   (R11)
@@ -1264,23 +1364,23 @@ by1:
 	JGE          by1
 
 after1:
-	MOVQ      bias+24(FP), DX
-	TESTQ     DX, DX
+	MOVQ      bias+24(FP), AX
+	TESTQ     AX, AX
 	JZ        activate
-	LEAQ      -16(AX), BX
+	LEAQ      -16(CX), BX
 	MOVQ      $-1, SI
 	BZHIQ     BX, SI, SI
 	KMOVW     SI, K1
-	VMOVUPS   (DX), Z4
+	VMOVUPS   (AX), Z4
 	VADDPS    Z4, Z0, Z0
 	VADDPS    Z4, Z2, Z2
-	VMOVUPS.Z 64(DX), K1, Z4
+	VMOVUPS.Z 64(AX), K1, Z4
 	VADDPS    Z4, Z1, Z1
 	VADDPS    Z4, Z3, Z3
 
 activate:
-	MOVB   relu+81(FP), DL
-	TESTB  DL, DL
+	MOVB   relu+81(FP), AL
+	TESTB  AL, AL
 	JZ     output
 	VXORPS Z4, Z4, Z4
 	VMAXPS Z0, Z4, Z0
@@ -1289,29 +1389,29 @@ activate:
 	VMAXPS Z3, Z4, Z3
 
 output:
-	CMPQ    AX, $0x20
+	CMPQ    CX, $0x20
 	JNE     storePartial
 	MOVQ    c+0(FP), AX
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	JMP     storeDone
 
 storePartial:
-	LEAQ    -16(AX), AX
-	MOVQ    $-1, DX
-	BZHIQ   AX, DX, DX
-	KMOVW   DX, K1
+	LEAQ    -16(CX), AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVW   CX, K1
 	MOVQ    c+0(FP), AX
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, K1, 64(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, K1, 64(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 
 storeDone:
 	VZEROUPPER
@@ -1320,48 +1420,58 @@ storeDone:
 // func tile2x2AVX2(c *float32, a *float32, b *float32, bias *float32, depth int, cols int, strideC int, rowA int, stepA int, stepB int, resume bool, relu bool)
 // Requires: AVX, FMA3, MMX+
 TEXT ·tile2x2AVX2(SB), NOSPLIT, $0-82
-	MOVQ       cols+40(FP), AX
-	MOVQ       strideC+48(FP), CX
-	SHLQ       $0x02, CX
-	VXORPS     Y0, Y0, Y0
-	VXORPS     Y1, Y1, Y1
-	VXORPS     Y2, Y2, Y2
-	VXORPS     Y3, Y3, Y3
-	MOVQ       c+0(FP), DX
-	PREFETCHT0 (DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	ADDQ       CX, DX
-	MOVB       resume+80(FP), DL
-	TESTB      DL, DL
-	JZ         product
-	CMPQ       AX, $0x10
-	JNE        loadPartial
-	MOVQ       c+0(FP), DX
-	VMOVUPS    (DX), Y0
-	VMOVUPS    32(DX), Y1
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Y2
-	VMOVUPS    32(DX), Y3
-	ADDQ       CX, DX
-	JMP        loadDone
+	MOVQ   cols+40(FP), CX
+	MOVQ   strideC+48(FP), DX
+	SHLQ   $0x02, DX
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	MOVQ   c+0(FP), BX
+	LEAQ   (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE    $0x0f
+	BYTE    $0x0d
+	BYTE    $0x08
+	ADDQ    DX, BX
+	MOVB    resume+80(FP), AL
+	TESTB   AL, AL
+	JZ      product
+	CMPQ    CX, $0x10
+	JNE     loadPartial
+	MOVQ    c+0(FP), AX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	ADDQ    DX, AX
+	VMOVUPS (AX), Y2
+	VMOVUPS 32(AX), Y3
+	ADDQ    DX, AX
+	JMP     loadDone
 
 loadPartial:
-	LEAQ       masks<>+0(SB), DX
-	MOVQ       AX, BX
+	LEAQ       masks<>+0(SB), AX
+	MOVQ       CX, BX
 	NEGQ       BX
-	VMOVUPS    64(DX)(BX*4), Y3
-	MOVQ       c+0(FP), DX
-	VMOVUPS    (DX), Y0
-	VMASKMOVPS 32(DX), Y3, Y1
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Y2
-	VMASKMOVPS 32(DX), Y3, Y3
-	ADDQ       CX, DX
+	VMOVUPS    64(AX)(BX*4), Y3
+	MOVQ       c+0(FP), AX
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS 32(AX), Y3, Y1
+	ADDQ       DX, AX
+	VMOVUPS    (AX), Y2
+	VMASKMOVPS 32(AX), Y3, Y3
+	ADDQ       DX, AX
 
 loadDone:
 product:
-	MOVQ a+8(FP), DX
+	MOVQ a+8(FP), AX
 	MOVQ b+16(FP), BX
 	MOVQ depth+32(FP), SI
 	MOVQ rowA+56(FP), DI
@@ -1371,7 +1481,7 @@ product:
 	MOVQ stepB+72(FP), R9
 	SHLQ $0x02, R9
 	LEAQ (DI)(DI*2), R10
-	ADDQ DX, R10
+	ADDQ AX, R10
 	LEAQ (DI)(DI*2), R11
 	ADDQ R10, R11
 	CMPQ SI, $0x02
@@ -1381,25 +1491,25 @@ by2:
 	PREFETCHT0   512(BX)
 	VMOVUPS      (BX), Y4
 	VMOVUPS      32(BX), Y5
-	VBROADCASTSS (DX), Y6
+	VBROADCASTSS (AX), Y6
 	VFMADD231PS  Y4, Y6, Y0
 	VFMADD231PS  Y5, Y6, Y1
-	VBROADCASTSS (DX)(DI*1), Y6
+	VBROADCASTSS (AX)(DI*1), Y6
 	VFMADD231PS  Y4, Y6, Y2
 	VFMADD231PS  Y5, Y6, Y3
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT0   512(BX)
 	VMOVUPS      (BX), Y4
 	VMOVUPS      32(BX), Y5
-	VBROADCASTSS (DX), Y6
+	VBROADCASTSS (AX), Y6
 	VFMADD231PS  Y4, Y6, Y0
 	VFMADD231PS  Y5, Y6, Y1
-	VBROADCASTSS (DX)(DI*1), Y6
+	VBROADCASTSS (AX)(DI*1), Y6
 	VFMADD231PS  Y4, Y6, Y2
 	VFMADD231PS  Y5, Y6, Y3
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT1   (R11)
@@ -1416,13 +1526,13 @@ by1:
 	PREFETCHT0   512(BX)
 	VMOVUPS      (BX), Y4
 	VMOVUPS      32(BX), Y5
-	VBROADCASTSS (DX), Y6
+	VBROADCASTSS (AX), Y6
 	VFMADD231PS  Y4, Y6, Y0
 	VFMADD231PS  Y5, Y6, Y1
-	VBROADCASTSS (DX)(DI*1), Y6
+	VBROADCASTSS (AX)(DI*1), Y6
 	VFMADD231PS  Y4, Y6, Y2
 	VFMADD231PS  Y5, Y6, Y3
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT1   (R11)
@@ -1432,23 +1542,23 @@ by1:
 	JGE          by1
 
 after1:
-	MOVQ       bias+24(FP), DX
-	TESTQ      DX, DX
+	MOVQ       bias+24(FP), AX
+	TESTQ      AX, AX
 	JZ         activate
 	LEAQ       masks<>+0(SB), BX
-	MOVQ       AX, SI
+	MOVQ       CX, SI
 	NEGQ       SI
 	VMOVUPS    64(BX)(SI*4), Y4
-	VMOVUPS    (DX), Y5
+	VMOVUPS    (AX), Y5
 	VADDPS     Y5, Y0, Y0
 	VADDPS     Y5, Y2, Y2
-	VMASKMOVPS 32(DX), Y4, Y4
+	VMASKMOVPS 32(AX), Y4, Y4
 	VADDPS     Y4, Y1, Y1
 	VADDPS     Y4, Y3, Y3
 
 activate:
-	MOVB   relu+81(FP), DL
-	TESTB  DL, DL
+	MOVB   relu+81(FP), AL
+	TESTB  AL, AL
 	JZ     output
 	VXORPS Y4, Y4, Y4
 	VMAXPS Y0, Y4, Y0
@@ -1457,28 +1567,28 @@ activate:
 	VMAXPS Y3, Y4, Y3
 
 output:
-	CMPQ    AX, $0x10
+	CMPQ    CX, $0x10
 	JNE     storePartial
 	MOVQ    c+0(FP), AX
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y3, 32(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	JMP     storeDone
 
 storePartial:
-	LEAQ       masks<>+0(SB), DX
-	NEGQ       AX
-	VMOVUPS    64(DX)(AX*4), Y4
+	LEAQ       masks<>+0(SB), AX
+	NEGQ       CX
+	VMOVUPS    64(AX)(CX*4), Y4
 	MOVQ       c+0(FP), AX
 	VMOVUPS    Y0, (AX)
 	VMASKMOVPS Y1, Y4, 32(AX)
-	ADDQ       CX, AX
+	ADDQ       DX, AX
 	VMOVUPS    Y2, (AX)
 	VMASKMOVPS Y3, Y4, 32(AX)
-	ADDQ       CX, AX
+	ADDQ       DX, AX
 
 storeDone:
 	VZEROUPPER
@@ -1487,58 +1597,88 @@ storeDone:
 // func tile2x3AVX512(c *float32, a *float32, b *float32, bias *float32, depth int, cols int, strideC int, rowA int, stepA int, stepB int, resume bool, relu bool)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·tile2x3AVX512(SB), NOSPLIT, $0-82
-	MOVQ       cols+40(FP), AX
-	MOVQ       strideC+48(FP), CX
-	SHLQ       $0x02, CX
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	VXORPS     Z2, Z2, Z2
-	VXORPS     Z3, Z3, Z3
-	VXORPS     Z4, Z4, Z4
-	VXORPS     Z5, Z5, Z5
-	MOVQ       c+0(FP), DX
-	PREFETCHT0 (DX)
-	PREFETCHT0 64(DX)
-	PREFETCHT0 128(DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	PREFETCHT0 64(DX)
-	PREFETCHT0 128(DX)
-	ADDQ       CX, DX
-	MOVB       resume+80(FP), DL
-	TESTB      DL, DL
-	JZ         product
-	CMPQ       AX, $0x30
-	JNE        loadPartial
-	MOVQ       c+0(FP), DX
-	VMOVUPS    (DX), Z0
-	VMOVUPS    64(DX), Z1
-	VMOVUPS    128(DX), Z2
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Z3
-	VMOVUPS    64(DX), Z4
-	VMOVUPS    128(DX), Z5
-	ADDQ       CX, DX
-	JMP        loadDone
+	MOVQ   cols+40(FP), CX
+	MOVQ   strideC+48(FP), DX
+	SHLQ   $0x02, DX
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	MOVQ   c+0(FP), BX
+	LEAQ   (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 128(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 128(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE    $0x0f
+	BYTE    $0x0d
+	BYTE    $0x08
+	ADDQ    DX, BX
+	MOVB    resume+80(FP), AL
+	TESTB   AL, AL
+	JZ      product
+	CMPQ    CX, $0x30
+	JNE     loadPartial
+	MOVQ    c+0(FP), AX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	VMOVUPS 128(AX), Z2
+	ADDQ    DX, AX
+	VMOVUPS (AX), Z3
+	VMOVUPS 64(AX), Z4
+	VMOVUPS 128(AX), Z5
+	ADDQ    DX, AX
+	JMP     loadDone
 
 loadPartial:
-	LEAQ      -32(AX), DX
+	LEAQ      -32(CX), AX
 	MOVQ      $-1, BX
-	BZHIQ     DX, BX, BX
+	BZHIQ     AX, BX, BX
 	KMOVW     BX, K1
-	MOVQ      c+0(FP), DX
-	VMOVUPS   (DX), Z0
-	VMOVUPS   64(DX), Z1
-	VMOVUPS.Z 128(DX), K1, Z2
-	ADDQ      CX, DX
-	VMOVUPS   (DX), Z3
-	VMOVUPS   64(DX), Z4
-	VMOVUPS.Z 128(DX), K1, Z5
-	ADDQ      CX, DX
+	MOVQ      c+0(FP), AX
+	VMOVUPS   (AX), Z0
+	VMOVUPS   64(AX), Z1
+	VMOVUPS.Z 128(AX), K1, Z2
+	ADDQ      DX, AX
+	VMOVUPS   (AX), Z3
+	VMOVUPS   64(AX), Z4
+	VMOVUPS.Z 128(AX), K1, Z5
+	ADDQ      DX, AX
 
 loadDone:
 product:
-	MOVQ a+8(FP), DX
+	MOVQ a+8(FP), AX
 	MOVQ b+16(FP), BX
 	MOVQ depth+32(FP), SI
 	MOVQ rowA+56(FP), DI
@@ -1548,7 +1688,7 @@ product:
 	MOVQ stepB+72(FP), R9
 	SHLQ $0x02, R9
 	LEAQ (DI)(DI*2), R10
-	ADDQ DX, R10
+	ADDQ AX, R10
 	LEAQ (DI)(DI*2), R11
 	ADDQ R10, R11
 	CMPQ SI, $0x02
@@ -1558,29 +1698,29 @@ by2:
 	VMOVUPS      (BX), Z6
 	VMOVUPS      64(BX), Z7
 	VMOVUPS      128(BX), Z8
-	VBROADCASTSS (DX), Z9
+	VBROADCASTSS (AX), Z9
 	VFMADD231PS  Z6, Z9, Z0
 	VFMADD231PS  Z7, Z9, Z1
 	VFMADD231PS  Z8, Z9, Z2
-	VBROADCASTSS (DX)(DI*1), Z9
+	VBROADCASTSS (AX)(DI*1), Z9
 	VFMADD231PS  Z6, Z9, Z3
 	VFMADD231PS  Z7, Z9, Z4
 	VFMADD231PS  Z8, Z9, Z5
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	VMOVUPS      (BX), Z6
 	VMOVUPS      64(BX), Z7
 	VMOVUPS      128(BX), Z8
-	VBROADCASTSS (DX), Z9
+	VBROADCASTSS (AX), Z9
 	VFMADD231PS  Z6, Z9, Z0
 	VFMADD231PS  Z7, Z9, Z1
 	VFMADD231PS  Z8, Z9, Z2
-	VBROADCASTSS (DX)(DI*1), Z9
+	VBROADCASTSS (AX)(DI*1), Z9
 	VFMADD231PS  Z6, Z9, Z3
 	VFMADD231PS  Z7, Z9, Z4
 	VFMADD231PS  Z8, Z9, Z5
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT1   (R11)
@@ -1597,15 +1737,15 @@ by1:
 	VMOVUPS      (BX), Z6
 	VMOVUPS      64(BX), Z7
 	VMOVUPS      128(BX), Z8
-	VBROADCASTSS (DX), Z9
+	VBROADCASTSS (AX), Z9
 	VFMADD231PS  Z6, Z9, Z0
 	VFMADD231PS  Z7, Z9, Z1
 	VFMADD231PS  Z8, Z9, Z2
-	VBROADCASTSS (DX)(DI*1), Z9
+	VBROADCASTSS (AX)(DI*1), Z9
 	VFMADD231PS  Z6, Z9, Z3
 	VFMADD231PS  Z7, Z9, Z4
 	VFMADD231PS  Z8, Z9, Z5
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT1   (R11)
@@ -1615,26 +1755,26 @@ by1:
 	JGE          by1
 
 after1:
-	MOVQ      bias+24(FP), DX
-	TESTQ     DX, DX
+	MOVQ      bias+24(FP), AX
+	TESTQ     AX, AX
 	JZ        activate
-	LEAQ      -32(AX), BX
+	LEAQ      -32(CX), BX
 	MOVQ      $-1, SI
 	BZHIQ     BX, SI, SI
 	KMOVW     SI, K1
-	VMOVUPS   (DX), Z6
+	VMOVUPS   (AX), Z6
 	VADDPS    Z6, Z0, Z0
 	VADDPS    Z6, Z3, Z3
-	VMOVUPS   64(DX), Z6
+	VMOVUPS   64(AX), Z6
 	VADDPS    Z6, Z1, Z1
 	VADDPS    Z6, Z4, Z4
-	VMOVUPS.Z 128(DX), K1, Z6
+	VMOVUPS.Z 128(AX), K1, Z6
 	VADDPS    Z6, Z2, Z2
 	VADDPS    Z6, Z5, Z5
 
 activate:
-	MOVB   relu+81(FP), DL
-	TESTB  DL, DL
+	MOVB   relu+81(FP), AL
+	TESTB  AL, AL
 	JZ     output
 	VXORPS Z6, Z6, Z6
 	VMAXPS Z0, Z6, Z0
@@ -1645,33 +1785,33 @@ activate:
 	VMAXPS Z5, Z6, Z5
 
 output:
-	CMPQ    AX, $0x30
+	CMPQ    CX, $0x30
 	JNE     storePartial
 	MOVQ    c+0(FP), AX
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z3, (AX)
 	VMOVUPS Z4, 64(AX)
 	VMOVUPS Z5, 128(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	JMP     storeDone
 
 storePartial:
-	LEAQ    -32(AX), AX
-	MOVQ    $-1, DX
-	BZHIQ   AX, DX, DX
-	KMOVW   DX, K1
+	LEAQ    -32(CX), AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVW   CX, K1
 	MOVQ    c+0(FP), AX
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, K1, 128(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z3, (AX)
 	VMOVUPS Z4, 64(AX)
 	VMOVUPS Z5, K1, 128(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 
 storeDone:
 	VZEROUPPER
@@ -1680,66 +1820,106 @@ storeDone:
 // func tile2x4AVX512(c *float32, a *float32, b *float32, bias *float32, depth int, cols int, strideC int, rowA int, stepA int, stepB int, resume bool, relu bool)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·tile2x4AVX512(SB), NOSPLIT, $0-82
-	MOVQ       cols+40(FP), AX
-	MOVQ       strideC+48(FP), CX
-	SHLQ       $0x02, CX
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	VXORPS     Z2, Z2, Z2
-	VXORPS     Z3, Z3, Z3
-	VXORPS     Z4, Z4, Z4
-	VXORPS     Z5, Z5, Z5
-	VXORPS     Z6, Z6, Z6
-	VXORPS     Z7, Z7, Z7
-	MOVQ       c+0(FP), DX
-	PREFETCHT0 (DX)
-	PREFETCHT0 64(DX)
-	PREFETCHT0 128(DX)
-	PREFETCHT0 192(DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	PREFETCHT0 64(DX)
-	PREFETCHT0 128(DX)
-	PREFETCHT0 192(DX)
-	ADDQ       CX, DX
-	MOVB       resume+80(FP), DL
-	TESTB      DL, DL
-	JZ         product
-	CMPQ       AX, $0x40
-	JNE        loadPartial
-	MOVQ       c+0(FP), DX
-	VMOVUPS    (DX), Z0
-	VMOVUPS    64(DX), Z1
-	VMOVUPS    128(DX), Z2
-	VMOVUPS    192(DX), Z3
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Z4
-	VMOVUPS    64(DX), Z5
-	VMOVUPS    128(DX), Z6
-	VMOVUPS    192(DX), Z7
-	ADDQ       CX, DX
-	JMP        loadDone
+	MOVQ   cols+40(FP), CX
+	MOVQ   strideC+48(FP), DX
+	SHLQ   $0x02, DX
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	MOVQ   c+0(FP), BX
+	LEAQ   (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 128(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 192(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 128(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 192(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE    $0x0f
+	BYTE    $0x0d
+	BYTE    $0x08
+	ADDQ    DX, BX
+	MOVB    resume+80(FP), AL
+	TESTB   AL, AL
+	JZ      product
+	CMPQ    CX, $0x40
+	JNE     loadPartial
+	MOVQ    c+0(FP), AX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	VMOVUPS 128(AX), Z2
+	VMOVUPS 192(AX), Z3
+	ADDQ    DX, AX
+	VMOVUPS (AX), Z4
+	VMOVUPS 64(AX), Z5
+	VMOVUPS 128(AX), Z6
+	VMOVUPS 192(AX), Z7
+	ADDQ    DX, AX
+	JMP     loadDone
 
 loadPartial:
-	LEAQ      -48(AX), DX
+	LEAQ      -48(CX), AX
 	MOVQ      $-1, BX
-	BZHIQ     DX, BX, BX
+	BZHIQ     AX, BX, BX
 	KMOVW     BX, K1
-	MOVQ      c+0(FP), DX
-	VMOVUPS   (DX), Z0
-	VMOVUPS   64(DX), Z1
-	VMOVUPS   128(DX), Z2
-	VMOVUPS.Z 192(DX), K1, Z3
-	ADDQ      CX, DX
-	VMOVUPS   (DX), Z4
-	VMOVUPS   64(DX), Z5
-	VMOVUPS   128(DX), Z6
-	VMOVUPS.Z 192(DX), K1, Z7
-	ADDQ      CX, DX
+	MOVQ      c+0(FP), AX
+	VMOVUPS   (AX), Z0
+	VMOVUPS   64(AX), Z1
+	VMOVUPS   128(AX), Z2
+	VMOVUPS.Z 192(AX), K1, Z3
+	ADDQ      DX, AX
+	VMOVUPS   (AX), Z4
+	VMOVUPS   64(AX), Z5
+	VMOVUPS   128(AX), Z6
+	VMOVUPS.Z 192(AX), K1, Z7
+	ADDQ      DX, AX
 
 loadDone:
 product:
-	MOVQ a+8(FP), DX
+	MOVQ a+8(FP), AX
 	MOVQ b+16(FP), BX
 	MOVQ depth+32(FP), SI
 	MOVQ rowA+56(FP), DI
@@ -1749,7 +1929,7 @@ product:
 	MOVQ stepB+72(FP), R9
 	SHLQ $0x02, R9
 	LEAQ (DI)(DI*2), R10
-	ADDQ DX, R10
+	ADDQ AX, R10
 	LEAQ (DI)(DI*2), R11
 	ADDQ R10, R11
 	CMPQ SI, $0x02
@@ -1764,17 +1944,17 @@ by2:
 	VMOVUPS      64(BX), Z9
 	VMOVUPS      128(BX), Z10
 	VMOVUPS      192(BX), Z11
-	VBROADCASTSS (DX), Z12
+	VBROADCASTSS (AX), Z12
 	VFMADD231PS  Z8, Z12, Z0
 	VFMADD231PS  Z9, Z12, Z1
 	VFMADD231PS  Z10, Z12, Z2
 	VFMADD231PS  Z11, Z12, Z3
-	VBROADCASTSS (DX)(DI*1), Z12
+	VBROADCASTSS (AX)(DI*1), Z12
 	VFMADD231PS  Z8, Z12, Z4
 	VFMADD231PS  Z9, Z12, Z5
 	VFMADD231PS  Z10, Z12, Z6
 	VFMADD231PS  Z11, Z12, Z7
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT0   2048(BX)
@@ -1785,17 +1965,17 @@ by2:
 	VMOVUPS      64(BX), Z9
 	VMOVUPS      128(BX), Z10
 	VMOVUPS      192(BX), Z11
-	VBROADCASTSS (DX), Z12
+	VBROADCASTSS (AX), Z12
 	VFMADD231PS  Z8, Z12, Z0
 	VFMADD231PS  Z9, Z12, Z1
 	VFMADD231PS  Z10, Z12, Z2
 	VFMADD231PS  Z11, Z12, Z3
-	VBROADCASTSS (DX)(DI*1), Z12
+	VBROADCASTSS (AX)(DI*1), Z12
 	VFMADD231PS  Z8, Z12, Z4
 	VFMADD231PS  Z9, Z12, Z5
 	VFMADD231PS  Z10, Z12, Z6
 	VFMADD231PS  Z11, Z12, Z7
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT1   (R11)
@@ -1817,17 +1997,17 @@ by1:
 	VMOVUPS      64(BX), Z9
 	VMOVUPS      128(BX), Z10
 	VMOVUPS      192(BX), Z11
-	VBROADCASTSS (DX), Z12
+	VBROADCASTSS (AX), Z12
 	VFMADD231PS  Z8, Z12, Z0
 	VFMADD231PS  Z9, Z12, Z1
 	VFMADD231PS  Z10, Z12, Z2
 	VFMADD231PS  Z11, Z12, Z3
-	VBROADCASTSS (DX)(DI*1), Z12
+	VBROADCASTSS (AX)(DI*1), Z12
 	VFMADD231PS  Z8, Z12, Z4
 	VFMADD231PS  Z9, Z12, Z5
 	VFMADD231PS  Z10, Z12, Z6
 	VFMADD231PS  Z11, Z12, Z7
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT1   (R11)
@@ -1837,29 +2017,29 @@ by1:
 	JGE          by1
 
 after1:
-	MOVQ      bias+24(FP), DX
-	TESTQ     DX, DX
+	MOVQ      bias+24(FP), AX
+	TESTQ     AX, AX
 	JZ        activate
-	LEAQ      -48(AX), BX
+	LEAQ      -48(CX), BX
 	MOVQ      $-1, SI
 	BZHIQ     BX, SI, SI
 	KMOVW     SI, K1
-	VMOVUPS   (DX), Z8
+	VMOVUPS   (AX), Z8
 	VADDPS    Z8, Z0, Z0
 	VADDPS    Z8, Z4, Z4
-	VMOVUPS   64(DX), Z8
+	VMOVUPS   64(AX), Z8
 	VADDPS    Z8, Z1, Z1
 	VADDPS    Z8, Z5, Z5
-	VMOVUPS   128(DX), Z8
+	VMOVUPS   128(AX), Z8
 	VADDPS    Z8, Z2, Z2
 	VADDPS    Z8, Z6, Z6
-	VMOVUPS.Z 192(DX), K1, Z8
+	VMOVUPS.Z 192(AX), K1, Z8
 	VADDPS    Z8, Z3, Z3
 	VADDPS    Z8, Z7, Z7
 
 activate:
-	MOVB   relu+81(FP), DL
-	TESTB  DL, DL
+	MOVB   relu+81(FP), AL
+	TESTB  AL, AL
 	JZ     output
 	VXORPS Z8, Z8, Z8
 	VMAXPS Z0, Z8, Z0
@@ -1872,37 +2052,37 @@ activate:
 	VMAXPS Z7, Z8, Z7
 
 output:
-	CMPQ    AX, $0x40
+	CMPQ    CX, $0x40
 	JNE     storePartial
 	MOVQ    c+0(FP), AX
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
 	VMOVUPS Z3, 192(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z4, (AX)
 	VMOVUPS Z5, 64(AX)
 	VMOVUPS Z6, 128(AX)
 	VMOVUPS Z7, 192(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	JMP     storeDone
 
 storePartial:
-	LEAQ    -48(AX), AX
-	MOVQ    $-1, DX
-	BZHIQ   AX, DX, DX
-	KMOVW   DX, K1
+	LEAQ    -48(CX), AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVW   CX, K1
 	MOVQ    c+0(FP), AX
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
 	VMOVUPS Z3, K1, 192(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z4, (AX)
 	VMOVUPS Z5, 64(AX)
 	VMOVUPS Z6, 128(AX)
 	VMOVUPS Z7, K1, 192(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 
 storeDone:
 	VZEROUPPER
@@ -1911,49 +2091,64 @@ storeDone:
 // func tile3x1AVX512(c *float32, a *float32, b *float32, bias *float32, depth int, cols int, strideC int, rowA int, stepA int, stepB int, resume bool, relu bool)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·tile3x1AVX512(SB), NOSPLIT, $0-82
-	MOVQ       cols+40(FP), AX
-	MOVQ       strideC+48(FP), CX
-	SHLQ       $0x02, CX
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	VXORPS     Z2, Z2, Z2
-	MOVQ       c+0(FP), DX
-	PREFETCHT0 (DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	ADDQ       CX, DX
-	MOVB       resume+80(FP), DL
-	TESTB      DL, DL
-	JZ         product
-	CMPQ       AX, $0x10
-	JNE        loadPartial
-	MOVQ       c+0(FP), DX
-	VMOVUPS    (DX), Z0
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Z1
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Z2
-	ADDQ       CX, DX
-	JMP        loadDone
+	MOVQ   cols+40(FP), CX
+	MOVQ   strideC+48(FP), DX
+	SHLQ   $0x02, DX
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	MOVQ   c+0(FP), BX
+	LEAQ   (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE    $0x0f
+	BYTE    $0x0d
+	BYTE    $0x08
+	ADDQ    DX, BX
+	MOVB    resume+80(FP), AL
+	TESTB   AL, AL
+	JZ      product
+	CMPQ    CX, $0x10
+	JNE     loadPartial
+	MOVQ    c+0(FP), AX
+	VMOVUPS (AX), Z0
+	ADDQ    DX, AX
+	VMOVUPS (AX), Z1
+	ADDQ    DX, AX
+	VMOVUPS (AX), Z2
+	ADDQ    DX, AX
+	JMP     loadDone
 
 loadPartial:
-	LEAQ      (AX), DX
+	LEAQ      (CX), AX
 	MOVQ      $-1, BX
-	BZHIQ     DX, BX, BX
+	BZHIQ     AX, BX, BX
 	KMOVW     BX, K1
-	MOVQ      c+0(FP), DX
-	VMOVUPS.Z (DX), K1, Z0
-	ADDQ      CX, DX
-	VMOVUPS.Z (DX), K1, Z1
-	ADDQ      CX, DX
-	VMOVUPS.Z (DX), K1, Z2
-	ADDQ      CX, DX
+	MOVQ      c+0(FP), AX
+	VMOVUPS.Z (AX), K1, Z0
+	ADDQ      DX, AX
+	VMOVUPS.Z (AX), K1, Z1
+	ADDQ      DX, AX
+	VMOVUPS.Z (AX), K1, Z2
+	ADDQ      DX, AX
 
 loadDone:
 product:
-	MOVQ a+8(FP), DX
+	MOVQ a+8(FP), AX
 	MOVQ b+16(FP), BX
 	MOVQ depth+32(FP), SI
 	MOVQ rowA+56(FP), DI
@@ -1963,7 +2158,7 @@ product:
 	MOVQ stepB+72(FP), R9
 	SHLQ $0x02, R9
 	LEAQ (DI)(DI*2), R10
-	ADDQ DX, R10
+	ADDQ AX, R10
 	LEAQ (DI)(DI*2), R11
 	ADDQ R10, R11
 	CMPQ SI, $0x02
@@ -1971,23 +2166,23 @@ product:
 
 by2:
 	VMOVUPS      (BX), Z3
-	VBROADCASTSS (DX), Z4
+	VBROADCASTSS (AX), Z4
 	VFMADD231PS  Z3, Z4, Z0
-	VBROADCASTSS (DX)(DI*1), Z4
+	VBROADCASTSS (AX)(DI*1), Z4
 	VFMADD231PS  Z3, Z4, Z1
-	VBROADCASTSS (DX)(DI*2), Z4
+	VBROADCASTSS (AX)(DI*2), Z4
 	VFMADD231PS  Z3, Z4, Z2
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	VMOVUPS      (BX), Z3
-	VBROADCASTSS (DX), Z4
+	VBROADCASTSS (AX), Z4
 	VFMADD231PS  Z3, Z4, Z0
-	VBROADCASTSS (DX)(DI*1), Z4
+	VBROADCASTSS (AX)(DI*1), Z4
 	VFMADD231PS  Z3, Z4, Z1
-	VBROADCASTSS (DX)(DI*2), Z4
+	VBROADCASTSS (AX)(DI*2), Z4
 	VFMADD231PS  Z3, Z4, Z2
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT1   (R11)
@@ -2002,13 +2197,13 @@ after2:
 
 by1:
 	VMOVUPS      (BX), Z3
-	VBROADCASTSS (DX), Z4
+	VBROADCASTSS (AX), Z4
 	VFMADD231PS  Z3, Z4, Z0
-	VBROADCASTSS (DX)(DI*1), Z4
+	VBROADCASTSS (AX)(DI*1), Z4
 	VFMADD231PS  Z3, Z4, Z1
-	VBROADCASTSS (DX)(DI*2), Z4
+	VBROADCASTSS (AX)(DI*2), Z4
 	VFMADD231PS  Z3, Z4, Z2
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT1   (R11)
@@ -2018,21 +2213,21 @@ by1:
 	JGE          by1
 
 after1:
-	MOVQ      bias+24(FP), DX
-	TESTQ     DX, DX
+	MOVQ      bias+24(FP), AX
+	TESTQ     AX, AX
 	JZ        activate
-	LEAQ      (AX), BX
+	LEAQ      (CX), BX
 	MOVQ      $-1, SI
 	BZHIQ     BX, SI, SI
 	KMOVW     SI, K1
-	VMOVUPS.Z (DX), K1, Z3
+	VMOVUPS.Z (AX), K1, Z3
 	VADDPS    Z3, Z0, Z0
 	VADDPS    Z3, Z1, Z1
 	VADDPS    Z3, Z2, Z2
 
 activate:
-	MOVB   relu+81(FP), DL
-	TESTB  DL, DL
+	MOVB   relu+81(FP), AL
+	TESTB  AL, AL
 	JZ     output
 	VXORPS Z3, Z3, Z3
 	VMAXPS Z0, Z3, Z0
@@ -2040,29 +2235,29 @@ activate:
 	VMAXPS Z2, Z3, Z2
 
 output:
-	CMPQ    AX, $0x10
+	CMPQ    CX, $0x10
 	JNE     storePartial
 	MOVQ    c+0(FP), AX
 	VMOVUPS Z0, (AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z1, (AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z2, (AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	JMP     storeDone
 
 storePartial:
-	LEAQ    (AX), AX
-	MOVQ    $-1, DX
-	BZHIQ   AX, DX, DX
-	KMOVW   DX, K1
+	LEAQ    (CX), AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVW   CX, K1
 	MOVQ    c+0(FP), AX
 	VMOVUPS Z0, K1, (AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z1, K1, (AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z2, K1, (AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 
 storeDone:
 	VZEROUPPER
@@ -2071,49 +2266,64 @@ storeDone:
 // func tile3x1AVX2(c *float32, a *float32, b *float32, bias *float32, depth int, cols int, strideC int, rowA int, stepA int, stepB int, resume bool, relu bool)
 // Requires: AVX, FMA3, MMX+
 TEXT ·tile3x1AVX2(SB), NOSPLIT, $0-82
-	MOVQ       cols+40(FP), AX
-	MOVQ       strideC+48(FP), CX
-	SHLQ       $0x02, CX
-	VXORPS     Y0, Y0, Y0
-	VXORPS     Y1, Y1, Y1
-	VXORPS     Y2, Y2, Y2
-	MOVQ       c+0(FP), DX
-	PREFETCHT0 (DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	ADDQ       CX, DX
-	MOVB       resume+80(FP), DL
-	TESTB      DL, DL
-	JZ         product
-	CMPQ       AX, $0x08
-	JNE        loadPartial
-	MOVQ       c+0(FP), DX
-	VMOVUPS    (DX), Y0
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Y1
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Y2
-	ADDQ       CX, DX
-	JMP        loadDone
+	MOVQ   cols+40(FP), CX
+	MOVQ   strideC+48(FP), DX
+	SHLQ   $0x02, DX
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	MOVQ   c+0(FP), BX
+	LEAQ   (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE    $0x0f
+	BYTE    $0x0d
+	BYTE    $0x08
+	ADDQ    DX, BX
+	MOVB    resume+80(FP), AL
+	TESTB   AL, AL
+	JZ      product
+	CMPQ    CX, $0x08
+	JNE     loadPartial
+	MOVQ    c+0(FP), AX
+	VMOVUPS (AX), Y0
+	ADDQ    DX, AX
+	VMOVUPS (AX), Y1
+	ADDQ    DX, AX
+	VMOVUPS (AX), Y2
+	ADDQ    DX, AX
+	JMP     loadDone
 
 loadPartial:
-	LEAQ       masks<>+0(SB), DX
-	MOVQ       AX, BX
+	LEAQ       masks<>+0(SB), AX
+	MOVQ       CX, BX
 	NEGQ       BX
-	VMOVUPS    32(DX)(BX*4), Y2
-	MOVQ       c+0(FP), DX
-	VMASKMOVPS (DX), Y2, Y0
-	ADDQ       CX, DX
-	VMASKMOVPS (DX), Y2, Y1
-	ADDQ       CX, DX
-	VMASKMOVPS (DX), Y2, Y2
-	ADDQ       CX, DX
+	VMOVUPS    32(AX)(BX*4), Y2
+	MOVQ       c+0(FP), AX
+	VMASKMOVPS (AX), Y2, Y0
+	ADDQ       DX, AX
+	VMASKMOVPS (AX), Y2, Y1
+	ADDQ       DX, AX
+	VMASKMOVPS (AX), Y2, Y2
+	ADDQ       DX, AX
 
 loadDone:
 product:
-	MOVQ a+8(FP), DX
+	MOVQ a+8(FP), AX
 	MOVQ b+16(FP), BX
 	MOVQ depth+32(FP), SI
 	MOVQ rowA+56(FP), DI
@@ -2123,7 +2333,7 @@ product:
 	MOVQ stepB+72(FP), R9
 	SHLQ $0x02, R9
 	LEAQ (DI)(DI*2), R10
-	ADDQ DX, R10
+	ADDQ AX, R10
 	LEAQ (DI)(DI*2), R11
 	ADDQ R10, R11
 	CMPQ SI, $0x02
@@ -2131,23 +2341,23 @@ product:
 
 by2:
 	VMOVUPS      (BX), Y3
-	VBROADCASTSS (DX), Y4
+	VBROADCASTSS (AX), Y4
 	VFMADD231PS  Y3, Y4, Y0
-	VBROADCASTSS (DX)(DI*1), Y4
+	VBROADCASTSS (AX)(DI*1), Y4
 	VFMADD231PS  Y3, Y4, Y1
-	VBROADCASTSS (DX)(DI*2), Y4
+	VBROADCASTSS (AX)(DI*2), Y4
 	VFMADD231PS  Y3, Y4, Y2
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	VMOVUPS      (BX), Y3
-	VBROADCASTSS (DX), Y4
+	VBROADCASTSS (AX), Y4
 	VFMADD231PS  Y3, Y4, Y0
-	VBROADCASTSS (DX)(DI*1), Y4
+	VBROADCASTSS (AX)(DI*1), Y4
 	VFMADD231PS  Y3, Y4, Y1
-	VBROADCASTSS (DX)(DI*2), Y4
+	VBROADCASTSS (AX)(DI*2), Y4
 	VFMADD231PS  Y3, Y4, Y2
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT1   (R11)
@@ -2162,13 +2372,13 @@ after2:
 
 by1:
 	VMOVUPS      (BX), Y3
-	VBROADCASTSS (DX), Y4
+	VBROADCASTSS (AX), Y4
 	VFMADD231PS  Y3, Y4, Y0
-	VBROADCASTSS (DX)(DI*1), Y4
+	VBROADCASTSS (AX)(DI*1), Y4
 	VFMADD231PS  Y3, Y4, Y1
-	VBROADCASTSS (DX)(DI*2), Y4
+	VBROADCASTSS (AX)(DI*2), Y4
 	VFMADD231PS  Y3, Y4, Y2
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT1   (R11)
@@ -2178,21 +2388,21 @@ by1:
 	JGE          by1
 
 after1:
-	MOVQ       bias+24(FP), DX
-	TESTQ      DX, DX
+	MOVQ       bias+24(FP), AX
+	TESTQ      AX, AX
 	JZ         activate
 	LEAQ       masks<>+0(SB), BX
-	MOVQ       AX, SI
+	MOVQ       CX, SI
 	NEGQ       SI
 	VMOVUPS    32(BX)(SI*4), Y3
-	VMASKMOVPS (DX), Y3, Y3
+	VMASKMOVPS (AX), Y3, Y3
 	VADDPS     Y3, Y0, Y0
 	VADDPS     Y3, Y1, Y1
 	VADDPS     Y3, Y2, Y2
 
 activate:
-	MOVB   relu+81(FP), DL
-	TESTB  DL, DL
+	MOVB   relu+81(FP), AL
+	TESTB  AL, AL
 	JZ     output
 	VXORPS Y3, Y3, Y3
 	VMAXPS Y0, Y3, Y0
@@ -2200,28 +2410,28 @@ activate:
 	VMAXPS Y2, Y3, Y2
 
 output:
-	CMPQ    AX, $0x08
+	CMPQ    CX, $0x08
 	JNE     storePartial
 	MOVQ    c+0(FP), AX
 	VMOVUPS Y0, (AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Y1, (AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Y2, (AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	JMP     storeDone
 
 storePartial:
-	LEAQ       masks<>+0(SB), DX
-	NEGQ       AX
-	VMOVUPS    32(DX)(AX*4), Y3
+	LEAQ       masks<>+0(SB), AX
+	NEGQ       CX
+	VMOVUPS    32(AX)(CX*4), Y3
 	MOVQ       c+0(FP), AX
 	VMASKMOVPS Y0, Y3, (AX)
-	ADDQ       CX, AX
+	ADDQ       DX, AX
 	VMASKMOVPS Y1, Y3, (AX)
-	ADDQ       CX, AX
+	ADDQ       DX, AX
 	VMASKMOVPS Y2, Y3, (AX)
-	ADDQ       CX, AX
+	ADDQ       DX, AX
 
 storeDone:
 	VZEROUPPER
@@ -2230,61 +2440,91 @@ storeDone:
 // func tile3x2AVX512(c *float32, a *float32, b *float32, bias *float32, depth int, cols int, strideC int, rowA int, stepA int, stepB int, resume bool, relu bool)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·tile3x2AVX512(SB), NOSPLIT, $0-82
-	MOVQ       cols+40(FP), AX
-	MOVQ       strideC+48(FP), CX
-	SHLQ       $0x02, CX
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	VXORPS     Z2, Z2, Z2
-	VXORPS     Z3, Z3, Z3
-	VXORPS     Z4, Z4, Z4
-	VXORPS     Z5, Z5, Z5
-	MOVQ       c+0(FP), DX
-	PREFETCHT0 (DX)
-	PREFETCHT0 64(DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	PREFETCHT0 64(DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	PREFETCHT0 64(DX)
-	ADDQ       CX, DX
-	MOVB       resume+80(FP), DL
-	TESTB      DL, DL
-	JZ         product
-	CMPQ       AX, $0x20
-	JNE        loadPartial
-	MOVQ       c+0(FP), DX
-	VMOVUPS    (DX), Z0
-	VMOVUPS    64(DX), Z1
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Z2
-	VMOVUPS    64(DX), Z3
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Z4
-	VMOVUPS    64(DX), Z5
-	ADDQ       CX, DX
-	JMP        loadDone
+	MOVQ   cols+40(FP), CX
+	MOVQ   strideC+48(FP), DX
+	SHLQ   $0x02, DX
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	MOVQ   c+0(FP), BX
+	LEAQ   (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE    $0x0f
+	BYTE    $0x0d
+	BYTE    $0x08
+	ADDQ    DX, BX
+	MOVB    resume+80(FP), AL
+	TESTB   AL, AL
+	JZ      product
+	CMPQ    CX, $0x20
+	JNE     loadPartial
+	MOVQ    c+0(FP), AX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	ADDQ    DX, AX
+	VMOVUPS (AX), Z2
+	VMOVUPS 64(AX), Z3
+	ADDQ    DX, AX
+	VMOVUPS (AX), Z4
+	VMOVUPS 64(AX), Z5
+	ADDQ    DX, AX
+	JMP     loadDone
 
 loadPartial:
-	LEAQ      -16(AX), DX
+	LEAQ      -16(CX), AX
 	MOVQ      $-1, BX
-	BZHIQ     DX, BX, BX
+	BZHIQ     AX, BX, BX
 	KMOVW     BX, K1
-	MOVQ      c+0(FP), DX
-	VMOVUPS   (DX), Z0
-	VMOVUPS.Z 64(DX), K1, Z1
-	ADDQ      CX, DX
-	VMOVUPS   (DX), Z2
-	VMOVUPS.Z 64(DX), K1, Z3
-	ADDQ      CX, DX
-	VMOVUPS   (DX), Z4
-	VMOVUPS.Z 64(DX), K1, Z5
-	ADDQ      CX, DX
+	MOVQ      c+0(FP), AX
+	VMOVUPS   (AX), Z0
+	VMOVUPS.Z 64(AX), K1, Z1
+	ADDQ      DX, AX
+	VMOVUPS   (AX), Z2
+	VMOVUPS.Z 64(AX), K1, Z3
+	ADDQ      DX, AX
+	VMOVUPS   (AX), Z4
+	VMOVUPS.Z 64(AX), K1, Z5
+	ADDQ      DX, AX
 
 loadDone:
 product:
-	MOVQ a+8(FP), DX
+	MOVQ a+8(FP), AX
 	MOVQ b+16(FP), BX
 	MOVQ depth+32(FP), SI
 	MOVQ rowA+56(FP), DI
@@ -2294,7 +2534,7 @@ product:
 	MOVQ stepB+72(FP), R9
 	SHLQ $0x02, R9
 	LEAQ (DI)(DI*2), R10
-	ADDQ DX, R10
+	ADDQ AX, R10
 	LEAQ (DI)(DI*2), R11
 	ADDQ R10, R11
 	CMPQ SI, $0x02
@@ -2303,30 +2543,30 @@ product:
 by2:
 	VMOVUPS      (BX), Z6
 	VMOVUPS      64(BX), Z7
-	VBROADCASTSS (DX), Z8
+	VBROADCASTSS (AX), Z8
 	VFMADD231PS  Z6, Z8, Z0
 	VFMADD231PS  Z7, Z8, Z1
-	VBROADCASTSS (DX)(DI*1), Z8
+	VBROADCASTSS (AX)(DI*1), Z8
 	VFMADD231PS  Z6, Z8, Z2
 	VFMADD231PS  Z7, Z8, Z3
-	VBROADCASTSS (DX)(DI*2), Z8
+	VBROADCASTSS (AX)(DI*2), Z8
 	VFMADD231PS  Z6, Z8, Z4
 	VFMADD231PS  Z7, Z8, Z5
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	VMOVUPS      (BX), Z6
 	VMOVUPS      64(BX), Z7
-	VBROADCASTSS (DX), Z8
+	VBROADCASTSS (AX), Z8
 	VFMADD231PS  Z6, Z8, Z0
 	VFMADD231PS  Z7, Z8, Z1
-	VBROADCASTSS (DX)(DI*1), Z8
+	VBROADCASTSS (AX)(DI*1), Z8
 	VFMADD231PS  Z6, Z8, Z2
 	VFMADD231PS  Z7, Z8, Z3
-	VBROADCASTSS (DX)(DI*2), Z8
+	VBROADCASTSS (AX)(DI*2), Z8
 	VFMADD231PS  Z6, Z8, Z4
 	VFMADD231PS  Z7, Z8, Z5
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT1   (R11)
@@ -2342,16 +2582,16 @@ after2:
 by1:
 	VMOVUPS      (BX), Z6
 	VMOVUPS      64(BX), Z7
-	VBROADCASTSS (DX), Z8
+	VBROADCASTSS (AX), Z8
 	VFMADD231PS  Z6, Z8, Z0
 	VFMADD231PS  Z7, Z8, Z1
-	VBROADCASTSS (DX)(DI*1), Z8
+	VBROADCASTSS (AX)(DI*1), Z8
 	VFMADD231PS  Z6, Z8, Z2
 	VFMADD231PS  Z7, Z8, Z3
-	VBROADCASTSS (DX)(DI*2), Z8
+	VBROADCASTSS (AX)(DI*2), Z8
 	VFMADD231PS  Z6, Z8, Z4
 	VFMADD231PS  Z7, Z8, Z5
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT1   (R11)
@@ -2361,25 +2601,25 @@ by1:
 	JGE          by1
 
 after1:
-	MOVQ      bias+24(FP), DX
-	TESTQ     DX, DX
+	MOVQ      bias+24(FP), AX
+	TESTQ     AX, AX
 	JZ        activate
-	LEAQ      -16(AX), BX
+	LEAQ      -16(CX), BX
 	MOVQ      $-1, SI
 	BZHIQ     BX, SI, SI
 	KMOVW     SI, K1
-	VMOVUPS   (DX), Z6
+	VMOVUPS   (AX), Z6
 	VADDPS    Z6, Z0, Z0
 	VADDPS    Z6, Z2, Z2
 	VADDPS    Z6, Z4, Z4
-	VMOVUPS.Z 64(DX), K1, Z6
+	VMOVUPS.Z 64(AX), K1, Z6
 	VADDPS    Z6, Z1, Z1
 	VADDPS    Z6, Z3, Z3
 	VADDPS    Z6, Z5, Z5
 
 activate:
-	MOVB   relu+81(FP), DL
-	TESTB  DL, DL
+	MOVB   relu+81(FP), AL
+	TESTB  AL, AL
 	JZ     output
 	VXORPS Z6, Z6, Z6
 	VMAXPS Z0, Z6, Z0
@@ -2390,35 +2630,35 @@ activate:
 	VMAXPS Z5, Z6, Z5
 
 output:
-	CMPQ    AX, $0x20
+	CMPQ    CX, $0x20
 	JNE     storePartial
 	MOVQ    c+0(FP), AX
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z4, (AX)
 	VMOVUPS Z5, 64(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	JMP     storeDone
 
 storePartial:
-	LEAQ    -16(AX), AX
-	MOVQ    $-1, DX
-	BZHIQ   AX, DX, DX
-	KMOVW   DX, K1
+	LEAQ    -16(CX), AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVW   CX, K1
 	MOVQ    c+0(FP), AX
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, K1, 64(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, K1, 64(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z4, (AX)
 	VMOVUPS Z5, K1, 64(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 
 storeDone:
 	VZEROUPPER
@@ -2427,58 +2667,73 @@ storeDone:
 // func tile3x2AVX2(c *float32, a *float32, b *float32, bias *float32, depth int, cols int, strideC int, rowA int, stepA int, stepB int, resume bool, relu bool)
 // Requires: AVX, FMA3, MMX+
 TEXT ·tile3x2AVX2(SB), NOSPLIT, $0-82
-	MOVQ       cols+40(FP), AX
-	MOVQ       strideC+48(FP), CX
-	SHLQ       $0x02, CX
-	VXORPS     Y0, Y0, Y0
-	VXORPS     Y1, Y1, Y1
-	VXORPS     Y2, Y2, Y2
-	VXORPS     Y3, Y3, Y3
-	VXORPS     Y4, Y4, Y4
-	VXORPS     Y5, Y5, Y5
-	MOVQ       c+0(FP), DX
-	PREFETCHT0 (DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	ADDQ       CX, DX
-	MOVB       resume+80(FP), DL
-	TESTB      DL, DL
-	JZ         product
-	CMPQ       AX, $0x10
-	JNE        loadPartial
-	MOVQ       c+0(FP), DX
-	VMOVUPS    (DX), Y0
-	VMOVUPS    32(DX), Y1
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Y2
-	VMOVUPS    32(DX), Y3
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Y4
-	VMOVUPS    32(DX), Y5
-	ADDQ       CX, DX
-	JMP        loadDone
+	MOVQ   cols+40(FP), CX
+	MOVQ   strideC+48(FP), DX
+	SHLQ   $0x02, DX
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	MOVQ   c+0(FP), BX
+	LEAQ   (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE    $0x0f
+	BYTE    $0x0d
+	BYTE    $0x08
+	ADDQ    DX, BX
+	MOVB    resume+80(FP), AL
+	TESTB   AL, AL
+	JZ      product
+	CMPQ    CX, $0x10
+	JNE     loadPartial
+	MOVQ    c+0(FP), AX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	ADDQ    DX, AX
+	VMOVUPS (AX), Y2
+	VMOVUPS 32(AX), Y3
+	ADDQ    DX, AX
+	VMOVUPS (AX), Y4
+	VMOVUPS 32(AX), Y5
+	ADDQ    DX, AX
+	JMP     loadDone
 
 loadPartial:
-	LEAQ       masks<>+0(SB), DX
-	MOVQ       AX, BX
+	LEAQ       masks<>+0(SB), AX
+	MOVQ       CX, BX
 	NEGQ       BX
-	VMOVUPS    64(DX)(BX*4), Y5
-	MOVQ       c+0(FP), DX
-	VMOVUPS    (DX), Y0
-	VMASKMOVPS 32(DX), Y5, Y1
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Y2
-	VMASKMOVPS 32(DX), Y5, Y3
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Y4
-	VMASKMOVPS 32(DX), Y5, Y5
-	ADDQ       CX, DX
+	VMOVUPS    64(AX)(BX*4), Y5
+	MOVQ       c+0(FP), AX
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS 32(AX), Y5, Y1
+	ADDQ       DX, AX
+	VMOVUPS    (AX), Y2
+	VMASKMOVPS 32(AX), Y5, Y3
+	ADDQ       DX, AX
+	VMOVUPS    (AX), Y4
+	VMASKMOVPS 32(AX), Y5, Y5
+	ADDQ       DX, AX
 
 loadDone:
 product:
-	MOVQ a+8(FP), DX
+	MOVQ a+8(FP), AX
 	MOVQ b+16(FP), BX
 	MOVQ depth+32(FP), SI
 	MOVQ rowA+56(FP), DI
@@ -2488,7 +2743,7 @@ product:
 	MOVQ stepB+72(FP), R9
 	SHLQ $0x02, R9
 	LEAQ (DI)(DI*2), R10
-	ADDQ DX, R10
+	ADDQ AX, R10
 	LEAQ (DI)(DI*2), R11
 	ADDQ R10, R11
 	CMPQ SI, $0x02
@@ -2498,31 +2753,31 @@ by2:
 	PREFETCHT0   512(BX)
 	VMOVUPS      (BX), Y6
 	VMOVUPS      32(BX), Y7
-	VBROADCASTSS (DX), Y8
+	VBROADCASTSS (AX), Y8
 	VFMADD231PS  Y6, Y8, Y0
 	VFMADD231PS  Y7, Y8, Y1
-	VBROADCASTSS (DX)(DI*1), Y8
+	VBROADCASTSS (AX)(DI*1), Y8
 	VFMADD231PS  Y6, Y8, Y2
 	VFMADD231PS  Y7, Y8, Y3
-	VBROADCASTSS (DX)(DI*2), Y8
+	VBROADCASTSS (AX)(DI*2), Y8
 	VFMADD231PS  Y6, Y8, Y4
 	VFMADD231PS  Y7, Y8, Y5
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT0   512(BX)
 	VMOVUPS      (BX), Y6
 	VMOVUPS      32(BX), Y7
-	VBROADCASTSS (DX), Y8
+	VBROADCASTSS (AX), Y8
 	VFMADD231PS  Y6, Y8, Y0
 	VFMADD231PS  Y7, Y8, Y1
-	VBROADCASTSS (DX)(DI*1), Y8
+	VBROADCASTSS (AX)(DI*1), Y8
 	VFMADD231PS  Y6, Y8, Y2
 	VFMADD231PS  Y7, Y8, Y3
-	VBROADCASTSS (DX)(DI*2), Y8
+	VBROADCASTSS (AX)(DI*2), Y8
 	VFMADD231PS  Y6, Y8, Y4
 	VFMADD231PS  Y7, Y8, Y5
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT1   (R11)
@@ -2539,16 +2794,16 @@ by1:
 	PREFETCHT0   512(BX)
 	VMOVUPS      (BX), Y6
 	VMOVUPS      32(BX), Y7
-	VBROADCASTSS (DX), Y8
+	VBROADCASTSS (AX), Y8
 	VFMADD231PS  Y6, Y8, Y0
 	VFMADD231PS  Y7, Y8, Y1
-	VBROADCASTSS (DX)(DI*1), Y8
+	VBROADCASTSS (AX)(DI*1), Y8
 	VFMADD231PS  Y6, Y8, Y2
 	VFMADD231PS  Y7, Y8, Y3
-	VBROADCASTSS (DX)(DI*2), Y8
+	VBROADCASTSS (AX)(DI*2), Y8
 	VFMADD231PS  Y6, Y8, Y4
 	VFMADD231PS  Y7, Y8, Y5
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT1   (R11)
@@ -2558,25 +2813,25 @@ by1:
 	JGE          by1
 
 after1:
-	MOVQ       bias+24(FP), DX
-	TESTQ      DX, DX
+	MOVQ       bias+24(FP), AX
+	TESTQ      AX, AX
 	JZ         activate
 	LEAQ       masks<>+0(SB), BX
-	MOVQ       AX, SI
+	MOVQ       CX, SI
 	NEGQ       SI
 	VMOVUPS    64(BX)(SI*4), Y6
-	VMOVUPS    (DX), Y7
+	VMOVUPS    (AX), Y7
 	VADDPS     Y7, Y0, Y0
 	VADDPS     Y7, Y2, Y2
 	VADDPS     Y7, Y4, Y4
-	VMASKMOVPS 32(DX), Y6, Y6
+	VMASKMOVPS 32(AX), Y6, Y6
 	VADDPS     Y6, Y1, Y1
 	VADDPS     Y6, Y3, Y3
 	VADDPS     Y6, Y5, Y5
 
 activate:
-	MOVB   relu+81(FP), DL
-	TESTB  DL, DL
+	MOVB   relu+81(FP), AL
+	TESTB  AL, AL
 	JZ     output
 	VXORPS Y6, Y6, Y6
 	VMAXPS Y0, Y6, Y0
@@ -2587,34 +2842,34 @@ activate:
 	VMAXPS Y5, Y6, Y5
 
 output:
-	CMPQ    AX, $0x10
+	CMPQ    CX, $0x10
 	JNE     storePartial
 	MOVQ    c+0(FP), AX
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y3, 32(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Y4, (AX)
 	VMOVUPS Y5, 32(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	JMP     storeDone
 
 storePartial:
-	LEAQ       masks<>+0(SB), DX
-	NEGQ       AX
-	VMOVUPS    64(DX)(AX*4), Y6
+	LEAQ       masks<>+0(SB), AX
+	NEGQ       CX
+	VMOVUPS    64(AX)(CX*4), Y6
 	MOVQ       c+0(FP), AX
 	VMOVUPS    Y0, (AX)
 	VMASKMOVPS Y1, Y6, 32(AX)
-	ADDQ       CX, AX
+	ADDQ       DX, AX
 	VMOVUPS    Y2, (AX)
 	VMASKMOVPS Y3, Y6, 32(AX)
-	ADDQ       CX, AX
+	ADDQ       DX, AX
 	VMOVUPS    Y4, (AX)
 	VMASKMOVPS Y5, Y6, 32(AX)
-	ADDQ       CX, AX
+	ADDQ       DX, AX
 
 storeDone:
 	VZEROUPPER
@@ -2623,73 +2878,118 @@ storeDone:
 // func tile3x3AVX512(c *float32, a *float32, b *float32, bias *float32, depth int, cols int, strideC int, rowA int, stepA int, stepB int, resume bool, relu bool)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·tile3x3AVX512(SB), NOSPLIT, $0-82
-	MOVQ       cols+40(FP), AX
-	MOVQ       strideC+48(FP), CX
-	SHLQ       $0x02, CX
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	VXORPS     Z2, Z2, Z2
-	VXORPS     Z3, Z3, Z3
-	VXORPS     Z4, Z4, Z4
-	VXORPS     Z5, Z5, Z5
-	VXORPS     Z6, Z6, Z6
-	VXORPS     Z7, Z7, Z7
-	VXORPS     Z8, Z8, Z8
-	MOVQ       c+0(FP), DX
-	PREFETCHT0 (DX)
-	PREFETCHT0 64(DX)
-	PREFETCHT0 128(DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	PREFETCHT0 64(DX)
-	PREFETCHT0 128(DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	PREFETCHT0 64(DX)
-	PREFETCHT0 128(DX)
-	ADDQ       CX, DX
-	MOVB       resume+80(FP), DL
-	TESTB      DL, DL
-	JZ         product
-	CMPQ       AX, $0x30
-	JNE        loadPartial
-	MOVQ       c+0(FP), DX
-	VMOVUPS    (DX), Z0
-	VMOVUPS    64(DX), Z1
-	VMOVUPS    128(DX), Z2
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Z3
-	VMOVUPS    64(DX), Z4
-	VMOVUPS    128(DX), Z5
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Z6
-	VMOVUPS    64(DX), Z7
-	VMOVUPS    128(DX), Z8
-	ADDQ       CX, DX
-	JMP        loadDone
+	MOVQ   cols+40(FP), CX
+	MOVQ   strideC+48(FP), DX
+	SHLQ   $0x02, DX
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	MOVQ   c+0(FP), BX
+	LEAQ   (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 128(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 128(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 128(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE    $0x0f
+	BYTE    $0x0d
+	BYTE    $0x08
+	ADDQ    DX, BX
+	MOVB    resume+80(FP), AL
+	TESTB   AL, AL
+	JZ      product
+	CMPQ    CX, $0x30
+	JNE     loadPartial
+	MOVQ    c+0(FP), AX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	VMOVUPS 128(AX), Z2
+	ADDQ    DX, AX
+	VMOVUPS (AX), Z3
+	VMOVUPS 64(AX), Z4
+	VMOVUPS 128(AX), Z5
+	ADDQ    DX, AX
+	VMOVUPS (AX), Z6
+	VMOVUPS 64(AX), Z7
+	VMOVUPS 128(AX), Z8
+	ADDQ    DX, AX
+	JMP     loadDone
 
 loadPartial:
-	LEAQ      -32(AX), DX
+	LEAQ      -32(CX), AX
 	MOVQ      $-1, BX
-	BZHIQ     DX, BX, BX
+	BZHIQ     AX, BX, BX
 	KMOVW     BX, K1
-	MOVQ      c+0(FP), DX
-	VMOVUPS   (DX), Z0
-	VMOVUPS   64(DX), Z1
-	VMOVUPS.Z 128(DX), K1, Z2
-	ADDQ      CX, DX
-	VMOVUPS   (DX), Z3
-	VMOVUPS   64(DX), Z4
-	VMOVUPS.Z 128(DX), K1, Z5
-	ADDQ      CX, DX
-	VMOVUPS   (DX), Z6
-	VMOVUPS   64(DX), Z7
-	VMOVUPS.Z 128(DX), K1, Z8
-	ADDQ      CX, DX
+	MOVQ      c+0(FP), AX
+	VMOVUPS   (AX), Z0
+	VMOVUPS   64(AX), Z1
+	VMOVUPS.Z 128(AX), K1, Z2
+	ADDQ      DX, AX
+	VMOVUPS   (AX), Z3
+	VMOVUPS   64(AX), Z4
+	VMOVUPS.Z 128(AX), K1, Z5
+	ADDQ      DX, AX
+	VMOVUPS   (AX), Z6
+	VMOVUPS   64(AX), Z7
+	VMOVUPS.Z 128(AX), K1, Z8
+	ADDQ      DX, AX
 
 loadDone:
 product:
-	MOVQ a+8(FP), DX
+	MOVQ a+8(FP), AX
 	MOVQ b+16(FP), BX
 	MOVQ depth+32(FP), SI
 	MOVQ rowA+56(FP), DI
@@ -2699,7 +2999,7 @@ product:
 	MOVQ stepB+72(FP), R9
 	SHLQ $0x02, R9
 	LEAQ (DI)(DI*2), R10
-	ADDQ DX, R10
+	ADDQ AX, R10
 	LEAQ (DI)(DI*2), R11
 	ADDQ R10, R11
 	CMPQ SI, $0x02
@@ -2709,37 +3009,37 @@ by2:
 	VMOVUPS      (BX), Z9
 	VMOVUPS      64(BX), Z10
 	VMOVUPS      128(BX), Z11
-	VBROADCASTSS (DX), Z12
+	VBROADCASTSS (AX), Z12
 	VFMADD231PS  Z9, Z12, Z0
 	VFMADD231PS  Z10, Z12, Z1
 	VFMADD231PS  Z11, Z12, Z2
-	VBROADCASTSS (DX)(DI*1), Z12
+	VBROADCASTSS (AX)(DI*1), Z12
 	VFMADD231PS  Z9, Z12, Z3
 	VFMADD231PS  Z10, Z12, Z4
 	VFMADD231PS  Z11, Z12, Z5
-	VBROADCASTSS (DX)(DI*2), Z12
+	VBROADCASTSS (AX)(DI*2), Z12
 	VFMADD231PS  Z9, Z12, Z6
 	VFMADD231PS  Z10, Z12, Z7
 	VFMADD231PS  Z11, Z12, Z8
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	VMOVUPS      (BX), Z9
 	VMOVUPS      64(BX), Z10
 	VMOVUPS      128(BX), Z11
-	VBROADCASTSS (DX), Z12
+	VBROADCASTSS (AX), Z12
 	VFMADD231PS  Z9, Z12, Z0
 	VFMADD231PS  Z10, Z12, Z1
 	VFMADD231PS  Z11, Z12, Z2
-	VBROADCASTSS (DX)(DI*1), Z12
+	VBROADCASTSS (AX)(DI*1), Z12
 	VFMADD231PS  Z9, Z12, Z3
 	VFMADD231PS  Z10, Z12, Z4
 	VFMADD231PS  Z11, Z12, Z5
-	VBROADCASTSS (DX)(DI*2), Z12
+	VBROADCASTSS (AX)(DI*2), Z12
 	VFMADD231PS  Z9, Z12, Z6
 	VFMADD231PS  Z10, Z12, Z7
 	VFMADD231PS  Z11, Z12, Z8
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT1   (R11)
@@ -2756,19 +3056,19 @@ by1:
 	VMOVUPS      (BX), Z9
 	VMOVUPS      64(BX), Z10
 	VMOVUPS      128(BX), Z11
-	VBROADCASTSS (DX), Z12
+	VBROADCASTSS (AX), Z12
 	VFMADD231PS  Z9, Z12, Z0
 	VFMADD231PS  Z10, Z12, Z1
 	VFMADD231PS  Z11, Z12, Z2
-	VBROADCASTSS (DX)(DI*1), Z12
+	VBROADCASTSS (AX)(DI*1), Z12
 	VFMADD231PS  Z9, Z12, Z3
 	VFMADD231PS  Z10, Z12, Z4
 	VFMADD231PS  Z11, Z12, Z5
-	VBROADCASTSS (DX)(DI*2), Z12
+	VBROADCASTSS (AX)(DI*2), Z12
 	VFMADD231PS  Z9, Z12, Z6
 	VFMADD231PS  Z10, Z12, Z7
 	VFMADD231PS  Z11, Z12, Z8
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT1   (R11)
@@ -2778,29 +3078,29 @@ by1:
 	JGE          by1
 
 after1:
-	MOVQ      bias+24(FP), DX
-	TESTQ     DX, DX
+	MOVQ      bias+24(FP), AX
+	TESTQ     AX, AX
 	JZ        activate
-	LEAQ      -32(AX), BX
+	LEAQ      -32(CX), BX
 	MOVQ      $-1, SI
 	BZHIQ     BX, SI, SI
 	KMOVW     SI, K1
-	VMOVUPS   (DX), Z9
+	VMOVUPS   (AX), Z9
 	VADDPS    Z9, Z0, Z0
 	VADDPS    Z9, Z3, Z3
 	VADDPS    Z9, Z6, Z6
-	VMOVUPS   64(DX), Z9
+	VMOVUPS   64(AX), Z9
 	VADDPS    Z9, Z1, Z1
 	VADDPS    Z9, Z4, Z4
 	VADDPS    Z9, Z7, Z7
-	VMOVUPS.Z 128(DX), K1, Z9
+	VMOVUPS.Z 128(AX), K1, Z9
 	VADDPS    Z9, Z2, Z2
 	VADDPS    Z9, Z5, Z5
 	VADDPS    Z9, Z8, Z8
 
 activate:
-	MOVB   relu+81(FP), DL
-	TESTB  DL, DL
+	MOVB   relu+81(FP), AL
+	TESTB  AL, AL
 	JZ     output
 	VXORPS Z9, Z9, Z9
 	VMAXPS Z0, Z9, Z0
@@ -2814,41 +3114,41 @@ activate:
 	VMAXPS Z8, Z9, Z8
 
 output:
-	CMPQ    AX, $0x30
+	CMPQ    CX, $0x30
 	JNE     storePartial
 	MOVQ    c+0(FP), AX
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z3, (AX)
 	VMOVUPS Z4, 64(AX)
 	VMOVUPS Z5, 128(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z6, (AX)
 	VMOVUPS Z7, 64(AX)
 	VMOVUPS Z8, 128(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	JMP     storeDone
 
 storePartial:
-	LEAQ    -32(AX), AX
-	MOVQ    $-1, DX
-	BZHIQ   AX, DX, DX
-	KMOVW   DX, K1
+	LEAQ    -32(CX), AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVW   CX, K1
 	MOVQ    c+0(FP), AX
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, K1, 128(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z3, (AX)
 	VMOVUPS Z4, 64(AX)
 	VMOVUPS Z5, K1, 128(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z6, (AX)
 	VMOVUPS Z7, 64(AX)
 	VMOVUPS Z8, K1, 128(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 
 storeDone:
 	VZEROUPPER
@@ -2857,85 +3157,145 @@ storeDone:
 // func tile3x4AVX512(c *float32, a *float32, b *float32, bias *float32, depth int, cols int, strideC int, rowA int, stepA int, stepB int, resume bool, relu bool)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·tile3x4AVX512(SB), NOSPLIT, $0-82
-	MOVQ       cols+40(FP), AX
-	MOVQ       strideC+48(FP), CX
-	SHLQ       $0x02, CX
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	VXORPS     Z2, Z2, Z2
-	VXORPS     Z3, Z3, Z3
-	VXORPS     Z4, Z4, Z4
-	VXORPS     Z5, Z5, Z5
-	VXORPS     Z6, Z6, Z6
-	VXORPS     Z7, Z7, Z7
-	VXORPS     Z8, Z8, Z8
-	VXORPS     Z9, Z9, Z9
-	VXORPS     Z10, Z10, Z10
-	VXORPS     Z11, Z11, Z11
-	MOVQ       c+0(FP), DX
-	PREFETCHT0 (DX)
-	PREFETCHT0 64(DX)
-	PREFETCHT0 128(DX)
-	PREFETCHT0 192(DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	PREFETCHT0 64(DX)
-	PREFETCHT0 128(DX)
-	PREFETCHT0 192(DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	PREFETCHT0 64(DX)
-	PREFETCHT0 128(DX)
-	PREFETCHT0 192(DX)
-	ADDQ       CX, DX
-	MOVB       resume+80(FP), DL
-	TESTB      DL, DL
-	JZ         product
-	CMPQ       AX, $0x40
-	JNE        loadPartial
-	MOVQ       c+0(FP), DX
-	VMOVUPS    (DX), Z0
-	VMOVUPS    64(DX), Z1
-	VMOVUPS    128(DX), Z2
-	VMOVUPS    192(DX), Z3
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Z4
-	VMOVUPS    64(DX), Z5
-	VMOVUPS    128(DX), Z6
-	VMOVUPS    192(DX), Z7
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Z8
-	VMOVUPS    64(DX), Z9
-	VMOVUPS    128(DX), Z10
-	VMOVUPS    192(DX), Z11
-	ADDQ       CX, DX
-	JMP        loadDone
+	MOVQ   cols+40(FP), CX
+	MOVQ   strideC+48(FP), DX
+	SHLQ   $0x02, DX
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	MOVQ   c+0(FP), BX
+	LEAQ   (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 128(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 192(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 128(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 192(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 128(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 192(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE    $0x0f
+	BYTE    $0x0d
+	BYTE    $0x08
+	ADDQ    DX, BX
+	MOVB    resume+80(FP), AL
+	TESTB   AL, AL
+	JZ      product
+	CMPQ    CX, $0x40
+	JNE     loadPartial
+	MOVQ    c+0(FP), AX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	VMOVUPS 128(AX), Z2
+	VMOVUPS 192(AX), Z3
+	ADDQ    DX, AX
+	VMOVUPS (AX), Z4
+	VMOVUPS 64(AX), Z5
+	VMOVUPS 128(AX), Z6
+	VMOVUPS 192(AX), Z7
+	ADDQ    DX, AX
+	VMOVUPS (AX), Z8
+	VMOVUPS 64(AX), Z9
+	VMOVUPS 128(AX), Z10
+	VMOVUPS 192(AX), Z11
+	ADDQ    DX, AX
+	JMP     loadDone
 
 loadPartial:
-	LEAQ      -48(AX), DX
+	LEAQ      -48(CX), AX
 	MOVQ      $-1, BX
-	BZHIQ     DX, BX, BX
+	BZHIQ     AX, BX, BX
 	KMOVW     BX, K1
-	MOVQ      c+0(FP), DX
-	VMOVUPS   (DX), Z0
-	VMOVUPS   64(DX), Z1
-	VMOVUPS   128(DX), Z2
-	VMOVUPS.Z 192(DX), K1, Z3
-	ADDQ      CX, DX
-	VMOVUPS   (DX), Z4
-	VMOVUPS   64(DX), Z5
-	VMOVUPS   128(DX), Z6
-	VMOVUPS.Z 192(DX), K1, Z7
-	ADDQ      CX, DX
-	VMOVUPS   (DX), Z8
-	VMOVUPS   64(DX), Z9
-	VMOVUPS   128(DX), Z10
-	VMOVUPS.Z 192(DX), K1, Z11
-	ADDQ      CX, DX
+	MOVQ      c+0(FP), AX
+	VMOVUPS   (AX), Z0
+	VMOVUPS   64(AX), Z1
+	VMOVUPS   128(AX), Z2
+	VMOVUPS.Z 192(AX), K1, Z3
+	ADDQ      DX, AX
+	VMOVUPS   (AX), Z4
+	VMOVUPS   64(AX), Z5
+	VMOVUPS   128(AX), Z6
+	VMOVUPS.Z 192(AX), K1, Z7
+	ADDQ      DX, AX
+	VMOVUPS   (AX), Z8
+	VMOVUPS   64(AX), Z9
+	VMOVUPS   128(AX), Z10
+	VMOVUPS.Z 192(AX), K1, Z11
+	ADDQ      DX, AX
 
 loadDone:
 product:
-	MOVQ a+8(FP), DX
+	MOVQ a+8(FP), AX
 	MOVQ b+16(FP), BX
 	MOVQ depth+32(FP), SI
 	MOVQ rowA+56(FP), DI
@@ -2945,7 +3305,7 @@ product:
 	MOVQ stepB+72(FP), R9
 	SHLQ $0x02, R9
 	LEAQ (DI)(DI*2), R10
-	ADDQ DX, R10
+	ADDQ AX, R10
 	LEAQ (DI)(DI*2), R11
 	ADDQ R10, R11
 	CMPQ SI, $0x02
@@ -2960,22 +3320,22 @@ by2:
 	VMOVUPS      64(BX), Z13
 	VMOVUPS      128(BX), Z14
 	VMOVUPS      192(BX), Z15
-	VBROADCASTSS (DX), Z16
+	VBROADCASTSS (AX), Z16
 	VFMADD231PS  Z12, Z16, Z0
 	VFMADD231PS  Z13, Z16, Z1
 	VFMADD231PS  Z14, Z16, Z2
 	VFMADD231PS  Z15, Z16, Z3
-	VBROADCASTSS (DX)(DI*1), Z16
+	VBROADCASTSS (AX)(DI*1), Z16
 	VFMADD231PS  Z12, Z16, Z4
 	VFMADD231PS  Z13, Z16, Z5
 	VFMADD231PS  Z14, Z16, Z6
 	VFMADD231PS  Z15, Z16, Z7
-	VBROADCASTSS (DX)(DI*2), Z16
+	VBROADCASTSS (AX)(DI*2), Z16
 	VFMADD231PS  Z12, Z16, Z8
 	VFMADD231PS  Z13, Z16, Z9
 	VFMADD231PS  Z14, Z16, Z10
 	VFMADD231PS  Z15, Z16, Z11
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT0   2048(BX)
@@ -2986,22 +3346,22 @@ by2:
 	VMOVUPS      64(BX), Z13
 	VMOVUPS      128(BX), Z14
 	VMOVUPS      192(BX), Z15
-	VBROADCASTSS (DX), Z16
+	VBROADCASTSS (AX), Z16
 	VFMADD231PS  Z12, Z16, Z0
 	VFMADD231PS  Z13, Z16, Z1
 	VFMADD231PS  Z14, Z16, Z2
 	VFMADD231PS  Z15, Z16, Z3
-	VBROADCASTSS (DX)(DI*1), Z16
+	VBROADCASTSS (AX)(DI*1), Z16
 	VFMADD231PS  Z12, Z16, Z4
 	VFMADD231PS  Z13, Z16, Z5
 	VFMADD231PS  Z14, Z16, Z6
 	VFMADD231PS  Z15, Z16, Z7
-	VBROADCASTSS (DX)(DI*2), Z16
+	VBROADCASTSS (AX)(DI*2), Z16
 	VFMADD231PS  Z12, Z16, Z8
 	VFMADD231PS  Z13, Z16, Z9
 	VFMADD231PS  Z14, Z16, Z10
 	VFMADD231PS  Z15, Z16, Z11
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT1   (R11)
@@ -3023,22 +3383,22 @@ by1:
 	VMOVUPS      64(BX), Z13
 	VMOVUPS      128(BX), Z14
 	VMOVUPS      192(BX), Z15
-	VBROADCASTSS (DX), Z16
+	VBROADCASTSS (AX), Z16
 	VFMADD231PS  Z12, Z16, Z0
 	VFMADD231PS  Z13, Z16, Z1
 	VFMADD231PS  Z14, Z16, Z2
 	VFMADD231PS  Z15, Z16, Z3
-	VBROADCASTSS (DX)(DI*1), Z16
+	VBROADCASTSS (AX)(DI*1), Z16
 	VFMADD231PS  Z12, Z16, Z4
 	VFMADD231PS  Z13, Z16, Z5
 	VFMADD231PS  Z14, Z16, Z6
 	VFMADD231PS  Z15, Z16, Z7
-	VBROADCASTSS (DX)(DI*2), Z16
+	VBROADCASTSS (AX)(DI*2), Z16
 	VFMADD231PS  Z12, Z16, Z8
 	VFMADD231PS  Z13, Z16, Z9
 	VFMADD231PS  Z14, Z16, Z10
 	VFMADD231PS  Z15, Z16, Z11
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT1   (R11)
@@ -3048,33 +3408,33 @@ by1:
 	JGE          by1
 
 after1:
-	MOVQ      bias+24(FP), DX
-	TESTQ     DX, DX
+	MOVQ      bias+24(FP), AX
+	TESTQ     AX, AX
 	JZ        activate
-	LEAQ      -48(AX), BX
+	LEAQ      -48(CX), BX
 	MOVQ      $-1, SI
 	BZHIQ     BX, SI, SI
 	KMOVW     SI, K1
-	VMOVUPS   (DX), Z12
+	VMOVUPS   (AX), Z12
 	VADDPS    Z12, Z0, Z0
 	VADDPS    Z12, Z4, Z4
 	VADDPS    Z12, Z8, Z8
-	VMOVUPS   64(DX), Z12
+	VMOVUPS   64(AX), Z12
 	VADDPS    Z12, Z1, Z1
 	VADDPS    Z12, Z5, Z5
 	VADDPS    Z12, Z9, Z9
-	VMOVUPS   128(DX), Z12
+	VMOVUPS   128(AX), Z12
 	VADDPS    Z12, Z2, Z2
 	VADDPS    Z12, Z6, Z6
 	VADDPS    Z12, Z10, Z10
-	VMOVUPS.Z 192(DX), K1, Z12
+	VMOVUPS.Z 192(AX), K1, Z12
 	VADDPS    Z12, Z3, Z3
 	VADDPS    Z12, Z7, Z7
 	VADDPS    Z12, Z11, Z11
 
 activate:
-	MOVB   relu+81(FP), DL
-	TESTB  DL, DL
+	MOVB   relu+81(FP), AL
+	TESTB  AL, AL
 	JZ     output
 	VXORPS Z12, Z12, Z12
 	VMAXPS Z0, Z12, Z0
@@ -3091,47 +3451,47 @@ activate:
 	VMAXPS Z11, Z12, Z11
 
 output:
-	CMPQ    AX, $0x40
+	CMPQ    CX, $0x40
 	JNE     storePartial
 	MOVQ    c+0(FP), AX
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
 	VMOVUPS Z3, 192(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z4, (AX)
 	VMOVUPS Z5, 64(AX)
 	VMOVUPS Z6, 128(AX)
 	VMOVUPS Z7, 192(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z8, (AX)
 	VMOVUPS Z9, 64(AX)
 	VMOVUPS Z10, 128(AX)
 	VMOVUPS Z11, 192(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	JMP     storeDone
 
 storePartial:
-	LEAQ    -48(AX), AX
-	MOVQ    $-1, DX
-	BZHIQ   AX, DX, DX
-	KMOVW   DX, K1
+	LEAQ    -48(CX), AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVW   CX, K1
 	MOVQ    c+0(FP), AX
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
 	VMOVUPS Z3, K1, 192(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z4, (AX)
 	VMOVUPS Z5, 64(AX)
 	VMOVUPS Z6, 128(AX)
 	VMOVUPS Z7, K1, 192(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z8, (AX)
 	VMOVUPS Z9, 64(AX)
 	VMOVUPS Z10, 128(AX)
 	VMOVUPS Z11, K1, 192(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 
 storeDone:
 	VZEROUPPER
@@ -3140,56 +3500,76 @@ storeDone:
 // func tile4x1AVX512(c *float32, a *float32, b *float32, bias *float32, depth int, cols int, strideC int, rowA int, stepA int, stepB int, resume bool, relu bool)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·tile4x1AVX512(SB), NOSPLIT, $0-82
-	MOVQ       cols+40(FP), AX
-	MOVQ       strideC+48(FP), CX
-	SHLQ       $0x02, CX
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	VXORPS     Z2, Z2, Z2
-	VXORPS     Z3, Z3, Z3
-	MOVQ       c+0(FP), DX
-	PREFETCHT0 (DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	ADDQ       CX, DX
-	MOVB       resume+80(FP), DL
-	TESTB      DL, DL
-	JZ         product
-	CMPQ       AX, $0x10
-	JNE        loadPartial
-	MOVQ       c+0(FP), DX
-	VMOVUPS    (DX), Z0
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Z1
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Z2
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Z3
-	ADDQ       CX, DX
-	JMP        loadDone
+	MOVQ   cols+40(FP), CX
+	MOVQ   strideC+48(FP), DX
+	SHLQ   $0x02, DX
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	MOVQ   c+0(FP), BX
+	LEAQ   (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE    $0x0f
+	BYTE    $0x0d
+	BYTE    $0x08
+	ADDQ    DX, BX
+	MOVB    resume+80(FP), AL
+	TESTB   AL, AL
+	JZ      product
+	CMPQ    CX, $0x10
+	JNE     loadPartial
+	MOVQ    c+0(FP), AX
+	VMOVUPS (AX), Z0
+	ADDQ    DX, AX
+	VMOVUPS (AX), Z1
+	ADDQ    DX, AX
+	VMOVUPS (AX), Z2
+	ADDQ    DX, AX
+	VMOVUPS (AX), Z3
+	ADDQ    DX, AX
+	JMP     loadDone
 
 loadPartial:
-	LEAQ      (AX), DX
+	LEAQ      (CX), AX
 	MOVQ      $-1, BX
-	BZHIQ     DX, BX, BX
+	BZHIQ     AX, BX, BX
 	KMOVW     BX, K1
-	MOVQ      c+0(FP), DX
-	VMOVUPS.Z (DX), K1, Z0
-	ADDQ      CX, DX
-	VMOVUPS.Z (DX), K1, Z1
-	ADDQ      CX, DX
-	VMOVUPS.Z (DX), K1, Z2
-	ADDQ      CX, DX
-	VMOVUPS.Z (DX), K1, Z3
-	ADDQ      CX, DX
+	MOVQ      c+0(FP), AX
+	VMOVUPS.Z (AX), K1, Z0
+	ADDQ      DX, AX
+	VMOVUPS.Z (AX), K1, Z1
+	ADDQ      DX, AX
+	VMOVUPS.Z (AX), K1, Z2
+	ADDQ      DX, AX
+	VMOVUPS.Z (AX), K1, Z3
+	ADDQ      DX, AX
 
 loadDone:
 product:
-	MOVQ a+8(FP), DX
+	MOVQ a+8(FP), AX
 	MOVQ b+16(FP), BX
 	MOVQ depth+32(FP), SI
 	MOVQ rowA+56(FP), DI
@@ -3199,7 +3579,7 @@ product:
 	MOVQ stepB+72(FP), R9
 	SHLQ $0x02, R9
 	LEAQ (DI)(DI*2), R10
-	ADDQ DX, R10
+	ADDQ AX, R10
 	LEAQ (DI)(DI*2), R11
 	ADDQ R10, R11
 	CMPQ SI, $0x02
@@ -3207,27 +3587,27 @@ product:
 
 by2:
 	VMOVUPS      (BX), Z4
-	VBROADCASTSS (DX), Z5
+	VBROADCASTSS (AX), Z5
 	VFMADD231PS  Z4, Z5, Z0
-	VBROADCASTSS (DX)(DI*1), Z5
+	VBROADCASTSS (AX)(DI*1), Z5
 	VFMADD231PS  Z4, Z5, Z1
-	VBROADCASTSS (DX)(DI*2), Z5
+	VBROADCASTSS (AX)(DI*2), Z5
 	VFMADD231PS  Z4, Z5, Z2
 	VBROADCASTSS (R10), Z5
 	VFMADD231PS  Z4, Z5, Z3
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	VMOVUPS      (BX), Z4
-	VBROADCASTSS (DX), Z5
+	VBROADCASTSS (AX), Z5
 	VFMADD231PS  Z4, Z5, Z0
-	VBROADCASTSS (DX)(DI*1), Z5
+	VBROADCASTSS (AX)(DI*1), Z5
 	VFMADD231PS  Z4, Z5, Z1
-	VBROADCASTSS (DX)(DI*2), Z5
+	VBROADCASTSS (AX)(DI*2), Z5
 	VFMADD231PS  Z4, Z5, Z2
 	VBROADCASTSS (R10), Z5
 	VFMADD231PS  Z4, Z5, Z3
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT1   (R11)
@@ -3242,15 +3622,15 @@ after2:
 
 by1:
 	VMOVUPS      (BX), Z4
-	VBROADCASTSS (DX), Z5
+	VBROADCASTSS (AX), Z5
 	VFMADD231PS  Z4, Z5, Z0
-	VBROADCASTSS (DX)(DI*1), Z5
+	VBROADCASTSS (AX)(DI*1), Z5
 	VFMADD231PS  Z4, Z5, Z1
-	VBROADCASTSS (DX)(DI*2), Z5
+	VBROADCASTSS (AX)(DI*2), Z5
 	VFMADD231PS  Z4, Z5, Z2
 	VBROADCASTSS (R10), Z5
 	VFMADD231PS  Z4, Z5, Z3
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT1   (R11)
@@ -3260,22 +3640,22 @@ by1:
 	JGE          by1
 
 after1:
-	MOVQ      bias+24(FP), DX
-	TESTQ     DX, DX
+	MOVQ      bias+24(FP), AX
+	TESTQ     AX, AX
 	JZ        activate
-	LEAQ      (AX), BX
+	LEAQ      (CX), BX
 	MOVQ      $-1, SI
 	BZHIQ     BX, SI, SI
 	KMOVW     SI, K1
-	VMOVUPS.Z (DX), K1, Z4
+	VMOVUPS.Z (AX), K1, Z4
 	VADDPS    Z4, Z0, Z0
 	VADDPS    Z4, Z1, Z1
 	VADDPS    Z4, Z2, Z2
 	VADDPS    Z4, Z3, Z3
 
 activate:
-	MOVB   relu+81(FP), DL
-	TESTB  DL, DL
+	MOVB   relu+81(FP), AL
+	TESTB  AL, AL
 	JZ     output
 	VXORPS Z4, Z4, Z4
 	VMAXPS Z0, Z4, Z0
@@ -3284,33 +3664,33 @@ activate:
 	VMAXPS Z3, Z4, Z3
 
 output:
-	CMPQ    AX, $0x10
+	CMPQ    CX, $0x10
 	JNE     storePartial
 	MOVQ    c+0(FP), AX
 	VMOVUPS Z0, (AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z1, (AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z2, (AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z3, (AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	JMP     storeDone
 
 storePartial:
-	LEAQ    (AX), AX
-	MOVQ    $-1, DX
-	BZHIQ   AX, DX, DX
-	KMOVW   DX, K1
+	LEAQ    (CX), AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVW   CX, K1
 	MOVQ    c+0(FP), AX
 	VMOVUPS Z0, K1, (AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z1, K1, (AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z2, K1, (AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z3, K1, (AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 
 storeDone:
 	VZEROUPPER
@@ -3319,56 +3699,76 @@ storeDone:
 // func tile4x1AVX2(c *float32, a *float32, b *float32, bias *float32, depth int, cols int, strideC int, rowA int, stepA int, stepB int, resume bool, relu bool)
 // Requires: AVX, FMA3, MMX+
 TEXT ·tile4x1AVX2(SB), NOSPLIT, $0-82
-	MOVQ       cols+40(FP), AX
-	MOVQ       strideC+48(FP), CX
-	SHLQ       $0x02, CX
-	VXORPS     Y0, Y0, Y0
-	VXORPS     Y1, Y1, Y1
-	VXORPS     Y2, Y2, Y2
-	VXORPS     Y3, Y3, Y3
-	MOVQ       c+0(FP), DX
-	PREFETCHT0 (DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	ADDQ       CX, DX
-	MOVB       resume+80(FP), DL
-	TESTB      DL, DL
-	JZ         product
-	CMPQ       AX, $0x08
-	JNE        loadPartial
-	MOVQ       c+0(FP), DX
-	VMOVUPS    (DX), Y0
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Y1
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Y2
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Y3
-	ADDQ       CX, DX
-	JMP        loadDone
+	MOVQ   cols+40(FP), CX
+	MOVQ   strideC+48(FP), DX
+	SHLQ   $0x02, DX
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	MOVQ   c+0(FP), BX
+	LEAQ   (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE    $0x0f
+	BYTE    $0x0d
+	BYTE    $0x08
+	ADDQ    DX, BX
+	MOVB    resume+80(FP), AL
+	TESTB   AL, AL
+	JZ      product
+	CMPQ    CX, $0x08
+	JNE     loadPartial
+	MOVQ    c+0(FP), AX
+	VMOVUPS (AX), Y0
+	ADDQ    DX, AX
+	VMOVUPS (AX), Y1
+	ADDQ    DX, AX
+	VMOVUPS (AX), Y2
+	ADDQ    DX, AX
+	VMOVUPS (AX), Y3
+	ADDQ    DX, AX
+	JMP     loadDone
 
 loadPartial:
-	LEAQ       masks<>+0(SB), DX
-	MOVQ       AX, BX
+	LEAQ       masks<>+0(SB), AX
+	MOVQ       CX, BX
 	NEGQ       BX
-	VMOVUPS    32(DX)(BX*4), Y3
-	MOVQ       c+0(FP), DX
-	VMASKMOVPS (DX), Y3, Y0
-	ADDQ       CX, DX
-	VMASKMOVPS (DX), Y3, Y1
-	ADDQ       CX, DX
-	VMASKMOVPS (DX), Y3, Y2
-	ADDQ       CX, DX
-	VMASKMOVPS (DX), Y3, Y3
-	ADDQ       CX, DX
+	VMOVUPS    32(AX)(BX*4), Y3
+	MOVQ       c+0(FP), AX
+	VMASKMOVPS (AX), Y3, Y0
+	ADDQ       DX, AX
+	VMASKMOVPS (AX), Y3, Y1
+	ADDQ       DX, AX
+	VMASKMOVPS (AX), Y3, Y2
+	ADDQ       DX, AX
+	VMASKMOVPS (AX), Y3, Y3
+	ADDQ       DX, AX
 
 loadDone:
 product:
-	MOVQ a+8(FP), DX
+	MOVQ a+8(FP), AX
 	MOVQ b+16(FP), BX
 	MOVQ depth+32(FP), SI
 	MOVQ rowA+56(FP), DI
@@ -3378,7 +3778,7 @@ product:
 	MOVQ stepB+72(FP), R9
 	SHLQ $0x02, R9
 	LEAQ (DI)(DI*2), R10
-	ADDQ DX, R10
+	ADDQ AX, R10
 	LEAQ (DI)(DI*2), R11
 	ADDQ R10, R11
 	CMPQ SI, $0x02
@@ -3386,27 +3786,27 @@ product:
 
 by2:
 	VMOVUPS      (BX), Y4
-	VBROADCASTSS (DX), Y5
+	VBROADCASTSS (AX), Y5
 	VFMADD231PS  Y4, Y5, Y0
-	VBROADCASTSS (DX)(DI*1), Y5
+	VBROADCASTSS (AX)(DI*1), Y5
 	VFMADD231PS  Y4, Y5, Y1
-	VBROADCASTSS (DX)(DI*2), Y5
+	VBROADCASTSS (AX)(DI*2), Y5
 	VFMADD231PS  Y4, Y5, Y2
 	VBROADCASTSS (R10), Y5
 	VFMADD231PS  Y4, Y5, Y3
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	VMOVUPS      (BX), Y4
-	VBROADCASTSS (DX), Y5
+	VBROADCASTSS (AX), Y5
 	VFMADD231PS  Y4, Y5, Y0
-	VBROADCASTSS (DX)(DI*1), Y5
+	VBROADCASTSS (AX)(DI*1), Y5
 	VFMADD231PS  Y4, Y5, Y1
-	VBROADCASTSS (DX)(DI*2), Y5
+	VBROADCASTSS (AX)(DI*2), Y5
 	VFMADD231PS  Y4, Y5, Y2
 	VBROADCASTSS (R10), Y5
 	VFMADD231PS  Y4, Y5, Y3
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT1   (R11)
@@ -3421,15 +3821,15 @@ after2:
 
 by1:
 	VMOVUPS      (BX), Y4
-	VBROADCASTSS (DX), Y5
+	VBROADCASTSS (AX), Y5
 	VFMADD231PS  Y4, Y5, Y0
-	VBROADCASTSS (DX)(DI*1), Y5
+	VBROADCASTSS (AX)(DI*1), Y5
 	VFMADD231PS  Y4, Y5, Y1
-	VBROADCASTSS (DX)(DI*2), Y5
+	VBROADCASTSS (AX)(DI*2), Y5
 	VFMADD231PS  Y4, Y5, Y2
 	VBROADCASTSS (R10), Y5
 	VFMADD231PS  Y4, Y5, Y3
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT1   (R11)
@@ -3439,22 +3839,22 @@ by1:
 	JGE          by1
 
 after1:
-	MOVQ       bias+24(FP), DX
-	TESTQ      DX, DX
+	MOVQ       bias+24(FP), AX
+	TESTQ      AX, AX
 	JZ         activate
 	LEAQ       masks<>+0(SB), BX
-	MOVQ       AX, SI
+	MOVQ       CX, SI
 	NEGQ       SI
 	VMOVUPS    32(BX)(SI*4), Y4
-	VMASKMOVPS (DX), Y4, Y4
+	VMASKMOVPS (AX), Y4, Y4
 	VADDPS     Y4, Y0, Y0
 	VADDPS     Y4, Y1, Y1
 	VADDPS     Y4, Y2, Y2
 	VADDPS     Y4, Y3, Y3
 
 activate:
-	MOVB   relu+81(FP), DL
-	TESTB  DL, DL
+	MOVB   relu+81(FP), AL
+	TESTB  AL, AL
 	JZ     output
 	VXORPS Y4, Y4, Y4
 	VMAXPS Y0, Y4, Y0
@@ -3463,32 +3863,32 @@ activate:
 	VMAXPS Y3, Y4, Y3
 
 output:
-	CMPQ    AX, $0x08
+	CMPQ    CX, $0x08
 	JNE     storePartial
 	MOVQ    c+0(FP), AX
 	VMOVUPS Y0, (AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Y1, (AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Y2, (AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Y3, (AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	JMP     storeDone
 
 storePartial:
-	LEAQ       masks<>+0(SB), DX
-	NEGQ       AX
-	VMOVUPS    32(DX)(AX*4), Y4
+	LEAQ       masks<>+0(SB), AX
+	NEGQ       CX
+	VMOVUPS    32(AX)(CX*4), Y4
 	MOVQ       c+0(FP), AX
 	VMASKMOVPS Y0, Y4, (AX)
-	ADDQ       CX, AX
+	ADDQ       DX, AX
 	VMASKMOVPS Y1, Y4, (AX)
-	ADDQ       CX, AX
+	ADDQ       DX, AX
 	VMASKMOVPS Y2, Y4, (AX)
-	ADDQ       CX, AX
+	ADDQ       DX, AX
 	VMASKMOVPS Y3, Y4, (AX)
-	ADDQ       CX, AX
+	ADDQ       DX, AX
 
 storeDone:
 	VZEROUPPER
@@ -3497,72 +3897,112 @@ storeDone:
 // func tile4x2AVX512(c *float32, a *float32, b *float32, bias *float32, depth int, cols int, strideC int, rowA int, stepA int, stepB int, resume bool, relu bool)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·tile4x2AVX512(SB), NOSPLIT, $0-82
-	MOVQ       cols+40(FP), AX
-	MOVQ       strideC+48(FP), CX
-	SHLQ       $0x02, CX
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	VXORPS     Z2, Z2, Z2
-	VXORPS     Z3, Z3, Z3
-	VXORPS     Z4, Z4, Z4
-	VXORPS     Z5, Z5, Z5
-	VXORPS     Z6, Z6, Z6
-	VXORPS     Z7, Z7, Z7
-	MOVQ       c+0(FP), DX
-	PREFETCHT0 (DX)
-	PREFETCHT0 64(DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	PREFETCHT0 64(DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	PREFETCHT0 64(DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	PREFETCHT0 64(DX)
-	ADDQ       CX, DX
-	MOVB       resume+80(FP), DL
-	TESTB      DL, DL
-	JZ         product
-	CMPQ       AX, $0x20
-	JNE        loadPartial
-	MOVQ       c+0(FP), DX
-	VMOVUPS    (DX), Z0
-	VMOVUPS    64(DX), Z1
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Z2
-	VMOVUPS    64(DX), Z3
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Z4
-	VMOVUPS    64(DX), Z5
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Z6
-	VMOVUPS    64(DX), Z7
-	ADDQ       CX, DX
-	JMP        loadDone
+	MOVQ   cols+40(FP), CX
+	MOVQ   strideC+48(FP), DX
+	SHLQ   $0x02, DX
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	MOVQ   c+0(FP), BX
+	LEAQ   (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE    $0x0f
+	BYTE    $0x0d
+	BYTE    $0x08
+	ADDQ    DX, BX
+	MOVB    resume+80(FP), AL
+	TESTB   AL, AL
+	JZ      product
+	CMPQ    CX, $0x20
+	JNE     loadPartial
+	MOVQ    c+0(FP), AX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	ADDQ    DX, AX
+	VMOVUPS (AX), Z2
+	VMOVUPS 64(AX), Z3
+	ADDQ    DX, AX
+	VMOVUPS (AX), Z4
+	VMOVUPS 64(AX), Z5
+	ADDQ    DX, AX
+	VMOVUPS (AX), Z6
+	VMOVUPS 64(AX), Z7
+	ADDQ    DX, AX
+	JMP     loadDone
 
 loadPartial:
-	LEAQ      -16(AX), DX
+	LEAQ      -16(CX), AX
 	MOVQ      $-1, BX
-	BZHIQ     DX, BX, BX
+	BZHIQ     AX, BX, BX
 	KMOVW     BX, K1
-	MOVQ      c+0(FP), DX
-	VMOVUPS   (DX), Z0
-	VMOVUPS.Z 64(DX), K1, Z1
-	ADDQ      CX, DX
-	VMOVUPS   (DX), Z2
-	VMOVUPS.Z 64(DX), K1, Z3
-	ADDQ      CX, DX
-	VMOVUPS   (DX), Z4
-	VMOVUPS.Z 64(DX), K1, Z5
-	ADDQ      CX, DX
-	VMOVUPS   (DX), Z6
-	VMOVUPS.Z 64(DX), K1, Z7
-	ADDQ      CX, DX
+	MOVQ      c+0(FP), AX
+	VMOVUPS   (AX), Z0
+	VMOVUPS.Z 64(AX), K1, Z1
+	ADDQ      DX, AX
+	VMOVUPS   (AX), Z2
+	VMOVUPS.Z 64(AX), K1, Z3
+	ADDQ      DX, AX
+	VMOVUPS   (AX), Z4
+	VMOVUPS.Z 64(AX), K1, Z5
+	ADDQ      DX, AX
+	VMOVUPS   (AX), Z6
+	VMOVUPS.Z 64(AX), K1, Z7
+	ADDQ      DX, AX
 
 loadDone:
 product:
-	MOVQ a+8(FP), DX
+	MOVQ a+8(FP), AX
 	MOVQ b+16(FP), BX
 	MOVQ depth+32(FP), SI
 	MOVQ rowA+56(FP), DI
@@ -3572,7 +4012,7 @@ product:
 	MOVQ stepB+72(FP), R9
 	SHLQ $0x02, R9
 	LEAQ (DI)(DI*2), R10
-	ADDQ DX, R10
+	ADDQ AX, R10
 	LEAQ (DI)(DI*2), R11
 	ADDQ R10, R11
 	CMPQ SI, $0x02
@@ -3581,36 +4021,36 @@ product:
 by2:
 	VMOVUPS      (BX), Z8
 	VMOVUPS      64(BX), Z9
-	VBROADCASTSS (DX), Z10
+	VBROADCASTSS (AX), Z10
 	VFMADD231PS  Z8, Z10, Z0
 	VFMADD231PS  Z9, Z10, Z1
-	VBROADCASTSS (DX)(DI*1), Z10
+	VBROADCASTSS (AX)(DI*1), Z10
 	VFMADD231PS  Z8, Z10, Z2
 	VFMADD231PS  Z9, Z10, Z3
-	VBROADCASTSS (DX)(DI*2), Z10
+	VBROADCASTSS (AX)(DI*2), Z10
 	VFMADD231PS  Z8, Z10, Z4
 	VFMADD231PS  Z9, Z10, Z5
 	VBROADCASTSS (R10), Z10
 	VFMADD231PS  Z8, Z10, Z6
 	VFMADD231PS  Z9, Z10, Z7
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	VMOVUPS      (BX), Z8
 	VMOVUPS      64(BX), Z9
-	VBROADCASTSS (DX), Z10
+	VBROADCASTSS (AX), Z10
 	VFMADD231PS  Z8, Z10, Z0
 	VFMADD231PS  Z9, Z10, Z1
-	VBROADCASTSS (DX)(DI*1), Z10
+	VBROADCASTSS (AX)(DI*1), Z10
 	VFMADD231PS  Z8, Z10, Z2
 	VFMADD231PS  Z9, Z10, Z3
-	VBROADCASTSS (DX)(DI*2), Z10
+	VBROADCASTSS (AX)(DI*2), Z10
 	VFMADD231PS  Z8, Z10, Z4
 	VFMADD231PS  Z9, Z10, Z5
 	VBROADCASTSS (R10), Z10
 	VFMADD231PS  Z8, Z10, Z6
 	VFMADD231PS  Z9, Z10, Z7
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT1   (R11)
@@ -3626,19 +4066,19 @@ after2:
 by1:
 	VMOVUPS      (BX), Z8
 	VMOVUPS      64(BX), Z9
-	VBROADCASTSS (DX), Z10
+	VBROADCASTSS (AX), Z10
 	VFMADD231PS  Z8, Z10, Z0
 	VFMADD231PS  Z9, Z10, Z1
-	VBROADCASTSS (DX)(DI*1), Z10
+	VBROADCASTSS (AX)(DI*1), Z10
 	VFMADD231PS  Z8, Z10, Z2
 	VFMADD231PS  Z9, Z10, Z3
-	VBROADCASTSS (DX)(DI*2), Z10
+	VBROADCASTSS (AX)(DI*2), Z10
 	VFMADD231PS  Z8, Z10, Z4
 	VFMADD231PS  Z9, Z10, Z5
 	VBROADCASTSS (R10), Z10
 	VFMADD231PS  Z8, Z10, Z6
 	VFMADD231PS  Z9, Z10, Z7
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT1   (R11)
@@ -3648,27 +4088,27 @@ by1:
 	JGE          by1
 
 after1:
-	MOVQ      bias+24(FP), DX
-	TESTQ     DX, DX
+	MOVQ      bias+24(FP), AX
+	TESTQ     AX, AX
 	JZ        activate
-	LEAQ      -16(AX), BX
+	LEAQ      -16(CX), BX
 	MOVQ      $-1, SI
 	BZHIQ     BX, SI, SI
 	KMOVW     SI, K1
-	VMOVUPS   (DX), Z8
+	VMOVUPS   (AX), Z8
 	VADDPS    Z8, Z0, Z0
 	VADDPS    Z8, Z2, Z2
 	VADDPS    Z8, Z4, Z4
 	VADDPS    Z8, Z6, Z6
-	VMOVUPS.Z 64(DX), K1, Z8
+	VMOVUPS.Z 64(AX), K1, Z8
 	VADDPS    Z8, Z1, Z1
 	VADDPS    Z8, Z3, Z3
 	VADDPS    Z8, Z5, Z5
 	VADDPS    Z8, Z7, Z7
 
 activate:
-	MOVB   relu+81(FP), DL
-	TESTB  DL, DL
+	MOVB   relu+81(FP), AL
+	TESTB  AL, AL
 	JZ     output
 	VXORPS Z8, Z8, Z8
 	VMAXPS Z0, Z8, Z0
@@ -3681,41 +4121,41 @@ activate:
 	VMAXPS Z7, Z8, Z7
 
 output:
-	CMPQ    AX, $0x20
+	CMPQ    CX, $0x20
 	JNE     storePartial
 	MOVQ    c+0(FP), AX
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z4, (AX)
 	VMOVUPS Z5, 64(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z6, (AX)
 	VMOVUPS Z7, 64(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	JMP     storeDone
 
 storePartial:
-	LEAQ    -16(AX), AX
-	MOVQ    $-1, DX
-	BZHIQ   AX, DX, DX
-	KMOVW   DX, K1
+	LEAQ    -16(CX), AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVW   CX, K1
 	MOVQ    c+0(FP), AX
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, K1, 64(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, K1, 64(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z4, (AX)
 	VMOVUPS Z5, K1, 64(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z6, (AX)
 	VMOVUPS Z7, K1, 64(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 
 storeDone:
 	VZEROUPPER
@@ -3724,68 +4164,88 @@ storeDone:
 // func tile4x2AVX2(c *float32, a *float32, b *float32, bias *float32, depth int, cols int, strideC int, rowA int, stepA int, stepB int, resume bool, relu bool)
 // Requires: AVX, FMA3, MMX+
 TEXT ·tile4x2AVX2(SB), NOSPLIT, $0-82
-	MOVQ       cols+40(FP), AX
-	MOVQ       strideC+48(FP), CX
-	SHLQ       $0x02, CX
-	VXORPS     Y0, Y0, Y0
-	VXORPS     Y1, Y1, Y1
-	VXORPS     Y2, Y2, Y2
-	VXORPS     Y3, Y3, Y3
-	VXORPS     Y4, Y4, Y4
-	VXORPS     Y5, Y5, Y5
-	VXORPS     Y6, Y6, Y6
-	VXORPS     Y7, Y7, Y7
-	MOVQ       c+0(FP), DX
-	PREFETCHT0 (DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	ADDQ       CX, DX
-	MOVB       resume+80(FP), DL
-	TESTB      DL, DL
-	JZ         product
-	CMPQ       AX, $0x10
-	JNE        loadPartial
-	MOVQ       c+0(FP), DX
-	VMOVUPS    (DX), Y0
-	VMOVUPS    32(DX), Y1
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Y2
-	VMOVUPS    32(DX), Y3
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Y4
-	VMOVUPS    32(DX), Y5
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Y6
-	VMOVUPS    32(DX), Y7
-	ADDQ       CX, DX
-	JMP        loadDone
+	MOVQ   cols+40(FP), CX
+	MOVQ   strideC+48(FP), DX
+	SHLQ   $0x02, DX
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	MOVQ   c+0(FP), BX
+	LEAQ   (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE    $0x0f
+	BYTE    $0x0d
+	BYTE    $0x08
+	ADDQ    DX, BX
+	MOVB    resume+80(FP), AL
+	TESTB   AL, AL
+	JZ      product
+	CMPQ    CX, $0x10
+	JNE     loadPartial
+	MOVQ    c+0(FP), AX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	ADDQ    DX, AX
+	VMOVUPS (AX), Y2
+	VMOVUPS 32(AX), Y3
+	ADDQ    DX, AX
+	VMOVUPS (AX), Y4
+	VMOVUPS 32(AX), Y5
+	ADDQ    DX, AX
+	VMOVUPS (AX), Y6
+	VMOVUPS 32(AX), Y7
+	ADDQ    DX, AX
+	JMP     loadDone
 
 loadPartial:
-	LEAQ       masks<>+0(SB), DX
-	MOVQ       AX, BX
+	LEAQ       masks<>+0(SB), AX
+	MOVQ       CX, BX
 	NEGQ       BX
-	VMOVUPS    64(DX)(BX*4), Y7
-	MOVQ       c+0(FP), DX
-	VMOVUPS    (DX), Y0
-	VMASKMOVPS 32(DX), Y7, Y1
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Y2
-	VMASKMOVPS 32(DX), Y7, Y3
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Y4
-	VMASKMOVPS 32(DX), Y7, Y5
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Y6
-	VMASKMOVPS 32(DX), Y7, Y7
-	ADDQ       CX, DX
+	VMOVUPS    64(AX)(BX*4), Y7
+	MOVQ       c+0(FP), AX
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS 32(AX), Y7, Y1
+	ADDQ       DX, AX
+	VMOVUPS    (AX), Y2
+	VMASKMOVPS 32(AX), Y7, Y3
+	ADDQ       DX, AX
+	VMOVUPS    (AX), Y4
+	VMASKMOVPS 32(AX), Y7, Y5
+	ADDQ       DX, AX
+	VMOVUPS    (AX), Y6
+	VMASKMOVPS 32(AX), Y7, Y7
+	ADDQ       DX, AX
 
 loadDone:
 product:
-	MOVQ a+8(FP), DX
+	MOVQ a+8(FP), AX
 	MOVQ b+16(FP), BX
 	MOVQ depth+32(FP), SI
 	MOVQ rowA+56(FP), DI
@@ -3795,7 +4255,7 @@ product:
 	MOVQ stepB+72(FP), R9
 	SHLQ $0x02, R9
 	LEAQ (DI)(DI*2), R10
-	ADDQ DX, R10
+	ADDQ AX, R10
 	LEAQ (DI)(DI*2), R11
 	ADDQ R10, R11
 	CMPQ SI, $0x02
@@ -3805,37 +4265,37 @@ by2:
 	PREFETCHT0   512(BX)
 	VMOVUPS      (BX), Y8
 	VMOVUPS      32(BX), Y9
-	VBROADCASTSS (DX), Y10
+	VBROADCASTSS (AX), Y10
 	VFMADD231PS  Y8, Y10, Y0
 	VFMADD231PS  Y9, Y10, Y1
-	VBROADCASTSS (DX)(DI*1), Y10
+	VBROADCASTSS (AX)(DI*1), Y10
 	VFMADD231PS  Y8, Y10, Y2
 	VFMADD231PS  Y9, Y10, Y3
-	VBROADCASTSS (DX)(DI*2), Y10
+	VBROADCASTSS (AX)(DI*2), Y10
 	VFMADD231PS  Y8, Y10, Y4
 	VFMADD231PS  Y9, Y10, Y5
 	VBROADCASTSS (R10), Y10
 	VFMADD231PS  Y8, Y10, Y6
 	VFMADD231PS  Y9, Y10, Y7
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT0   512(BX)
 	VMOVUPS      (BX), Y8
 	VMOVUPS      32(BX), Y9
-	VBROADCASTSS (DX), Y10
+	VBROADCASTSS (AX), Y10
 	VFMADD231PS  Y8, Y10, Y0
 	VFMADD231PS  Y9, Y10, Y1
-	VBROADCASTSS (DX)(DI*1), Y10
+	VBROADCASTSS (AX)(DI*1), Y10
 	VFMADD231PS  Y8, Y10, Y2
 	VFMADD231PS  Y9, Y10, Y3
-	VBROADCASTSS (DX)(DI*2), Y10
+	VBROADCASTSS (AX)(DI*2), Y10
 	VFMADD231PS  Y8, Y10, Y4
 	VFMADD231PS  Y9, Y10, Y5
 	VBROADCASTSS (R10), Y10
 	VFMADD231PS  Y8, Y10, Y6
 	VFMADD231PS  Y9, Y10, Y7
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT1   (R11)
@@ -3852,19 +4312,19 @@ by1:
 	PREFETCHT0   512(BX)
 	VMOVUPS      (BX), Y8
 	VMOVUPS      32(BX), Y9
-	VBROADCASTSS (DX), Y10
+	VBROADCASTSS (AX), Y10
 	VFMADD231PS  Y8, Y10, Y0
 	VFMADD231PS  Y9, Y10, Y1
-	VBROADCASTSS (DX)(DI*1), Y10
+	VBROADCASTSS (AX)(DI*1), Y10
 	VFMADD231PS  Y8, Y10, Y2
 	VFMADD231PS  Y9, Y10, Y3
-	VBROADCASTSS (DX)(DI*2), Y10
+	VBROADCASTSS (AX)(DI*2), Y10
 	VFMADD231PS  Y8, Y10, Y4
 	VFMADD231PS  Y9, Y10, Y5
 	VBROADCASTSS (R10), Y10
 	VFMADD231PS  Y8, Y10, Y6
 	VFMADD231PS  Y9, Y10, Y7
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT1   (R11)
@@ -3874,27 +4334,27 @@ by1:
 	JGE          by1
 
 after1:
-	MOVQ       bias+24(FP), DX
-	TESTQ      DX, DX
+	MOVQ       bias+24(FP), AX
+	TESTQ      AX, AX
 	JZ         activate
 	LEAQ       masks<>+0(SB), BX
-	MOVQ       AX, SI
+	MOVQ       CX, SI
 	NEGQ       SI
 	VMOVUPS    64(BX)(SI*4), Y8
-	VMOVUPS    (DX), Y9
+	VMOVUPS    (AX), Y9
 	VADDPS     Y9, Y0, Y0
 	VADDPS     Y9, Y2, Y2
 	VADDPS     Y9, Y4, Y4
 	VADDPS     Y9, Y6, Y6
-	VMASKMOVPS 32(DX), Y8, Y8
+	VMASKMOVPS 32(AX), Y8, Y8
 	VADDPS     Y8, Y1, Y1
 	VADDPS     Y8, Y3, Y3
 	VADDPS     Y8, Y5, Y5
 	VADDPS     Y8, Y7, Y7
 
 activate:
-	MOVB   relu+81(FP), DL
-	TESTB  DL, DL
+	MOVB   relu+81(FP), AL
+	TESTB  AL, AL
 	JZ     output
 	VXORPS Y8, Y8, Y8
 	VMAXPS Y0, Y8, Y0
@@ -3907,40 +4367,40 @@ activate:
 	VMAXPS Y7, Y8, Y7
 
 output:
-	CMPQ    AX, $0x10
+	CMPQ    CX, $0x10
 	JNE     storePartial
 	MOVQ    c+0(FP), AX
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y3, 32(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Y4, (AX)
 	VMOVUPS Y5, 32(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Y6, (AX)
 	VMOVUPS Y7, 32(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	JMP     storeDone
 
 storePartial:
-	LEAQ       masks<>+0(SB), DX
-	NEGQ       AX
-	VMOVUPS    64(DX)(AX*4), Y8
+	LEAQ       masks<>+0(SB), AX
+	NEGQ       CX
+	VMOVUPS    64(AX)(CX*4), Y8
 	MOVQ       c+0(FP), AX
 	VMOVUPS    Y0, (AX)
 	VMASKMOVPS Y1, Y8, 32(AX)
-	ADDQ       CX, AX
+	ADDQ       DX, AX
 	VMOVUPS    Y2, (AX)
 	VMASKMOVPS Y3, Y8, 32(AX)
-	ADDQ       CX, AX
+	ADDQ       DX, AX
 	VMOVUPS    Y4, (AX)
 	VMASKMOVPS Y5, Y8, 32(AX)
-	ADDQ       CX, AX
+	ADDQ       DX, AX
 	VMOVUPS    Y6, (AX)
 	VMASKMOVPS Y7, Y8, 32(AX)
-	ADDQ       CX, AX
+	ADDQ       DX, AX
 
 storeDone:
 	VZEROUPPER
@@ -3949,88 +4409,148 @@ storeDone:
 // func tile4x3AVX512(c *float32, a *float32, b *float32, bias *float32, depth int, cols int, strideC int, rowA int, stepA int, stepB int, resume bool, relu bool)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·tile4x3AVX512(SB), NOSPLIT, $0-82
-	MOVQ       cols+40(FP), AX
-	MOVQ       strideC+48(FP), CX
-	SHLQ       $0x02, CX
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	VXORPS     Z2, Z2, Z2
-	VXORPS     Z3, Z3, Z3
-	VXORPS     Z4, Z4, Z4
-	VXORPS     Z5, Z5, Z5
-	VXORPS     Z6, Z6, Z6
-	VXORPS     Z7, Z7, Z7
-	VXORPS     Z8, Z8, Z8
-	VXORPS     Z9, Z9, Z9
-	VXORPS     Z10, Z10, Z10
-	VXORPS     Z11, Z11, Z11
-	MOVQ       c+0(FP), DX
-	PREFETCHT0 (DX)
-	PREFETCHT0 64(DX)
-	PREFETCHT0 128(DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	PREFETCHT0 64(DX)
-	PREFETCHT0 128(DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	PREFETCHT0 64(DX)
-	PREFETCHT0 128(DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	PREFETCHT0 64(DX)
-	PREFETCHT0 128(DX)
-	ADDQ       CX, DX
-	MOVB       resume+80(FP), DL
-	TESTB      DL, DL
-	JZ         product
-	CMPQ       AX, $0x30
-	JNE        loadPartial
-	MOVQ       c+0(FP), DX
-	VMOVUPS    (DX), Z0
-	VMOVUPS    64(DX), Z1
-	VMOVUPS    128(DX), Z2
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Z3
-	VMOVUPS    64(DX), Z4
-	VMOVUPS    128(DX), Z5
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Z6
-	VMOVUPS    64(DX), Z7
-	VMOVUPS    128(DX), Z8
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Z9
-	VMOVUPS    64(DX), Z10
-	VMOVUPS    128(DX), Z11
-	ADDQ       CX, DX
-	JMP        loadDone
+	MOVQ   cols+40(FP), CX
+	MOVQ   strideC+48(FP), DX
+	SHLQ   $0x02, DX
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	MOVQ   c+0(FP), BX
+	LEAQ   (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 128(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 128(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 128(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 128(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE    $0x0f
+	BYTE    $0x0d
+	BYTE    $0x08
+	ADDQ    DX, BX
+	MOVB    resume+80(FP), AL
+	TESTB   AL, AL
+	JZ      product
+	CMPQ    CX, $0x30
+	JNE     loadPartial
+	MOVQ    c+0(FP), AX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	VMOVUPS 128(AX), Z2
+	ADDQ    DX, AX
+	VMOVUPS (AX), Z3
+	VMOVUPS 64(AX), Z4
+	VMOVUPS 128(AX), Z5
+	ADDQ    DX, AX
+	VMOVUPS (AX), Z6
+	VMOVUPS 64(AX), Z7
+	VMOVUPS 128(AX), Z8
+	ADDQ    DX, AX
+	VMOVUPS (AX), Z9
+	VMOVUPS 64(AX), Z10
+	VMOVUPS 128(AX), Z11
+	ADDQ    DX, AX
+	JMP     loadDone
 
 loadPartial:
-	LEAQ      -32(AX), DX
+	LEAQ      -32(CX), AX
 	MOVQ      $-1, BX
-	BZHIQ     DX, BX, BX
+	BZHIQ     AX, BX, BX
 	KMOVW     BX, K1
-	MOVQ      c+0(FP), DX
-	VMOVUPS   (DX), Z0
-	VMOVUPS   64(DX), Z1
-	VMOVUPS.Z 128(DX), K1, Z2
-	ADDQ      CX, DX
-	VMOVUPS   (DX), Z3
-	VMOVUPS   64(DX), Z4
-	VMOVUPS.Z 128(DX), K1, Z5
-	ADDQ      CX, DX
-	VMOVUPS   (DX), Z6
-	VMOVUPS   64(DX), Z7
-	VMOVUPS.Z 128(DX), K1, Z8
-	ADDQ      CX, DX
-	VMOVUPS   (DX), Z9
-	VMOVUPS   64(DX), Z10
-	VMOVUPS.Z 128(DX), K1, Z11
-	ADDQ      CX, DX
+	MOVQ      c+0(FP), AX
+	VMOVUPS   (AX), Z0
+	VMOVUPS   64(AX), Z1
+	VMOVUPS.Z 128(AX), K1, Z2
+	ADDQ      DX, AX
+	VMOVUPS   (AX), Z3
+	VMOVUPS   64(AX), Z4
+	VMOVUPS.Z 128(AX), K1, Z5
+	ADDQ      DX, AX
+	VMOVUPS   (AX), Z6
+	VMOVUPS   64(AX), Z7
+	VMOVUPS.Z 128(AX), K1, Z8
+	ADDQ      DX, AX
+	VMOVUPS   (AX), Z9
+	VMOVUPS   64(AX), Z10
+	VMOVUPS.Z 128(AX), K1, Z11
+	ADDQ      DX, AX
 
 loadDone:
 product:
-	MOVQ a+8(FP), DX
+	MOVQ a+8(FP), AX
 	MOVQ b+16(FP), BX
 	MOVQ depth+32(FP), SI
 	MOVQ rowA+56(FP), DI
@@ -4040,7 +4560,7 @@ product:
 	MOVQ stepB+72(FP), R9
 	SHLQ $0x02, R9
 	LEAQ (DI)(DI*2), R10
-	ADDQ DX, R10
+	ADDQ AX, R10
 	LEAQ (DI)(DI*2), R11
 	ADDQ R10, R11
 	CMPQ SI, $0x02
@@ -4050,15 +4570,15 @@ by2:
 	VMOVUPS      (BX), Z12
 	VMOVUPS      64(BX), Z13
 	VMOVUPS      128(BX), Z14
-	VBROADCASTSS (DX), Z15
+	VBROADCASTSS (AX), Z15
 	VFMADD231PS  Z12, Z15, Z0
 	VFMADD231PS  Z13, Z15, Z1
 	VFMADD231PS  Z14, Z15, Z2
-	VBROADCASTSS (DX)(DI*1), Z15
+	VBROADCASTSS (AX)(DI*1), Z15
 	VFMADD231PS  Z12, Z15, Z3
 	VFMADD231PS  Z13, Z15, Z4
 	VFMADD231PS  Z14, Z15, Z5
-	VBROADCASTSS (DX)(DI*2), Z15
+	VBROADCASTSS (AX)(DI*2), Z15
 	VFMADD231PS  Z12, Z15, Z6
 	VFMADD231PS  Z13, Z15, Z7
 	VFMADD231PS  Z14, Z15, Z8
@@ -4066,21 +4586,21 @@ by2:
 	VFMADD231PS  Z12, Z15, Z9
 	VFMADD231PS  Z13, Z15, Z10
 	VFMADD231PS  Z14, Z15, Z11
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	VMOVUPS      (BX), Z12
 	VMOVUPS      64(BX), Z13
 	VMOVUPS      128(BX), Z14
-	VBROADCASTSS (DX), Z15
+	VBROADCASTSS (AX), Z15
 	VFMADD231PS  Z12, Z15, Z0
 	VFMADD231PS  Z13, Z15, Z1
 	VFMADD231PS  Z14, Z15, Z2
-	VBROADCASTSS (DX)(DI*1), Z15
+	VBROADCASTSS (AX)(DI*1), Z15
 	VFMADD231PS  Z12, Z15, Z3
 	VFMADD231PS  Z13, Z15, Z4
 	VFMADD231PS  Z14, Z15, Z5
-	VBROADCASTSS (DX)(DI*2), Z15
+	VBROADCASTSS (AX)(DI*2), Z15
 	VFMADD231PS  Z12, Z15, Z6
 	VFMADD231PS  Z13, Z15, Z7
 	VFMADD231PS  Z14, Z15, Z8
@@ -4088,7 +4608,7 @@ by2:
 	VFMADD231PS  Z12, Z15, Z9
 	VFMADD231PS  Z13, Z15, Z10
 	VFMADD231PS  Z14, Z15, Z11
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT1   (R11)
@@ -4105,15 +4625,15 @@ by1:
 	VMOVUPS      (BX), Z12
 	VMOVUPS      64(BX), Z13
 	VMOVUPS      128(BX), Z14
-	VBROADCASTSS (DX), Z15
+	VBROADCASTSS (AX), Z15
 	VFMADD231PS  Z12, Z15, Z0
 	VFMADD231PS  Z13, Z15, Z1
 	VFMADD231PS  Z14, Z15, Z2
-	VBROADCASTSS (DX)(DI*1), Z15
+	VBROADCASTSS (AX)(DI*1), Z15
 	VFMADD231PS  Z12, Z15, Z3
 	VFMADD231PS  Z13, Z15, Z4
 	VFMADD231PS  Z14, Z15, Z5
-	VBROADCASTSS (DX)(DI*2), Z15
+	VBROADCASTSS (AX)(DI*2), Z15
 	VFMADD231PS  Z12, Z15, Z6
 	VFMADD231PS  Z13, Z15, Z7
 	VFMADD231PS  Z14, Z15, Z8
@@ -4121,7 +4641,7 @@ by1:
 	VFMADD231PS  Z12, Z15, Z9
 	VFMADD231PS  Z13, Z15, Z10
 	VFMADD231PS  Z14, Z15, Z11
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT1   (R11)
@@ -4131,32 +4651,32 @@ by1:
 	JGE          by1
 
 after1:
-	MOVQ      bias+24(FP), DX
-	TESTQ     DX, DX
+	MOVQ      bias+24(FP), AX
+	TESTQ     AX, AX
 	JZ        activate
-	LEAQ      -32(AX), BX
+	LEAQ      -32(CX), BX
 	MOVQ      $-1, SI
 	BZHIQ     BX, SI, SI
 	KMOVW     SI, K1
-	VMOVUPS   (DX), Z12
+	VMOVUPS   (AX), Z12
 	VADDPS    Z12, Z0, Z0
 	VADDPS    Z12, Z3, Z3
 	VADDPS    Z12, Z6, Z6
 	VADDPS    Z12, Z9, Z9
-	VMOVUPS   64(DX), Z12
+	VMOVUPS   64(AX), Z12
 	VADDPS    Z12, Z1, Z1
 	VADDPS    Z12, Z4, Z4
 	VADDPS    Z12, Z7, Z7
 	VADDPS    Z12, Z10, Z10
-	VMOVUPS.Z 128(DX), K1, Z12
+	VMOVUPS.Z 128(AX), K1, Z12
 	VADDPS    Z12, Z2, Z2
 	VADDPS    Z12, Z5, Z5
 	VADDPS    Z12, Z8, Z8
 	VADDPS    Z12, Z11, Z11
 
 activate:
-	MOVB   relu+81(FP), DL
-	TESTB  DL, DL
+	MOVB   relu+81(FP), AL
+	TESTB  AL, AL
 	JZ     output
 	VXORPS Z12, Z12, Z12
 	VMAXPS Z0, Z12, Z0
@@ -4173,49 +4693,49 @@ activate:
 	VMAXPS Z11, Z12, Z11
 
 output:
-	CMPQ    AX, $0x30
+	CMPQ    CX, $0x30
 	JNE     storePartial
 	MOVQ    c+0(FP), AX
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z3, (AX)
 	VMOVUPS Z4, 64(AX)
 	VMOVUPS Z5, 128(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z6, (AX)
 	VMOVUPS Z7, 64(AX)
 	VMOVUPS Z8, 128(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z9, (AX)
 	VMOVUPS Z10, 64(AX)
 	VMOVUPS Z11, 128(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	JMP     storeDone
 
 storePartial:
-	LEAQ    -32(AX), AX
-	MOVQ    $-1, DX
-	BZHIQ   AX, DX, DX
-	KMOVW   DX, K1
+	LEAQ    -32(CX), AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVW   CX, K1
 	MOVQ    c+0(FP), AX
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, K1, 128(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z3, (AX)
 	VMOVUPS Z4, 64(AX)
 	VMOVUPS Z5, K1, 128(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z6, (AX)
 	VMOVUPS Z7, 64(AX)
 	VMOVUPS Z8, K1, 128(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z9, (AX)
 	VMOVUPS Z10, 64(AX)
 	VMOVUPS Z11, K1, 128(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 
 storeDone:
 	VZEROUPPER
@@ -4224,104 +4744,184 @@ storeDone:
 // func tile4x4AVX512(c *float32, a *float32, b *float32, bias *float32, depth int, cols int, strideC int, rowA int, stepA int, stepB int, resume bool, relu bool)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·tile4x4AVX512(SB), NOSPLIT, $0-82
-	MOVQ       cols+40(FP), AX
-	MOVQ       strideC+48(FP), CX
-	SHLQ       $0x02, CX
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	VXORPS     Z2, Z2, Z2
-	VXORPS     Z3, Z3, Z3
-	VXORPS     Z4, Z4, Z4
-	VXORPS     Z5, Z5, Z5
-	VXORPS     Z6, Z6, Z6
-	VXORPS     Z7, Z7, Z7
-	VXORPS     Z8, Z8, Z8
-	VXORPS     Z9, Z9, Z9
-	VXORPS     Z10, Z10, Z10
-	VXORPS     Z11, Z11, Z11
-	VXORPS     Z12, Z12, Z12
-	VXORPS     Z13, Z13, Z13
-	VXORPS     Z14, Z14, Z14
-	VXORPS     Z15, Z15, Z15
-	MOVQ       c+0(FP), DX
-	PREFETCHT0 (DX)
-	PREFETCHT0 64(DX)
-	PREFETCHT0 128(DX)
-	PREFETCHT0 192(DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	PREFETCHT0 64(DX)
-	PREFETCHT0 128(DX)
-	PREFETCHT0 192(DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	PREFETCHT0 64(DX)
-	PREFETCHT0 128(DX)
-	PREFETCHT0 192(DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	PREFETCHT0 64(DX)
-	PREFETCHT0 128(DX)
-	PREFETCHT0 192(DX)
-	ADDQ       CX, DX
-	MOVB       resume+80(FP), DL
-	TESTB      DL, DL
-	JZ         product
-	CMPQ       AX, $0x40
-	JNE        loadPartial
-	MOVQ       c+0(FP), DX
-	VMOVUPS    (DX), Z0
-	VMOVUPS    64(DX), Z1
-	VMOVUPS    128(DX), Z2
-	VMOVUPS    192(DX), Z3
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Z4
-	VMOVUPS    64(DX), Z5
-	VMOVUPS    128(DX), Z6
-	VMOVUPS    192(DX), Z7
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Z8
-	VMOVUPS    64(DX), Z9
-	VMOVUPS    128(DX), Z10
-	VMOVUPS    192(DX), Z11
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Z12
-	VMOVUPS    64(DX), Z13
-	VMOVUPS    128(DX), Z14
-	VMOVUPS    192(DX), Z15
-	ADDQ       CX, DX
-	JMP        loadDone
+	MOVQ   cols+40(FP), CX
+	MOVQ   strideC+48(FP), DX
+	SHLQ   $0x02, DX
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	MOVQ   c+0(FP), BX
+	LEAQ   (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 128(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 192(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 128(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 192(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 128(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 192(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 128(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 192(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE    $0x0f
+	BYTE    $0x0d
+	BYTE    $0x08
+	ADDQ    DX, BX
+	MOVB    resume+80(FP), AL
+	TESTB   AL, AL
+	JZ      product
+	CMPQ    CX, $0x40
+	JNE     loadPartial
+	MOVQ    c+0(FP), AX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	VMOVUPS 128(AX), Z2
+	VMOVUPS 192(AX), Z3
+	ADDQ    DX, AX
+	VMOVUPS (AX), Z4
+	VMOVUPS 64(AX), Z5
+	VMOVUPS 128(AX), Z6
+	VMOVUPS 192(AX), Z7
+	ADDQ    DX, AX
+	VMOVUPS (AX), Z8
+	VMOVUPS 64(AX), Z9
+	VMOVUPS 128(AX), Z10
+	VMOVUPS 192(AX), Z11
+	ADDQ    DX, AX
+	VMOVUPS (AX), Z12
+	VMOVUPS 64(AX), Z13
+	VMOVUPS 128(AX), Z14
+	VMOVUPS 192(AX), Z15
+	ADDQ    DX, AX
+	JMP     loadDone
 
 loadPartial:
-	LEAQ      -48(AX), DX
+	LEAQ      -48(CX), AX
 	MOVQ      $-1, BX
-	BZHIQ     DX, BX, BX
+	BZHIQ     AX, BX, BX
 	KMOVW     BX, K1
-	MOVQ      c+0(FP), DX
-	VMOVUPS   (DX), Z0
-	VMOVUPS   64(DX), Z1
-	VMOVUPS   128(DX), Z2
-	VMOVUPS.Z 192(DX), K1, Z3
-	ADDQ      CX, DX
-	VMOVUPS   (DX), Z4
-	VMOVUPS   64(DX), Z5
-	VMOVUPS   128(DX), Z6
-	VMOVUPS.Z 192(DX), K1, Z7
-	ADDQ      CX, DX
-	VMOVUPS   (DX), Z8
-	VMOVUPS   64(DX), Z9
-	VMOVUPS   128(DX), Z10
-	VMOVUPS.Z 192(DX), K1, Z11
-	ADDQ      CX, DX
-	VMOVUPS   (DX), Z12
-	VMOVUPS   64(DX), Z13
-	VMOVUPS   128(DX), Z14
-	VMOVUPS.Z 192(DX), K1, Z15
-	ADDQ      CX, DX
+	MOVQ      c+0(FP), AX
+	VMOVUPS   (AX), Z0
+	VMOVUPS   64(AX), Z1
+	VMOVUPS   128(AX), Z2
+	VMOVUPS.Z 192(AX), K1, Z3
+	ADDQ      DX, AX
+	VMOVUPS   (AX), Z4
+	VMOVUPS   64(AX), Z5
+	VMOVUPS   128(AX), Z6
+	VMOVUPS.Z 192(AX), K1, Z7
+	ADDQ      DX, AX
+	VMOVUPS   (AX), Z8
+	VMOVUPS   64(AX), Z9
+	VMOVUPS   128(AX), Z10
+	VMOVUPS.Z 192(AX), K1, Z11
+	ADDQ      DX, AX
+	VMOVUPS   (AX), Z12
+	VMOVUPS   64(AX), Z13
+	VMOVUPS   128(AX), Z14
+	VMOVUPS.Z 192(AX), K1, Z15
+	ADDQ      DX, AX
 
 loadDone:
 product:
-	MOVQ a+8(FP), DX
+	MOVQ a+8(FP), AX
 	MOVQ b+16(FP), BX
 	MOVQ depth+32(FP), SI
 	MOVQ rowA+56(FP), DI
@@ -4331,7 +4931,7 @@ product:
 	MOVQ stepB+72(FP), R9
 	SHLQ $0x02, R9
 	LEAQ (DI)(DI*2), R10
-	ADDQ DX, R10
+	ADDQ AX, R10
 	LEAQ (DI)(DI*2), R11
 	ADDQ R10, R11
 	CMPQ SI, $0x02
@@ -4346,17 +4946,17 @@ by2:
 	VMOVUPS      64(BX), Z17
 	VMOVUPS      128(BX), Z18
 	VMOVUPS      192(BX), Z19
-	VBROADCASTSS (DX), Z20
+	VBROADCASTSS (AX), Z20
 	VFMADD231PS  Z16, Z20, Z0
 	VFMADD231PS  Z17, Z20, Z1
 	VFMADD231PS  Z18, Z20, Z2
 	VFMADD231PS  Z19, Z20, Z3
-	VBROADCASTSS (DX)(DI*1), Z20
+	VBROADCASTSS (AX)(DI*1), Z20
 	VFMADD231PS  Z16, Z20, Z4
 	VFMADD231PS  Z17, Z20, Z5
 	VFMADD231PS  Z18, Z20, Z6
 	VFMADD231PS  Z19, Z20, Z7
-	VBROADCASTSS (DX)(DI*2), Z20
+	VBROADCASTSS (AX)(DI*2), Z20
 	VFMADD231PS  Z16, Z20, Z8
 	VFMADD231PS  Z17, Z20, Z9
 	VFMADD231PS  Z18, Z20, Z10
@@ -4366,7 +4966,7 @@ by2:
 	VFMADD231PS  Z17, Z20, Z13
 	VFMADD231PS  Z18, Z20, Z14
 	VFMADD231PS  Z19, Z20, Z15
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT0   2048(BX)
@@ -4377,17 +4977,17 @@ by2:
 	VMOVUPS      64(BX), Z17
 	VMOVUPS      128(BX), Z18
 	VMOVUPS      192(BX), Z19
-	VBROADCASTSS (DX), Z20
+	VBROADCASTSS (AX), Z20
 	VFMADD231PS  Z16, Z20, Z0
 	VFMADD231PS  Z17, Z20, Z1
 	VFMADD231PS  Z18, Z20, Z2
 	VFMADD231PS  Z19, Z20, Z3
-	VBROADCASTSS (DX)(DI*1), Z20
+	VBROADCASTSS (AX)(DI*1), Z20
 	VFMADD231PS  Z16, Z20, Z4
 	VFMADD231PS  Z17, Z20, Z5
 	VFMADD231PS  Z18, Z20, Z6
 	VFMADD231PS  Z19, Z20, Z7
-	VBROADCASTSS (DX)(DI*2), Z20
+	VBROADCASTSS (AX)(DI*2), Z20
 	VFMADD231PS  Z16, Z20, Z8
 	VFMADD231PS  Z17, Z20, Z9
 	VFMADD231PS  Z18, Z20, Z10
@@ -4397,7 +4997,7 @@ by2:
 	VFMADD231PS  Z17, Z20, Z13
 	VFMADD231PS  Z18, Z20, Z14
 	VFMADD231PS  Z19, Z20, Z15
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT1   (R11)
@@ -4419,17 +5019,17 @@ by1:
 	VMOVUPS      64(BX), Z17
 	VMOVUPS      128(BX), Z18
 	VMOVUPS      192(BX), Z19
-	VBROADCASTSS (DX), Z20
+	VBROADCASTSS (AX), Z20
 	VFMADD231PS  Z16, Z20, Z0
 	VFMADD231PS  Z17, Z20, Z1
 	VFMADD231PS  Z18, Z20, Z2
 	VFMADD231PS  Z19, Z20, Z3
-	VBROADCASTSS (DX)(DI*1), Z20
+	VBROADCASTSS (AX)(DI*1), Z20
 	VFMADD231PS  Z16, Z20, Z4
 	VFMADD231PS  Z17, Z20, Z5
 	VFMADD231PS  Z18, Z20, Z6
 	VFMADD231PS  Z19, Z20, Z7
-	VBROADCASTSS (DX)(DI*2), Z20
+	VBROADCASTSS (AX)(DI*2), Z20
 	VFMADD231PS  Z16, Z20, Z8
 	VFMADD231PS  Z17, Z20, Z9
 	VFMADD231PS  Z18, Z20, Z10
@@ -4439,7 +5039,7 @@ by1:
 	VFMADD231PS  Z17, Z20, Z13
 	VFMADD231PS  Z18, Z20, Z14
 	VFMADD231PS  Z19, Z20, Z15
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT1   (R11)
@@ -4449,37 +5049,37 @@ by1:
 	JGE          by1
 
 after1:
-	MOVQ      bias+24(FP), DX
-	TESTQ     DX, DX
+	MOVQ      bias+24(FP), AX
+	TESTQ     AX, AX
 	JZ        activate
-	LEAQ      -48(AX), BX
+	LEAQ      -48(CX), BX
 	MOVQ      $-1, SI
 	BZHIQ     BX, SI, SI
 	KMOVW     SI, K1
-	VMOVUPS   (DX), Z16
+	VMOVUPS   (AX), Z16
 	VADDPS    Z16, Z0, Z0
 	VADDPS    Z16, Z4, Z4
 	VADDPS    Z16, Z8, Z8
 	VADDPS    Z16, Z12, Z12
-	VMOVUPS   64(DX), Z16
+	VMOVUPS   64(AX), Z16
 	VADDPS    Z16, Z1, Z1
 	VADDPS    Z16, Z5, Z5
 	VADDPS    Z16, Z9, Z9
 	VADDPS    Z16, Z13, Z13
-	VMOVUPS   128(DX), Z16
+	VMOVUPS   128(AX), Z16
 	VADDPS    Z16, Z2, Z2
 	VADDPS    Z16, Z6, Z6
 	VADDPS    Z16, Z10, Z10
 	VADDPS    Z16, Z14, Z14
-	VMOVUPS.Z 192(DX), K1, Z16
+	VMOVUPS.Z 192(AX), K1, Z16
 	VADDPS    Z16, Z3, Z3
 	VADDPS    Z16, Z7, Z7
 	VADDPS    Z16, Z11, Z11
 	VADDPS    Z16, Z15, Z15
 
 activate:
-	MOVB   relu+81(FP), DL
-	TESTB  DL, DL
+	MOVB   relu+81(FP), AL
+	TESTB  AL, AL
 	JZ     output
 	VXORPS Z16, Z16, Z16
 	VMAXPS Z0, Z16, Z0
@@ -4500,57 +5100,57 @@ activate:
 	VMAXPS Z15, Z16, Z15
 
 output:
-	CMPQ    AX, $0x40
+	CMPQ    CX, $0x40
 	JNE     storePartial
 	MOVQ    c+0(FP), AX
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
 	VMOVUPS Z3, 192(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z4, (AX)
 	VMOVUPS Z5, 64(AX)
 	VMOVUPS Z6, 128(AX)
 	VMOVUPS Z7, 192(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z8, (AX)
 	VMOVUPS Z9, 64(AX)
 	VMOVUPS Z10, 128(AX)
 	VMOVUPS Z11, 192(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z12, (AX)
 	VMOVUPS Z13, 64(AX)
 	VMOVUPS Z14, 128(AX)
 	VMOVUPS Z15, 192(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	JMP     storeDone
 
 storePartial:
-	LEAQ    -48(AX), AX
-	MOVQ    $-1, DX
-	BZHIQ   AX, DX, DX
-	KMOVW   DX, K1
+	LEAQ    -48(CX), AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVW   CX, K1
 	MOVQ    c+0(FP), AX
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
 	VMOVUPS Z3, K1, 192(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z4, (AX)
 	VMOVUPS Z5, 64(AX)
 	VMOVUPS Z6, 128(AX)
 	VMOVUPS Z7, K1, 192(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z8, (AX)
 	VMOVUPS Z9, 64(AX)
 	VMOVUPS Z10, 128(AX)
 	VMOVUPS Z11, K1, 192(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z12, (AX)
 	VMOVUPS Z13, 64(AX)
 	VMOVUPS Z14, 128(AX)
 	VMOVUPS Z15, K1, 192(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 
 storeDone:
 	VZEROUPPER
@@ -4559,63 +5159,88 @@ storeDone:
 // func tile5x1AVX512(c *float32, a *float32, b *float32, bias *float32, depth int, cols int, strideC int, rowA int, stepA int, stepB int, resume bool, relu bool)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·tile5x1AVX512(SB), NOSPLIT, $0-82
-	MOVQ       cols+40(FP), AX
-	MOVQ       strideC+48(FP), CX
-	SHLQ       $0x02, CX
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	VXORPS     Z2, Z2, Z2
-	VXORPS     Z3, Z3, Z3
-	VXORPS     Z4, Z4, Z4
-	MOVQ       c+0(FP), DX
-	PREFETCHT0 (DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	ADDQ       CX, DX
-	MOVB       resume+80(FP), DL
-	TESTB      DL, DL
-	JZ         product
-	CMPQ       AX, $0x10
-	JNE        loadPartial
-	MOVQ       c+0(FP), DX
-	VMOVUPS    (DX), Z0
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Z1
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Z2
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Z3
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Z4
-	ADDQ       CX, DX
-	JMP        loadDone
+	MOVQ   cols+40(FP), CX
+	MOVQ   strideC+48(FP), DX
+	SHLQ   $0x02, DX
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	MOVQ   c+0(FP), BX
+	LEAQ   (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE    $0x0f
+	BYTE    $0x0d
+	BYTE    $0x08
+	ADDQ    DX, BX
+	MOVB    resume+80(FP), AL
+	TESTB   AL, AL
+	JZ      product
+	CMPQ    CX, $0x10
+	JNE     loadPartial
+	MOVQ    c+0(FP), AX
+	VMOVUPS (AX), Z0
+	ADDQ    DX, AX
+	VMOVUPS (AX), Z1
+	ADDQ    DX, AX
+	VMOVUPS (AX), Z2
+	ADDQ    DX, AX
+	VMOVUPS (AX), Z3
+	ADDQ    DX, AX
+	VMOVUPS (AX), Z4
+	ADDQ    DX, AX
+	JMP     loadDone
 
 loadPartial:
-	LEAQ      (AX), DX
+	LEAQ      (CX), AX
 	MOVQ      $-1, BX
-	BZHIQ     DX, BX, BX
+	BZHIQ     AX, BX, BX
 	KMOVW     BX, K1
-	MOVQ      c+0(FP), DX
-	VMOVUPS.Z (DX), K1, Z0
-	ADDQ      CX, DX
-	VMOVUPS.Z (DX), K1, Z1
-	ADDQ      CX, DX
-	VMOVUPS.Z (DX), K1, Z2
-	ADDQ      CX, DX
-	VMOVUPS.Z (DX), K1, Z3
-	ADDQ      CX, DX
-	VMOVUPS.Z (DX), K1, Z4
-	ADDQ      CX, DX
+	MOVQ      c+0(FP), AX
+	VMOVUPS.Z (AX), K1, Z0
+	ADDQ      DX, AX
+	VMOVUPS.Z (AX), K1, Z1
+	ADDQ      DX, AX
+	VMOVUPS.Z (AX), K1, Z2
+	ADDQ      DX, AX
+	VMOVUPS.Z (AX), K1, Z3
+	ADDQ      DX, AX
+	VMOVUPS.Z (AX), K1, Z4
+	ADDQ      DX, AX
 
 loadDone:
 product:
-	MOVQ a+8(FP), DX
+	MOVQ a+8(FP), AX
 	MOVQ b+16(FP), BX
 	MOVQ depth+32(FP), SI
 	MOVQ rowA+56(FP), DI
@@ -4625,7 +5250,7 @@ product:
 	MOVQ stepB+72(FP), R9
 	SHLQ $0x02, R9
 	LEAQ (DI)(DI*2), R10
-	ADDQ DX, R10
+	ADDQ AX, R10
 	LEAQ (DI)(DI*2), R11
 	ADDQ R10, R11
 	CMPQ SI, $0x02
@@ -4633,31 +5258,31 @@ product:
 
 by2:
 	VMOVUPS      (BX), Z5
-	VBROADCASTSS (DX), Z6
+	VBROADCASTSS (AX), Z6
 	VFMADD231PS  Z5, Z6, Z0
-	VBROADCASTSS (DX)(DI*1), Z6
+	VBROADCASTSS (AX)(DI*1), Z6
 	VFMADD231PS  Z5, Z6, Z1
-	VBROADCASTSS (DX)(DI*2), Z6
+	VBROADCASTSS (AX)(DI*2), Z6
 	VFMADD231PS  Z5, Z6, Z2
 	VBROADCASTSS (R10), Z6
 	VFMADD231PS  Z5, Z6, Z3
 	VBROADCASTSS (R10)(DI*1), Z6
 	VFMADD231PS  Z5, Z6, Z4
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	VMOVUPS      (BX), Z5
-	VBROADCASTSS (DX), Z6
+	VBROADCASTSS (AX), Z6
 	VFMADD231PS  Z5, Z6, Z0
-	VBROADCASTSS (DX)(DI*1), Z6
+	VBROADCASTSS (AX)(DI*1), Z6
 	VFMADD231PS  Z5, Z6, Z1
-	VBROADCASTSS (DX)(DI*2), Z6
+	VBROADCASTSS (AX)(DI*2), Z6
 	VFMADD231PS  Z5, Z6, Z2
 	VBROADCASTSS (R10), Z6
 	VFMADD231PS  Z5, Z6, Z3
 	VBROADCASTSS (R10)(DI*1), Z6
 	VFMADD231PS  Z5, Z6, Z4
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT1   (R11)
@@ -4672,17 +5297,17 @@ after2:
 
 by1:
 	VMOVUPS      (BX), Z5
-	VBROADCASTSS (DX), Z6
+	VBROADCASTSS (AX), Z6
 	VFMADD231PS  Z5, Z6, Z0
-	VBROADCASTSS (DX)(DI*1), Z6
+	VBROADCASTSS (AX)(DI*1), Z6
 	VFMADD231PS  Z5, Z6, Z1
-	VBROADCASTSS (DX)(DI*2), Z6
+	VBROADCASTSS (AX)(DI*2), Z6
 	VFMADD231PS  Z5, Z6, Z2
 	VBROADCASTSS (R10), Z6
 	VFMADD231PS  Z5, Z6, Z3
 	VBROADCASTSS (R10)(DI*1), Z6
 	VFMADD231PS  Z5, Z6, Z4
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT1   (R11)
@@ -4692,14 +5317,14 @@ by1:
 	JGE          by1
 
 after1:
-	MOVQ      bias+24(FP), DX
-	TESTQ     DX, DX
+	MOVQ      bias+24(FP), AX
+	TESTQ     AX, AX
 	JZ        activate
-	LEAQ      (AX), BX
+	LEAQ      (CX), BX
 	MOVQ      $-1, SI
 	BZHIQ     BX, SI, SI
 	KMOVW     SI, K1
-	VMOVUPS.Z (DX), K1, Z5
+	VMOVUPS.Z (AX), K1, Z5
 	VADDPS    Z5, Z0, Z0
 	VADDPS    Z5, Z1, Z1
 	VADDPS    Z5, Z2, Z2
@@ -4707,8 +5332,8 @@ after1:
 	VADDPS    Z5, Z4, Z4
 
 activate:
-	MOVB   relu+81(FP), DL
-	TESTB  DL, DL
+	MOVB   relu+81(FP), AL
+	TESTB  AL, AL
 	JZ     output
 	VXORPS Z5, Z5, Z5
 	VMAXPS Z0, Z5, Z0
@@ -4718,37 +5343,37 @@ activate:
 	VMAXPS Z4, Z5, Z4
 
 output:
-	CMPQ    AX, $0x10
+	CMPQ    CX, $0x10
 	JNE     storePartial
 	MOVQ    c+0(FP), AX
 	VMOVUPS Z0, (AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z1, (AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z2, (AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z3, (AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z4, (AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	JMP     storeDone
 
 storePartial:
-	LEAQ    (AX), AX
-	MOVQ    $-1, DX
-	BZHIQ   AX, DX, DX
-	KMOVW   DX, K1
+	LEAQ    (CX), AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVW   CX, K1
 	MOVQ    c+0(FP), AX
 	VMOVUPS Z0, K1, (AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z1, K1, (AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z2, K1, (AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z3, K1, (AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z4, K1, (AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 
 storeDone:
 	VZEROUPPER
@@ -4757,63 +5382,88 @@ storeDone:
 // func tile5x1AVX2(c *float32, a *float32, b *float32, bias *float32, depth int, cols int, strideC int, rowA int, stepA int, stepB int, resume bool, relu bool)
 // Requires: AVX, FMA3, MMX+
 TEXT ·tile5x1AVX2(SB), NOSPLIT, $0-82
-	MOVQ       cols+40(FP), AX
-	MOVQ       strideC+48(FP), CX
-	SHLQ       $0x02, CX
-	VXORPS     Y0, Y0, Y0
-	VXORPS     Y1, Y1, Y1
-	VXORPS     Y2, Y2, Y2
-	VXORPS     Y3, Y3, Y3
-	VXORPS     Y4, Y4, Y4
-	MOVQ       c+0(FP), DX
-	PREFETCHT0 (DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	ADDQ       CX, DX
-	MOVB       resume+80(FP), DL
-	TESTB      DL, DL
-	JZ         product
-	CMPQ       AX, $0x08
-	JNE        loadPartial
-	MOVQ       c+0(FP), DX
-	VMOVUPS    (DX), Y0
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Y1
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Y2
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Y3
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Y4
-	ADDQ       CX, DX
-	JMP        loadDone
+	MOVQ   cols+40(FP), CX
+	MOVQ   strideC+48(FP), DX
+	SHLQ   $0x02, DX
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	MOVQ   c+0(FP), BX
+	LEAQ   (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE    $0x0f
+	BYTE    $0x0d
+	BYTE    $0x08
+	ADDQ    DX, BX
+	MOVB    resume+80(FP), AL
+	TESTB   AL, AL
+	JZ      product
+	CMPQ    CX, $0x08
+	JNE     loadPartial
+	MOVQ    c+0(FP), AX
+	VMOVUPS (AX), Y0
+	ADDQ    DX, AX
+	VMOVUPS (AX), Y1
+	ADDQ    DX, AX
+	VMOVUPS (AX), Y2
+	ADDQ    DX, AX
+	VMOVUPS (AX), Y3
+	ADDQ    DX, AX
+	VMOVUPS (AX), Y4
+	ADDQ    DX, AX
+	JMP     loadDone
 
 loadPartial:
-	LEAQ       masks<>+0(SB), DX
-	MOVQ       AX, BX
+	LEAQ       masks<>+0(SB), AX
+	MOVQ       CX, BX
 	NEGQ       BX
-	VMOVUPS    32(DX)(BX*4), Y4
-	MOVQ       c+0(FP), DX
-	VMASKMOVPS (DX), Y4, Y0
-	ADDQ       CX, DX
-	VMASKMOVPS (DX), Y4, Y1
-	ADDQ       CX, DX
-	VMASKMOVPS (DX), Y4, Y2
-	ADDQ       CX, DX
-	VMASKMOVPS (DX), Y4, Y3
-	ADDQ       CX, DX
-	VMASKMOVPS (DX), Y4, Y4
-	ADDQ       CX, DX
+	VMOVUPS    32(AX)(BX*4), Y4
+	MOVQ       c+0(FP), AX
+	VMASKMOVPS (AX), Y4, Y0
+	ADDQ       DX, AX
+	VMASKMOVPS (AX), Y4, Y1
+	ADDQ       DX, AX
+	VMASKMOVPS (AX), Y4, Y2
+	ADDQ       DX, AX
+	VMASKMOVPS (AX), Y4, Y3
+	ADDQ       DX, AX
+	VMASKMOVPS (AX), Y4, Y4
+	ADDQ       DX, AX
 
 loadDone:
 product:
-	MOVQ a+8(FP), DX
+	MOVQ a+8(FP), AX
 	MOVQ b+16(FP), BX
 	MOVQ depth+32(FP), SI
 	MOVQ rowA+56(FP), DI
@@ -4823,7 +5473,7 @@ product:
 	MOVQ stepB+72(FP), R9
 	SHLQ $0x02, R9
 	LEAQ (DI)(DI*2), R10
-	ADDQ DX, R10
+	ADDQ AX, R10
 	LEAQ (DI)(DI*2), R11
 	ADDQ R10, R11
 	CMPQ SI, $0x02
@@ -4831,31 +5481,31 @@ product:
 
 by2:
 	VMOVUPS      (BX), Y5
-	VBROADCASTSS (DX), Y6
+	VBROADCASTSS (AX), Y6
 	VFMADD231PS  Y5, Y6, Y0
-	VBROADCASTSS (DX)(DI*1), Y6
+	VBROADCASTSS (AX)(DI*1), Y6
 	VFMADD231PS  Y5, Y6, Y1
-	VBROADCASTSS (DX)(DI*2), Y6
+	VBROADCASTSS (AX)(DI*2), Y6
 	VFMADD231PS  Y5, Y6, Y2
 	VBROADCASTSS (R10), Y6
 	VFMADD231PS  Y5, Y6, Y3
 	VBROADCASTSS (R10)(DI*1), Y6
 	VFMADD231PS  Y5, Y6, Y4
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	VMOVUPS      (BX), Y5
-	VBROADCASTSS (DX), Y6
+	VBROADCASTSS (AX), Y6
 	VFMADD231PS  Y5, Y6, Y0
-	VBROADCASTSS (DX)(DI*1), Y6
+	VBROADCASTSS (AX)(DI*1), Y6
 	VFMADD231PS  Y5, Y6, Y1
-	VBROADCASTSS (DX)(DI*2), Y6
+	VBROADCASTSS (AX)(DI*2), Y6
 	VFMADD231PS  Y5, Y6, Y2
 	VBROADCASTSS (R10), Y6
 	VFMADD231PS  Y5, Y6, Y3
 	VBROADCASTSS (R10)(DI*1), Y6
 	VFMADD231PS  Y5, Y6, Y4
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT1   (R11)
@@ -4870,17 +5520,17 @@ after2:
 
 by1:
 	VMOVUPS      (BX), Y5
-	VBROADCASTSS (DX), Y6
+	VBROADCASTSS (AX), Y6
 	VFMADD231PS  Y5, Y6, Y0
-	VBROADCASTSS (DX)(DI*1), Y6
+	VBROADCASTSS (AX)(DI*1), Y6
 	VFMADD231PS  Y5, Y6, Y1
-	VBROADCASTSS (DX)(DI*2), Y6
+	VBROADCASTSS (AX)(DI*2), Y6
 	VFMADD231PS  Y5, Y6, Y2
 	VBROADCASTSS (R10), Y6
 	VFMADD231PS  Y5, Y6, Y3
 	VBROADCASTSS (R10)(DI*1), Y6
 	VFMADD231PS  Y5, Y6, Y4
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT1   (R11)
@@ -4890,14 +5540,14 @@ by1:
 	JGE          by1
 
 after1:
-	MOVQ       bias+24(FP), DX
-	TESTQ      DX, DX
+	MOVQ       bias+24(FP), AX
+	TESTQ      AX, AX
 	JZ         activate
 	LEAQ       masks<>+0(SB), BX
-	MOVQ       AX, SI
+	MOVQ       CX, SI
 	NEGQ       SI
 	VMOVUPS    32(BX)(SI*4), Y5
-	VMASKMOVPS (DX), Y5, Y5
+	VMASKMOVPS (AX), Y5, Y5
 	VADDPS     Y5, Y0, Y0
 	VADDPS     Y5, Y1, Y1
 	VADDPS     Y5, Y2, Y2
@@ -4905,8 +5555,8 @@ after1:
 	VADDPS     Y5, Y4, Y4
 
 activate:
-	MOVB   relu+81(FP), DL
-	TESTB  DL, DL
+	MOVB   relu+81(FP), AL
+	TESTB  AL, AL
 	JZ     output
 	VXORPS Y5, Y5, Y5
 	VMAXPS Y0, Y5, Y0
@@ -4916,36 +5566,36 @@ activate:
 	VMAXPS Y4, Y5, Y4
 
 output:
-	CMPQ    AX, $0x08
+	CMPQ    CX, $0x08
 	JNE     storePartial
 	MOVQ    c+0(FP), AX
 	VMOVUPS Y0, (AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Y1, (AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Y2, (AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Y3, (AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Y4, (AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	JMP     storeDone
 
 storePartial:
-	LEAQ       masks<>+0(SB), DX
-	NEGQ       AX
-	VMOVUPS    32(DX)(AX*4), Y5
+	LEAQ       masks<>+0(SB), AX
+	NEGQ       CX
+	VMOVUPS    32(AX)(CX*4), Y5
 	MOVQ       c+0(FP), AX
 	VMASKMOVPS Y0, Y5, (AX)
-	ADDQ       CX, AX
+	ADDQ       DX, AX
 	VMASKMOVPS Y1, Y5, (AX)
-	ADDQ       CX, AX
+	ADDQ       DX, AX
 	VMASKMOVPS Y2, Y5, (AX)
-	ADDQ       CX, AX
+	ADDQ       DX, AX
 	VMASKMOVPS Y3, Y5, (AX)
-	ADDQ       CX, AX
+	ADDQ       DX, AX
 	VMASKMOVPS Y4, Y5, (AX)
-	ADDQ       CX, AX
+	ADDQ       DX, AX
 
 storeDone:
 	VZEROUPPER
@@ -4954,83 +5604,133 @@ storeDone:
 // func tile5x2AVX512(c *float32, a *float32, b *float32, bias *float32, depth int, cols int, strideC int, rowA int, stepA int, stepB int, resume bool, relu bool)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·tile5x2AVX512(SB), NOSPLIT, $0-82
-	MOVQ       cols+40(FP), AX
-	MOVQ       strideC+48(FP), CX
-	SHLQ       $0x02, CX
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	VXORPS     Z2, Z2, Z2
-	VXORPS     Z3, Z3, Z3
-	VXORPS     Z4, Z4, Z4
-	VXORPS     Z5, Z5, Z5
-	VXORPS     Z6, Z6, Z6
-	VXORPS     Z7, Z7, Z7
-	VXORPS     Z8, Z8, Z8
-	VXORPS     Z9, Z9, Z9
-	MOVQ       c+0(FP), DX
-	PREFETCHT0 (DX)
-	PREFETCHT0 64(DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	PREFETCHT0 64(DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	PREFETCHT0 64(DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	PREFETCHT0 64(DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	PREFETCHT0 64(DX)
-	ADDQ       CX, DX
-	MOVB       resume+80(FP), DL
-	TESTB      DL, DL
-	JZ         product
-	CMPQ       AX, $0x20
-	JNE        loadPartial
-	MOVQ       c+0(FP), DX
-	VMOVUPS    (DX), Z0
-	VMOVUPS    64(DX), Z1
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Z2
-	VMOVUPS    64(DX), Z3
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Z4
-	VMOVUPS    64(DX), Z5
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Z6
-	VMOVUPS    64(DX), Z7
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Z8
-	VMOVUPS    64(DX), Z9
-	ADDQ       CX, DX
-	JMP        loadDone
+	MOVQ   cols+40(FP), CX
+	MOVQ   strideC+48(FP), DX
+	SHLQ   $0x02, DX
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	MOVQ   c+0(FP), BX
+	LEAQ   (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE    $0x0f
+	BYTE    $0x0d
+	BYTE    $0x08
+	ADDQ    DX, BX
+	MOVB    resume+80(FP), AL
+	TESTB   AL, AL
+	JZ      product
+	CMPQ    CX, $0x20
+	JNE     loadPartial
+	MOVQ    c+0(FP), AX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	ADDQ    DX, AX
+	VMOVUPS (AX), Z2
+	VMOVUPS 64(AX), Z3
+	ADDQ    DX, AX
+	VMOVUPS (AX), Z4
+	VMOVUPS 64(AX), Z5
+	ADDQ    DX, AX
+	VMOVUPS (AX), Z6
+	VMOVUPS 64(AX), Z7
+	ADDQ    DX, AX
+	VMOVUPS (AX), Z8
+	VMOVUPS 64(AX), Z9
+	ADDQ    DX, AX
+	JMP     loadDone
 
 loadPartial:
-	LEAQ      -16(AX), DX
+	LEAQ      -16(CX), AX
 	MOVQ      $-1, BX
-	BZHIQ     DX, BX, BX
+	BZHIQ     AX, BX, BX
 	KMOVW     BX, K1
-	MOVQ      c+0(FP), DX
-	VMOVUPS   (DX), Z0
-	VMOVUPS.Z 64(DX), K1, Z1
-	ADDQ      CX, DX
-	VMOVUPS   (DX), Z2
-	VMOVUPS.Z 64(DX), K1, Z3
-	ADDQ      CX, DX
-	VMOVUPS   (DX), Z4
-	VMOVUPS.Z 64(DX), K1, Z5
-	ADDQ      CX, DX
-	VMOVUPS   (DX), Z6
-	VMOVUPS.Z 64(DX), K1, Z7
-	ADDQ      CX, DX
-	VMOVUPS   (DX), Z8
-	VMOVUPS.Z 64(DX), K1, Z9
-	ADDQ      CX, DX
+	MOVQ      c+0(FP), AX
+	VMOVUPS   (AX), Z0
+	VMOVUPS.Z 64(AX), K1, Z1
+	ADDQ      DX, AX
+	VMOVUPS   (AX), Z2
+	VMOVUPS.Z 64(AX), K1, Z3
+	ADDQ      DX, AX
+	VMOVUPS   (AX), Z4
+	VMOVUPS.Z 64(AX), K1, Z5
+	ADDQ      DX, AX
+	VMOVUPS   (AX), Z6
+	VMOVUPS.Z 64(AX), K1, Z7
+	ADDQ      DX, AX
+	VMOVUPS   (AX), Z8
+	VMOVUPS.Z 64(AX), K1, Z9
+	ADDQ      DX, AX
 
 loadDone:
 product:
-	MOVQ a+8(FP), DX
+	MOVQ a+8(FP), AX
 	MOVQ b+16(FP), BX
 	MOVQ depth+32(FP), SI
 	MOVQ rowA+56(FP), DI
@@ -5040,7 +5740,7 @@ product:
 	MOVQ stepB+72(FP), R9
 	SHLQ $0x02, R9
 	LEAQ (DI)(DI*2), R10
-	ADDQ DX, R10
+	ADDQ AX, R10
 	LEAQ (DI)(DI*2), R11
 	ADDQ R10, R11
 	CMPQ SI, $0x02
@@ -5049,13 +5749,13 @@ product:
 by2:
 	VMOVUPS      (BX), Z10
 	VMOVUPS      64(BX), Z11
-	VBROADCASTSS (DX), Z12
+	VBROADCASTSS (AX), Z12
 	VFMADD231PS  Z10, Z12, Z0
 	VFMADD231PS  Z11, Z12, Z1
-	VBROADCASTSS (DX)(DI*1), Z12
+	VBROADCASTSS (AX)(DI*1), Z12
 	VFMADD231PS  Z10, Z12, Z2
 	VFMADD231PS  Z11, Z12, Z3
-	VBROADCASTSS (DX)(DI*2), Z12
+	VBROADCASTSS (AX)(DI*2), Z12
 	VFMADD231PS  Z10, Z12, Z4
 	VFMADD231PS  Z11, Z12, Z5
 	VBROADCASTSS (R10), Z12
@@ -5064,18 +5764,18 @@ by2:
 	VBROADCASTSS (R10)(DI*1), Z12
 	VFMADD231PS  Z10, Z12, Z8
 	VFMADD231PS  Z11, Z12, Z9
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	VMOVUPS      (BX), Z10
 	VMOVUPS      64(BX), Z11
-	VBROADCASTSS (DX), Z12
+	VBROADCASTSS (AX), Z12
 	VFMADD231PS  Z10, Z12, Z0
 	VFMADD231PS  Z11, Z12, Z1
-	VBROADCASTSS (DX)(DI*1), Z12
+	VBROADCASTSS (AX)(DI*1), Z12
 	VFMADD231PS  Z10, Z12, Z2
 	VFMADD231PS  Z11, Z12, Z3
-	VBROADCASTSS (DX)(DI*2), Z12
+	VBROADCASTSS (AX)(DI*2), Z12
 	VFMADD231PS  Z10, Z12, Z4
 	VFMADD231PS  Z11, Z12, Z5
 	VBROADCASTSS (R10), Z12
@@ -5084,7 +5784,7 @@ by2:
 	VBROADCASTSS (R10)(DI*1), Z12
 	VFMADD231PS  Z10, Z12, Z8
 	VFMADD231PS  Z11, Z12, Z9
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT1   (R11)
@@ -5100,13 +5800,13 @@ after2:
 by1:
 	VMOVUPS      (BX), Z10
 	VMOVUPS      64(BX), Z11
-	VBROADCASTSS (DX), Z12
+	VBROADCASTSS (AX), Z12
 	VFMADD231PS  Z10, Z12, Z0
 	VFMADD231PS  Z11, Z12, Z1
-	VBROADCASTSS (DX)(DI*1), Z12
+	VBROADCASTSS (AX)(DI*1), Z12
 	VFMADD231PS  Z10, Z12, Z2
 	VFMADD231PS  Z11, Z12, Z3
-	VBROADCASTSS (DX)(DI*2), Z12
+	VBROADCASTSS (AX)(DI*2), Z12
 	VFMADD231PS  Z10, Z12, Z4
 	VFMADD231PS  Z11, Z12, Z5
 	VBROADCASTSS (R10), Z12
@@ -5115,7 +5815,7 @@ by1:
 	VBROADCASTSS (R10)(DI*1), Z12
 	VFMADD231PS  Z10, Z12, Z8
 	VFMADD231PS  Z11, Z12, Z9
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT1   (R11)
@@ -5125,20 +5825,20 @@ by1:
 	JGE          by1
 
 after1:
-	MOVQ      bias+24(FP), DX
-	TESTQ     DX, DX
+	MOVQ      bias+24(FP), AX
+	TESTQ     AX, AX
 	JZ        activate
-	LEAQ      -16(AX), BX
+	LEAQ      -16(CX), BX
 	MOVQ      $-1, SI
 	BZHIQ     BX, SI, SI
 	KMOVW     SI, K1
-	VMOVUPS   (DX), Z10
+	VMOVUPS   (AX), Z10
 	VADDPS    Z10, Z0, Z0
 	VADDPS    Z10, Z2, Z2
 	VADDPS    Z10, Z4, Z4
 	VADDPS    Z10, Z6, Z6
 	VADDPS    Z10, Z8, Z8
-	VMOVUPS.Z 64(DX), K1, Z10
+	VMOVUPS.Z 64(AX), K1, Z10
 	VADDPS    Z10, Z1, Z1
 	VADDPS    Z10, Z3, Z3
 	VADDPS    Z10, Z5, Z5
@@ -5146,8 +5846,8 @@ after1:
 	VADDPS    Z10, Z9, Z9
 
 activate:
-	MOVB   relu+81(FP), DL
-	TESTB  DL, DL
+	MOVB   relu+81(FP), AL
+	TESTB  AL, AL
 	JZ     output
 	VXORPS Z10, Z10, Z10
 	VMAXPS Z0, Z10, Z0
@@ -5162,47 +5862,47 @@ activate:
 	VMAXPS Z9, Z10, Z9
 
 output:
-	CMPQ    AX, $0x20
+	CMPQ    CX, $0x20
 	JNE     storePartial
 	MOVQ    c+0(FP), AX
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z4, (AX)
 	VMOVUPS Z5, 64(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z6, (AX)
 	VMOVUPS Z7, 64(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z8, (AX)
 	VMOVUPS Z9, 64(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	JMP     storeDone
 
 storePartial:
-	LEAQ    -16(AX), AX
-	MOVQ    $-1, DX
-	BZHIQ   AX, DX, DX
-	KMOVW   DX, K1
+	LEAQ    -16(CX), AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVW   CX, K1
 	MOVQ    c+0(FP), AX
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, K1, 64(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, K1, 64(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z4, (AX)
 	VMOVUPS Z5, K1, 64(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z6, (AX)
 	VMOVUPS Z7, K1, 64(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z8, (AX)
 	VMOVUPS Z9, K1, 64(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 
 storeDone:
 	VZEROUPPER
@@ -5211,78 +5911,103 @@ storeDone:
 // func tile5x2AVX2(c *float32, a *float32, b *float32, bias *float32, depth int, cols int, strideC int, rowA int, stepA int, stepB int, resume bool, relu bool)
 // Requires: AVX, FMA3, MMX+
 TEXT ·tile5x2AVX2(SB), NOSPLIT, $0-82
-	MOVQ       cols+40(FP), AX
-	MOVQ       strideC+48(FP), CX
-	SHLQ       $0x02, CX
-	VXORPS     Y0, Y0, Y0
-	VXORPS     Y1, Y1, Y1
-	VXORPS     Y2, Y2, Y2
-	VXORPS     Y3, Y3, Y3
-	VXORPS     Y4, Y4, Y4
-	VXORPS     Y5, Y5, Y5
-	VXORPS     Y6, Y6, Y6
-	VXORPS     Y7, Y7, Y7
-	VXORPS     Y8, Y8, Y8
-	VXORPS     Y9, Y9, Y9
-	MOVQ       c+0(FP), DX
-	PREFETCHT0 (DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	ADDQ       CX, DX
-	MOVB       resume+80(FP), DL
-	TESTB      DL, DL
-	JZ         product
-	CMPQ       AX, $0x10
-	JNE        loadPartial
-	MOVQ       c+0(FP), DX
-	VMOVUPS    (DX), Y0
-	VMOVUPS    32(DX), Y1
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Y2
-	VMOVUPS    32(DX), Y3
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Y4
-	VMOVUPS    32(DX), Y5
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Y6
-	VMOVUPS    32(DX), Y7
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Y8
-	VMOVUPS    32(DX), Y9
-	ADDQ       CX, DX
-	JMP        loadDone
+	MOVQ   cols+40(FP), CX
+	MOVQ   strideC+48(FP), DX
+	SHLQ   $0x02, DX
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
+	MOVQ   c+0(FP), BX
+	LEAQ   (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE    $0x0f
+	BYTE    $0x0d
+	BYTE    $0x08
+	ADDQ    DX, BX
+	MOVB    resume+80(FP), AL
+	TESTB   AL, AL
+	JZ      product
+	CMPQ    CX, $0x10
+	JNE     loadPartial
+	MOVQ    c+0(FP), AX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	ADDQ    DX, AX
+	VMOVUPS (AX), Y2
+	VMOVUPS 32(AX), Y3
+	ADDQ    DX, AX
+	VMOVUPS (AX), Y4
+	VMOVUPS 32(AX), Y5
+	ADDQ    DX, AX
+	VMOVUPS (AX), Y6
+	VMOVUPS 32(AX), Y7
+	ADDQ    DX, AX
+	VMOVUPS (AX), Y8
+	VMOVUPS 32(AX), Y9
+	ADDQ    DX, AX
+	JMP     loadDone
 
 loadPartial:
-	LEAQ       masks<>+0(SB), DX
-	MOVQ       AX, BX
+	LEAQ       masks<>+0(SB), AX
+	MOVQ       CX, BX
 	NEGQ       BX
-	VMOVUPS    64(DX)(BX*4), Y9
-	MOVQ       c+0(FP), DX
-	VMOVUPS    (DX), Y0
-	VMASKMOVPS 32(DX), Y9, Y1
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Y2
-	VMASKMOVPS 32(DX), Y9, Y3
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Y4
-	VMASKMOVPS 32(DX), Y9, Y5
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Y6
-	VMASKMOVPS 32(DX), Y9, Y7
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Y8
-	VMASKMOVPS 32(DX), Y9, Y9
-	ADDQ       CX, DX
+	VMOVUPS    64(AX)(BX*4), Y9
+	MOVQ       c+0(FP), AX
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS 32(AX), Y9, Y1
+	ADDQ       DX, AX
+	VMOVUPS    (AX), Y2
+	VMASKMOVPS 32(AX), Y9, Y3
+	ADDQ       DX, AX
+	VMOVUPS    (AX), Y4
+	VMASKMOVPS 32(AX), Y9, Y5
+	ADDQ       DX, AX
+	VMOVUPS    (AX), Y6
+	VMASKMOVPS 32(AX), Y9, Y7
+	ADDQ       DX, AX
+	VMOVUPS    (AX), Y8
+	VMASKMOVPS 32(AX), Y9, Y9
+	ADDQ       DX, AX
 
 loadDone:
 product:
-	MOVQ a+8(FP), DX
+	MOVQ a+8(FP), AX
 	MOVQ b+16(FP), BX
 	MOVQ depth+32(FP), SI
 	MOVQ rowA+56(FP), DI
@@ -5292,7 +6017,7 @@ product:
 	MOVQ stepB+72(FP), R9
 	SHLQ $0x02, R9
 	LEAQ (DI)(DI*2), R10
-	ADDQ DX, R10
+	ADDQ AX, R10
 	LEAQ (DI)(DI*2), R11
 	ADDQ R10, R11
 	CMPQ SI, $0x02
@@ -5302,13 +6027,13 @@ by2:
 	PREFETCHT0   512(BX)
 	VMOVUPS      (BX), Y10
 	VMOVUPS      32(BX), Y11
-	VBROADCASTSS (DX), Y12
+	VBROADCASTSS (AX), Y12
 	VFMADD231PS  Y10, Y12, Y0
 	VFMADD231PS  Y11, Y12, Y1
-	VBROADCASTSS (DX)(DI*1), Y12
+	VBROADCASTSS (AX)(DI*1), Y12
 	VFMADD231PS  Y10, Y12, Y2
 	VFMADD231PS  Y11, Y12, Y3
-	VBROADCASTSS (DX)(DI*2), Y12
+	VBROADCASTSS (AX)(DI*2), Y12
 	VFMADD231PS  Y10, Y12, Y4
 	VFMADD231PS  Y11, Y12, Y5
 	VBROADCASTSS (R10), Y12
@@ -5317,19 +6042,19 @@ by2:
 	VBROADCASTSS (R10)(DI*1), Y12
 	VFMADD231PS  Y10, Y12, Y8
 	VFMADD231PS  Y11, Y12, Y9
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT0   512(BX)
 	VMOVUPS      (BX), Y10
 	VMOVUPS      32(BX), Y11
-	VBROADCASTSS (DX), Y12
+	VBROADCASTSS (AX), Y12
 	VFMADD231PS  Y10, Y12, Y0
 	VFMADD231PS  Y11, Y12, Y1
-	VBROADCASTSS (DX)(DI*1), Y12
+	VBROADCASTSS (AX)(DI*1), Y12
 	VFMADD231PS  Y10, Y12, Y2
 	VFMADD231PS  Y11, Y12, Y3
-	VBROADCASTSS (DX)(DI*2), Y12
+	VBROADCASTSS (AX)(DI*2), Y12
 	VFMADD231PS  Y10, Y12, Y4
 	VFMADD231PS  Y11, Y12, Y5
 	VBROADCASTSS (R10), Y12
@@ -5338,7 +6063,7 @@ by2:
 	VBROADCASTSS (R10)(DI*1), Y12
 	VFMADD231PS  Y10, Y12, Y8
 	VFMADD231PS  Y11, Y12, Y9
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT1   (R11)
@@ -5355,13 +6080,13 @@ by1:
 	PREFETCHT0   512(BX)
 	VMOVUPS      (BX), Y10
 	VMOVUPS      32(BX), Y11
-	VBROADCASTSS (DX), Y12
+	VBROADCASTSS (AX), Y12
 	VFMADD231PS  Y10, Y12, Y0
 	VFMADD231PS  Y11, Y12, Y1
-	VBROADCASTSS (DX)(DI*1), Y12
+	VBROADCASTSS (AX)(DI*1), Y12
 	VFMADD231PS  Y10, Y12, Y2
 	VFMADD231PS  Y11, Y12, Y3
-	VBROADCASTSS (DX)(DI*2), Y12
+	VBROADCASTSS (AX)(DI*2), Y12
 	VFMADD231PS  Y10, Y12, Y4
 	VFMADD231PS  Y11, Y12, Y5
 	VBROADCASTSS (R10), Y12
@@ -5370,7 +6095,7 @@ by1:
 	VBROADCASTSS (R10)(DI*1), Y12
 	VFMADD231PS  Y10, Y12, Y8
 	VFMADD231PS  Y11, Y12, Y9
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT1   (R11)
@@ -5380,20 +6105,20 @@ by1:
 	JGE          by1
 
 after1:
-	MOVQ       bias+24(FP), DX
-	TESTQ      DX, DX
+	MOVQ       bias+24(FP), AX
+	TESTQ      AX, AX
 	JZ         activate
 	LEAQ       masks<>+0(SB), BX
-	MOVQ       AX, SI
+	MOVQ       CX, SI
 	NEGQ       SI
 	VMOVUPS    64(BX)(SI*4), Y10
-	VMOVUPS    (DX), Y11
+	VMOVUPS    (AX), Y11
 	VADDPS     Y11, Y0, Y0
 	VADDPS     Y11, Y2, Y2
 	VADDPS     Y11, Y4, Y4
 	VADDPS     Y11, Y6, Y6
 	VADDPS     Y11, Y8, Y8
-	VMASKMOVPS 32(DX), Y10, Y10
+	VMASKMOVPS 32(AX), Y10, Y10
 	VADDPS     Y10, Y1, Y1
 	VADDPS     Y10, Y3, Y3
 	VADDPS     Y10, Y5, Y5
@@ -5401,8 +6126,8 @@ after1:
 	VADDPS     Y10, Y9, Y9
 
 activate:
-	MOVB   relu+81(FP), DL
-	TESTB  DL, DL
+	MOVB   relu+81(FP), AL
+	TESTB  AL, AL
 	JZ     output
 	VXORPS Y10, Y10, Y10
 	VMAXPS Y0, Y10, Y0
@@ -5417,46 +6142,46 @@ activate:
 	VMAXPS Y9, Y10, Y9
 
 output:
-	CMPQ    AX, $0x10
+	CMPQ    CX, $0x10
 	JNE     storePartial
 	MOVQ    c+0(FP), AX
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y3, 32(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Y4, (AX)
 	VMOVUPS Y5, 32(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Y6, (AX)
 	VMOVUPS Y7, 32(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Y8, (AX)
 	VMOVUPS Y9, 32(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	JMP     storeDone
 
 storePartial:
-	LEAQ       masks<>+0(SB), DX
-	NEGQ       AX
-	VMOVUPS    64(DX)(AX*4), Y10
+	LEAQ       masks<>+0(SB), AX
+	NEGQ       CX
+	VMOVUPS    64(AX)(CX*4), Y10
 	MOVQ       c+0(FP), AX
 	VMOVUPS    Y0, (AX)
 	VMASKMOVPS Y1, Y10, 32(AX)
-	ADDQ       CX, AX
+	ADDQ       DX, AX
 	VMOVUPS    Y2, (AX)
 	VMASKMOVPS Y3, Y10, 32(AX)
-	ADDQ       CX, AX
+	ADDQ       DX, AX
 	VMOVUPS    Y4, (AX)
 	VMASKMOVPS Y5, Y10, 32(AX)
-	ADDQ       CX, AX
+	ADDQ       DX, AX
 	VMOVUPS    Y6, (AX)
 	VMASKMOVPS Y7, Y10, 32(AX)
-	ADDQ       CX, AX
+	ADDQ       DX, AX
 	VMOVUPS    Y8, (AX)
 	VMASKMOVPS Y9, Y10, 32(AX)
-	ADDQ       CX, AX
+	ADDQ       DX, AX
 
 storeDone:
 	VZEROUPPER
@@ -5465,103 +6190,178 @@ storeDone:
 // func tile5x3AVX512(c *float32, a *float32, b *float32, bias *float32, depth int, cols int, strideC int, rowA int, stepA int, stepB int, resume bool, relu bool)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·tile5x3AVX512(SB), NOSPLIT, $0-82
-	MOVQ       cols+40(FP), AX
-	MOVQ       strideC+48(FP), CX
-	SHLQ       $0x02, CX
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	VXORPS     Z2, Z2, Z2
-	VXORPS     Z3, Z3, Z3
-	VXORPS     Z4, Z4, Z4
-	VXORPS     Z5, Z5, Z5
-	VXORPS     Z6, Z6, Z6
-	VXORPS     Z7, Z7, Z7
-	VXORPS     Z8, Z8, Z8
-	VXORPS     Z9, Z9, Z9
-	VXORPS     Z10, Z10, Z10
-	VXORPS     Z11, Z11, Z11
-	VXORPS     Z12, Z12, Z12
-	VXORPS     Z13, Z13, Z13
-	VXORPS     Z14, Z14, Z14
-	MOVQ       c+0(FP), DX
-	PREFETCHT0 (DX)
-	PREFETCHT0 64(DX)
-	PREFETCHT0 128(DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	PREFETCHT0 64(DX)
-	PREFETCHT0 128(DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	PREFETCHT0 64(DX)
-	PREFETCHT0 128(DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	PREFETCHT0 64(DX)
-	PREFETCHT0 128(DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	PREFETCHT0 64(DX)
-	PREFETCHT0 128(DX)
-	ADDQ       CX, DX
-	MOVB       resume+80(FP), DL
-	TESTB      DL, DL
-	JZ         product
-	CMPQ       AX, $0x30
-	JNE        loadPartial
-	MOVQ       c+0(FP), DX
-	VMOVUPS    (DX), Z0
-	VMOVUPS    64(DX), Z1
-	VMOVUPS    128(DX), Z2
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Z3
-	VMOVUPS    64(DX), Z4
-	VMOVUPS    128(DX), Z5
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Z6
-	VMOVUPS    64(DX), Z7
-	VMOVUPS    128(DX), Z8
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Z9
-	VMOVUPS    64(DX), Z10
-	VMOVUPS    128(DX), Z11
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Z12
-	VMOVUPS    64(DX), Z13
-	VMOVUPS    128(DX), Z14
-	ADDQ       CX, DX
-	JMP        loadDone
+	MOVQ   cols+40(FP), CX
+	MOVQ   strideC+48(FP), DX
+	SHLQ   $0x02, DX
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	MOVQ   c+0(FP), BX
+	LEAQ   (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 128(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 128(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 128(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 128(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 128(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE    $0x0f
+	BYTE    $0x0d
+	BYTE    $0x08
+	ADDQ    DX, BX
+	MOVB    resume+80(FP), AL
+	TESTB   AL, AL
+	JZ      product
+	CMPQ    CX, $0x30
+	JNE     loadPartial
+	MOVQ    c+0(FP), AX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	VMOVUPS 128(AX), Z2
+	ADDQ    DX, AX
+	VMOVUPS (AX), Z3
+	VMOVUPS 64(AX), Z4
+	VMOVUPS 128(AX), Z5
+	ADDQ    DX, AX
+	VMOVUPS (AX), Z6
+	VMOVUPS 64(AX), Z7
+	VMOVUPS 128(AX), Z8
+	ADDQ    DX, AX
+	VMOVUPS (AX), Z9
+	VMOVUPS 64(AX), Z10
+	VMOVUPS 128(AX), Z11
+	ADDQ    DX, AX
+	VMOVUPS (AX), Z12
+	VMOVUPS 64(AX), Z13
+	VMOVUPS 128(AX), Z14
+	ADDQ    DX, AX
+	JMP     loadDone
 
 loadPartial:
-	LEAQ      -32(AX), DX
+	LEAQ      -32(CX), AX
 	MOVQ      $-1, BX
-	BZHIQ     DX, BX, BX
+	BZHIQ     AX, BX, BX
 	KMOVW     BX, K1
-	MOVQ      c+0(FP), DX
-	VMOVUPS   (DX), Z0
-	VMOVUPS   64(DX), Z1
-	VMOVUPS.Z 128(DX), K1, Z2
-	ADDQ      CX, DX
-	VMOVUPS   (DX), Z3
-	VMOVUPS   64(DX), Z4
-	VMOVUPS.Z 128(DX), K1, Z5
-	ADDQ      CX, DX
-	VMOVUPS   (DX), Z6
-	VMOVUPS   64(DX), Z7
-	VMOVUPS.Z 128(DX), K1, Z8
-	ADDQ      CX, DX
-	VMOVUPS   (DX), Z9
-	VMOVUPS   64(DX), Z10
-	VMOVUPS.Z 128(DX), K1, Z11
-	ADDQ      CX, DX
-	VMOVUPS   (DX), Z12
-	VMOVUPS   64(DX), Z13
-	VMOVUPS.Z 128(DX), K1, Z14
-	ADDQ      CX, DX
+	MOVQ      c+0(FP), AX
+	VMOVUPS   (AX), Z0
+	VMOVUPS   64(AX), Z1
+	VMOVUPS.Z 128(AX), K1, Z2
+	ADDQ      DX, AX
+	VMOVUPS   (AX), Z3
+	VMOVUPS   64(AX), Z4
+	VMOVUPS.Z 128(AX), K1, Z5
+	ADDQ      DX, AX
+	VMOVUPS   (AX), Z6
+	VMOVUPS   64(AX), Z7
+	VMOVUPS.Z 128(AX), K1, Z8
+	ADDQ      DX, AX
+	VMOVUPS   (AX), Z9
+	VMOVUPS   64(AX), Z10
+	VMOVUPS.Z 128(AX), K1, Z11
+	ADDQ      DX, AX
+	VMOVUPS   (AX), Z12
+	VMOVUPS   64(AX), Z13
+	VMOVUPS.Z 128(AX), K1, Z14
+	ADDQ      DX, AX
 
 loadDone:
 product:
-	MOVQ a+8(FP), DX
+	MOVQ a+8(FP), AX
 	MOVQ b+16(FP), BX
 	MOVQ depth+32(FP), SI
 	MOVQ rowA+56(FP), DI
@@ -5571,7 +6371,7 @@ product:
 	MOVQ stepB+72(FP), R9
 	SHLQ $0x02, R9
 	LEAQ (DI)(DI*2), R10
-	ADDQ DX, R10
+	ADDQ AX, R10
 	LEAQ (DI)(DI*2), R11
 	ADDQ R10, R11
 	CMPQ SI, $0x02
@@ -5581,15 +6381,15 @@ by2:
 	VMOVUPS      (BX), Z15
 	VMOVUPS      64(BX), Z16
 	VMOVUPS      128(BX), Z17
-	VBROADCASTSS (DX), Z18
+	VBROADCASTSS (AX), Z18
 	VFMADD231PS  Z15, Z18, Z0
 	VFMADD231PS  Z16, Z18, Z1
 	VFMADD231PS  Z17, Z18, Z2
-	VBROADCASTSS (DX)(DI*1), Z18
+	VBROADCASTSS (AX)(DI*1), Z18
 	VFMADD231PS  Z15, Z18, Z3
 	VFMADD231PS  Z16, Z18, Z4
 	VFMADD231PS  Z17, Z18, Z5
-	VBROADCASTSS (DX)(DI*2), Z18
+	VBROADCASTSS (AX)(DI*2), Z18
 	VFMADD231PS  Z15, Z18, Z6
 	VFMADD231PS  Z16, Z18, Z7
 	VFMADD231PS  Z17, Z18, Z8
@@ -5601,21 +6401,21 @@ by2:
 	VFMADD231PS  Z15, Z18, Z12
 	VFMADD231PS  Z16, Z18, Z13
 	VFMADD231PS  Z17, Z18, Z14
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	VMOVUPS      (BX), Z15
 	VMOVUPS      64(BX), Z16
 	VMOVUPS      128(BX), Z17
-	VBROADCASTSS (DX), Z18
+	VBROADCASTSS (AX), Z18
 	VFMADD231PS  Z15, Z18, Z0
 	VFMADD231PS  Z16, Z18, Z1
 	VFMADD231PS  Z17, Z18, Z2
-	VBROADCASTSS (DX)(DI*1), Z18
+	VBROADCASTSS (AX)(DI*1), Z18
 	VFMADD231PS  Z15, Z18, Z3
 	VFMADD231PS  Z16, Z18, Z4
 	VFMADD231PS  Z17, Z18, Z5
-	VBROADCASTSS (DX)(DI*2), Z18
+	VBROADCASTSS (AX)(DI*2), Z18
 	VFMADD231PS  Z15, Z18, Z6
 	VFMADD231PS  Z16, Z18, Z7
 	VFMADD231PS  Z17, Z18, Z8
@@ -5627,7 +6427,7 @@ by2:
 	VFMADD231PS  Z15, Z18, Z12
 	VFMADD231PS  Z16, Z18, Z13
 	VFMADD231PS  Z17, Z18, Z14
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT1   (R11)
@@ -5644,15 +6444,15 @@ by1:
 	VMOVUPS      (BX), Z15
 	VMOVUPS      64(BX), Z16
 	VMOVUPS      128(BX), Z17
-	VBROADCASTSS (DX), Z18
+	VBROADCASTSS (AX), Z18
 	VFMADD231PS  Z15, Z18, Z0
 	VFMADD231PS  Z16, Z18, Z1
 	VFMADD231PS  Z17, Z18, Z2
-	VBROADCASTSS (DX)(DI*1), Z18
+	VBROADCASTSS (AX)(DI*1), Z18
 	VFMADD231PS  Z15, Z18, Z3
 	VFMADD231PS  Z16, Z18, Z4
 	VFMADD231PS  Z17, Z18, Z5
-	VBROADCASTSS (DX)(DI*2), Z18
+	VBROADCASTSS (AX)(DI*2), Z18
 	VFMADD231PS  Z15, Z18, Z6
 	VFMADD231PS  Z16, Z18, Z7
 	VFMADD231PS  Z17, Z18, Z8
@@ -5664,7 +6464,7 @@ by1:
 	VFMADD231PS  Z15, Z18, Z12
 	VFMADD231PS  Z16, Z18, Z13
 	VFMADD231PS  Z17, Z18, Z14
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT1   (R11)
@@ -5674,26 +6474,26 @@ by1:
 	JGE          by1
 
 after1:
-	MOVQ      bias+24(FP), DX
-	TESTQ     DX, DX
+	MOVQ      bias+24(FP), AX
+	TESTQ     AX, AX
 	JZ        activate
-	LEAQ      -32(AX), BX
+	LEAQ      -32(CX), BX
 	MOVQ      $-1, SI
 	BZHIQ     BX, SI, SI
 	KMOVW     SI, K1
-	VMOVUPS   (DX), Z15
+	VMOVUPS   (AX), Z15
 	VADDPS    Z15, Z0, Z0
 	VADDPS    Z15, Z3, Z3
 	VADDPS    Z15, Z6, Z6
 	VADDPS    Z15, Z9, Z9
 	VADDPS    Z15, Z12, Z12
-	VMOVUPS   64(DX), Z15
+	VMOVUPS   64(AX), Z15
 	VADDPS    Z15, Z1, Z1
 	VADDPS    Z15, Z4, Z4
 	VADDPS    Z15, Z7, Z7
 	VADDPS    Z15, Z10, Z10
 	VADDPS    Z15, Z13, Z13
-	VMOVUPS.Z 128(DX), K1, Z15
+	VMOVUPS.Z 128(AX), K1, Z15
 	VADDPS    Z15, Z2, Z2
 	VADDPS    Z15, Z5, Z5
 	VADDPS    Z15, Z8, Z8
@@ -5701,8 +6501,8 @@ after1:
 	VADDPS    Z15, Z14, Z14
 
 activate:
-	MOVB   relu+81(FP), DL
-	TESTB  DL, DL
+	MOVB   relu+81(FP), AL
+	TESTB  AL, AL
 	JZ     output
 	VXORPS Z15, Z15, Z15
 	VMAXPS Z0, Z15, Z0
@@ -5722,57 +6522,57 @@ activate:
 	VMAXPS Z14, Z15, Z14
 
 output:
-	CMPQ    AX, $0x30
+	CMPQ    CX, $0x30
 	JNE     storePartial
 	MOVQ    c+0(FP), AX
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z3, (AX)
 	VMOVUPS Z4, 64(AX)
 	VMOVUPS Z5, 128(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z6, (AX)
 	VMOVUPS Z7, 64(AX)
 	VMOVUPS Z8, 128(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z9, (AX)
 	VMOVUPS Z10, 64(AX)
 	VMOVUPS Z11, 128(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z12, (AX)
 	VMOVUPS Z13, 64(AX)
 	VMOVUPS Z14, 128(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	JMP     storeDone
 
 storePartial:
-	LEAQ    -32(AX), AX
-	MOVQ    $-1, DX
-	BZHIQ   AX, DX, DX
-	KMOVW   DX, K1
+	LEAQ    -32(CX), AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVW   CX, K1
 	MOVQ    c+0(FP), AX
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, K1, 128(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z3, (AX)
 	VMOVUPS Z4, 64(AX)
 	VMOVUPS Z5, K1, 128(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z6, (AX)
 	VMOVUPS Z7, 64(AX)
 	VMOVUPS Z8, K1, 128(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z9, (AX)
 	VMOVUPS Z10, 64(AX)
 	VMOVUPS Z11, K1, 128(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z12, (AX)
 	VMOVUPS Z13, 64(AX)
 	VMOVUPS Z14, K1, 128(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 
 storeDone:
 	VZEROUPPER
@@ -5781,123 +6581,223 @@ storeDone:
 // func tile5x4AVX512(c *float32, a *float32, b *float32, bias *float32, depth int, cols int, strideC int, rowA int, stepA int, stepB int, resume bool, relu bool)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·tile5x4AVX512(SB), NOSPLIT, $0-82
-	MOVQ       cols+40(FP), AX
-	MOVQ       strideC+48(FP), CX
-	SHLQ       $0x02, CX
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	VXORPS     Z2, Z2, Z2
-	VXORPS     Z3, Z3, Z3
-	VXORPS     Z4, Z4, Z4
-	VXORPS     Z5, Z5, Z5
-	VXORPS     Z6, Z6, Z6
-	VXORPS     Z7, Z7, Z7
-	VXORPS     Z8, Z8, Z8
-	VXORPS     Z9, Z9, Z9
-	VXORPS     Z10, Z10, Z10
-	VXORPS     Z11, Z11, Z11
-	VXORPS     Z12, Z12, Z12
-	VXORPS     Z13, Z13, Z13
-	VXORPS     Z14, Z14, Z14
-	VXORPS     Z15, Z15, Z15
-	VXORPS     Z16, Z16, Z16
-	VXORPS     Z17, Z17, Z17
-	VXORPS     Z18, Z18, Z18
-	VXORPS     Z19, Z19, Z19
-	MOVQ       c+0(FP), DX
-	PREFETCHT0 (DX)
-	PREFETCHT0 64(DX)
-	PREFETCHT0 128(DX)
-	PREFETCHT0 192(DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	PREFETCHT0 64(DX)
-	PREFETCHT0 128(DX)
-	PREFETCHT0 192(DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	PREFETCHT0 64(DX)
-	PREFETCHT0 128(DX)
-	PREFETCHT0 192(DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	PREFETCHT0 64(DX)
-	PREFETCHT0 128(DX)
-	PREFETCHT0 192(DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	PREFETCHT0 64(DX)
-	PREFETCHT0 128(DX)
-	PREFETCHT0 192(DX)
-	ADDQ       CX, DX
-	MOVB       resume+80(FP), DL
-	TESTB      DL, DL
-	JZ         product
-	CMPQ       AX, $0x40
-	JNE        loadPartial
-	MOVQ       c+0(FP), DX
-	VMOVUPS    (DX), Z0
-	VMOVUPS    64(DX), Z1
-	VMOVUPS    128(DX), Z2
-	VMOVUPS    192(DX), Z3
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Z4
-	VMOVUPS    64(DX), Z5
-	VMOVUPS    128(DX), Z6
-	VMOVUPS    192(DX), Z7
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Z8
-	VMOVUPS    64(DX), Z9
-	VMOVUPS    128(DX), Z10
-	VMOVUPS    192(DX), Z11
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Z12
-	VMOVUPS    64(DX), Z13
-	VMOVUPS    128(DX), Z14
-	VMOVUPS    192(DX), Z15
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Z16
-	VMOVUPS    64(DX), Z17
-	VMOVUPS    128(DX), Z18
-	VMOVUPS    192(DX), Z19
-	ADDQ       CX, DX
-	JMP        loadDone
+	MOVQ   cols+40(FP), CX
+	MOVQ   strideC+48(FP), DX
+	SHLQ   $0x02, DX
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	VXORPS Z18, Z18, Z18
+	VXORPS Z19, Z19, Z19
+	MOVQ   c+0(FP), BX
+	LEAQ   (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 128(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 192(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 128(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 192(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 128(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 192(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 128(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 192(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 128(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 192(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE    $0x0f
+	BYTE    $0x0d
+	BYTE    $0x08
+	ADDQ    DX, BX
+	MOVB    resume+80(FP), AL
+	TESTB   AL, AL
+	JZ      product
+	CMPQ    CX, $0x40
+	JNE     loadPartial
+	MOVQ    c+0(FP), AX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	VMOVUPS 128(AX), Z2
+	VMOVUPS 192(AX), Z3
+	ADDQ    DX, AX
+	VMOVUPS (AX), Z4
+	VMOVUPS 64(AX), Z5
+	VMOVUPS 128(AX), Z6
+	VMOVUPS 192(AX), Z7
+	ADDQ    DX, AX
+	VMOVUPS (AX), Z8
+	VMOVUPS 64(AX), Z9
+	VMOVUPS 128(AX), Z10
+	VMOVUPS 192(AX), Z11
+	ADDQ    DX, AX
+	VMOVUPS (AX), Z12
+	VMOVUPS 64(AX), Z13
+	VMOVUPS 128(AX), Z14
+	VMOVUPS 192(AX), Z15
+	ADDQ    DX, AX
+	VMOVUPS (AX), Z16
+	VMOVUPS 64(AX), Z17
+	VMOVUPS 128(AX), Z18
+	VMOVUPS 192(AX), Z19
+	ADDQ    DX, AX
+	JMP     loadDone
 
 loadPartial:
-	LEAQ      -48(AX), DX
+	LEAQ      -48(CX), AX
 	MOVQ      $-1, BX
-	BZHIQ     DX, BX, BX
+	BZHIQ     AX, BX, BX
 	KMOVW     BX, K1
-	MOVQ      c+0(FP), DX
-	VMOVUPS   (DX), Z0
-	VMOVUPS   64(DX), Z1
-	VMOVUPS   128(DX), Z2
-	VMOVUPS.Z 192(DX), K1, Z3
-	ADDQ      CX, DX
-	VMOVUPS   (DX), Z4
-	VMOVUPS   64(DX), Z5
-	VMOVUPS   128(DX), Z6
-	VMOVUPS.Z 192(DX), K1, Z7
-	ADDQ      CX, DX
-	VMOVUPS   (DX), Z8
-	VMOVUPS   64(DX), Z9
-	VMOVUPS   128(DX), Z10
-	VMOVUPS.Z 192(DX), K1, Z11
-	ADDQ      CX, DX
-	VMOVUPS   (DX), Z12
-	VMOVUPS   64(DX), Z13
-	VMOVUPS   128(DX), Z14
-	VMOVUPS.Z 192(DX), K1, Z15
-	ADDQ      CX, DX
-	VMOVUPS   (DX), Z16
-	VMOVUPS   64(DX), Z17
-	VMOVUPS   128(DX), Z18
-	VMOVUPS.Z 192(DX), K1, Z19
-	ADDQ      CX, DX
+	MOVQ      c+0(FP), AX
+	VMOVUPS   (AX), Z0
+	VMOVUPS   64(AX), Z1
+	VMOVUPS   128(AX), Z2
+	VMOVUPS.Z 192(AX), K1, Z3
+	ADDQ      DX, AX
+	VMOVUPS   (AX), Z4
+	VMOVUPS   64(AX), Z5
+	VMOVUPS   128(AX), Z6
+	VMOVUPS.Z 192(AX), K1, Z7
+	ADDQ      DX, AX
+	VMOVUPS   (AX), Z8
+	VMOVUPS   64(AX), Z9
+	VMOVUPS   128(AX), Z10
+	VMOVUPS.Z 192(AX), K1, Z11
+	ADDQ      DX, AX
+	VMOVUPS   (AX), Z12
+	VMOVUPS   64(AX), Z13
+	VMOVUPS   128(AX), Z14
+	VMOVUPS.Z 192(AX), K1, Z15
+	ADDQ      DX, AX
+	VMOVUPS   (AX), Z16
+	VMOVUPS   64(AX), Z17
+	VMOVUPS   128(AX), Z18
+	VMOVUPS.Z 192(AX), K1, Z19
+	ADDQ      DX, AX
 
 loadDone:
 product:
-	MOVQ a+8(FP), DX
+	MOVQ a+8(FP), AX
 	MOVQ b+16(FP), BX
 	MOVQ depth+32(FP), SI
 	MOVQ rowA+56(FP), DI
@@ -5907,7 +6807,7 @@ product:
 	MOVQ stepB+72(FP), R9
 	SHLQ $0x02, R9
 	LEAQ (DI)(DI*2), R10
-	ADDQ DX, R10
+	ADDQ AX, R10
 	LEAQ (DI)(DI*2), R11
 	ADDQ R10, R11
 	CMPQ SI, $0x02
@@ -5922,17 +6822,17 @@ by2:
 	VMOVUPS      64(BX), Z21
 	VMOVUPS      128(BX), Z22
 	VMOVUPS      192(BX), Z23
-	VBROADCASTSS (DX), Z24
+	VBROADCASTSS (AX), Z24
 	VFMADD231PS  Z20, Z24, Z0
 	VFMADD231PS  Z21, Z24, Z1
 	VFMADD231PS  Z22, Z24, Z2
 	VFMADD231PS  Z23, Z24, Z3
-	VBROADCASTSS (DX)(DI*1), Z24
+	VBROADCASTSS (AX)(DI*1), Z24
 	VFMADD231PS  Z20, Z24, Z4
 	VFMADD231PS  Z21, Z24, Z5
 	VFMADD231PS  Z22, Z24, Z6
 	VFMADD231PS  Z23, Z24, Z7
-	VBROADCASTSS (DX)(DI*2), Z24
+	VBROADCASTSS (AX)(DI*2), Z24
 	VFMADD231PS  Z20, Z24, Z8
 	VFMADD231PS  Z21, Z24, Z9
 	VFMADD231PS  Z22, Z24, Z10
@@ -5947,7 +6847,7 @@ by2:
 	VFMADD231PS  Z21, Z24, Z17
 	VFMADD231PS  Z22, Z24, Z18
 	VFMADD231PS  Z23, Z24, Z19
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT0   2048(BX)
@@ -5958,17 +6858,17 @@ by2:
 	VMOVUPS      64(BX), Z21
 	VMOVUPS      128(BX), Z22
 	VMOVUPS      192(BX), Z23
-	VBROADCASTSS (DX), Z24
+	VBROADCASTSS (AX), Z24
 	VFMADD231PS  Z20, Z24, Z0
 	VFMADD231PS  Z21, Z24, Z1
 	VFMADD231PS  Z22, Z24, Z2
 	VFMADD231PS  Z23, Z24, Z3
-	VBROADCASTSS (DX)(DI*1), Z24
+	VBROADCASTSS (AX)(DI*1), Z24
 	VFMADD231PS  Z20, Z24, Z4
 	VFMADD231PS  Z21, Z24, Z5
 	VFMADD231PS  Z22, Z24, Z6
 	VFMADD231PS  Z23, Z24, Z7
-	VBROADCASTSS (DX)(DI*2), Z24
+	VBROADCASTSS (AX)(DI*2), Z24
 	VFMADD231PS  Z20, Z24, Z8
 	VFMADD231PS  Z21, Z24, Z9
 	VFMADD231PS  Z22, Z24, Z10
@@ -5983,7 +6883,7 @@ by2:
 	VFMADD231PS  Z21, Z24, Z17
 	VFMADD231PS  Z22, Z24, Z18
 	VFMADD231PS  Z23, Z24, Z19
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT1   (R11)
@@ -6005,17 +6905,17 @@ by1:
 	VMOVUPS      64(BX), Z21
 	VMOVUPS      128(BX), Z22
 	VMOVUPS      192(BX), Z23
-	VBROADCASTSS (DX), Z24
+	VBROADCASTSS (AX), Z24
 	VFMADD231PS  Z20, Z24, Z0
 	VFMADD231PS  Z21, Z24, Z1
 	VFMADD231PS  Z22, Z24, Z2
 	VFMADD231PS  Z23, Z24, Z3
-	VBROADCASTSS (DX)(DI*1), Z24
+	VBROADCASTSS (AX)(DI*1), Z24
 	VFMADD231PS  Z20, Z24, Z4
 	VFMADD231PS  Z21, Z24, Z5
 	VFMADD231PS  Z22, Z24, Z6
 	VFMADD231PS  Z23, Z24, Z7
-	VBROADCASTSS (DX)(DI*2), Z24
+	VBROADCASTSS (AX)(DI*2), Z24
 	VFMADD231PS  Z20, Z24, Z8
 	VFMADD231PS  Z21, Z24, Z9
 	VFMADD231PS  Z22, Z24, Z10
@@ -6030,7 +6930,7 @@ by1:
 	VFMADD231PS  Z21, Z24, Z17
 	VFMADD231PS  Z22, Z24, Z18
 	VFMADD231PS  Z23, Z24, Z19
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT1   (R11)
@@ -6040,32 +6940,32 @@ by1:
 	JGE          by1
 
 after1:
-	MOVQ      bias+24(FP), DX
-	TESTQ     DX, DX
+	MOVQ      bias+24(FP), AX
+	TESTQ     AX, AX
 	JZ        activate
-	LEAQ      -48(AX), BX
+	LEAQ      -48(CX), BX
 	MOVQ      $-1, SI
 	BZHIQ     BX, SI, SI
 	KMOVW     SI, K1
-	VMOVUPS   (DX), Z20
+	VMOVUPS   (AX), Z20
 	VADDPS    Z20, Z0, Z0
 	VADDPS    Z20, Z4, Z4
 	VADDPS    Z20, Z8, Z8
 	VADDPS    Z20, Z12, Z12
 	VADDPS    Z20, Z16, Z16
-	VMOVUPS   64(DX), Z20
+	VMOVUPS   64(AX), Z20
 	VADDPS    Z20, Z1, Z1
 	VADDPS    Z20, Z5, Z5
 	VADDPS    Z20, Z9, Z9
 	VADDPS    Z20, Z13, Z13
 	VADDPS    Z20, Z17, Z17
-	VMOVUPS   128(DX), Z20
+	VMOVUPS   128(AX), Z20
 	VADDPS    Z20, Z2, Z2
 	VADDPS    Z20, Z6, Z6
 	VADDPS    Z20, Z10, Z10
 	VADDPS    Z20, Z14, Z14
 	VADDPS    Z20, Z18, Z18
-	VMOVUPS.Z 192(DX), K1, Z20
+	VMOVUPS.Z 192(AX), K1, Z20
 	VADDPS    Z20, Z3, Z3
 	VADDPS    Z20, Z7, Z7
 	VADDPS    Z20, Z11, Z11
@@ -6073,8 +6973,8 @@ after1:
 	VADDPS    Z20, Z19, Z19
 
 activate:
-	MOVB   relu+81(FP), DL
-	TESTB  DL, DL
+	MOVB   relu+81(FP), AL
+	TESTB  AL, AL
 	JZ     output
 	VXORPS Z20, Z20, Z20
 	VMAXPS Z0, Z20, Z0
@@ -6099,67 +6999,67 @@ activate:
 	VMAXPS Z19, Z20, Z19
 
 output:
-	CMPQ    AX, $0x40
+	CMPQ    CX, $0x40
 	JNE     storePartial
 	MOVQ    c+0(FP), AX
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
 	VMOVUPS Z3, 192(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z4, (AX)
 	VMOVUPS Z5, 64(AX)
 	VMOVUPS Z6, 128(AX)
 	VMOVUPS Z7, 192(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z8, (AX)
 	VMOVUPS Z9, 64(AX)
 	VMOVUPS Z10, 128(AX)
 	VMOVUPS Z11, 192(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z12, (AX)
 	VMOVUPS Z13, 64(AX)
 	VMOVUPS Z14, 128(AX)
 	VMOVUPS Z15, 192(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z16, (AX)
 	VMOVUPS Z17, 64(AX)
 	VMOVUPS Z18, 128(AX)
 	VMOVUPS Z19, 192(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	JMP     storeDone
 
 storePartial:
-	LEAQ    -48(AX), AX
-	MOVQ    $-1, DX
-	BZHIQ   AX, DX, DX
-	KMOVW   DX, K1
+	LEAQ    -48(CX), AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVW   CX, K1
 	MOVQ    c+0(FP), AX
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
 	VMOVUPS Z3, K1, 192(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z4, (AX)
 	VMOVUPS Z5, 64(AX)
 	VMOVUPS Z6, 128(AX)
 	VMOVUPS Z7, K1, 192(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z8, (AX)
 	VMOVUPS Z9, 64(AX)
 	VMOVUPS Z10, 128(AX)
 	VMOVUPS Z11, K1, 192(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z12, (AX)
 	VMOVUPS Z13, 64(AX)
 	VMOVUPS Z14, 128(AX)
 	VMOVUPS Z15, K1, 192(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z16, (AX)
 	VMOVUPS Z17, 64(AX)
 	VMOVUPS Z18, 128(AX)
 	VMOVUPS Z19, K1, 192(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 
 storeDone:
 	VZEROUPPER
@@ -6168,70 +7068,100 @@ storeDone:
 // func tile6x1AVX512(c *float32, a *float32, b *float32, bias *float32, depth int, cols int, strideC int, rowA int, stepA int, stepB int, resume bool, relu bool)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·tile6x1AVX512(SB), NOSPLIT, $0-82
-	MOVQ       cols+40(FP), AX
-	MOVQ       strideC+48(FP), CX
-	SHLQ       $0x02, CX
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	VXORPS     Z2, Z2, Z2
-	VXORPS     Z3, Z3, Z3
-	VXORPS     Z4, Z4, Z4
-	VXORPS     Z5, Z5, Z5
-	MOVQ       c+0(FP), DX
-	PREFETCHT0 (DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	ADDQ       CX, DX
-	MOVB       resume+80(FP), DL
-	TESTB      DL, DL
-	JZ         product
-	CMPQ       AX, $0x10
-	JNE        loadPartial
-	MOVQ       c+0(FP), DX
-	VMOVUPS    (DX), Z0
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Z1
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Z2
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Z3
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Z4
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Z5
-	ADDQ       CX, DX
-	JMP        loadDone
+	MOVQ   cols+40(FP), CX
+	MOVQ   strideC+48(FP), DX
+	SHLQ   $0x02, DX
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	MOVQ   c+0(FP), BX
+	LEAQ   (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE    $0x0f
+	BYTE    $0x0d
+	BYTE    $0x08
+	ADDQ    DX, BX
+	MOVB    resume+80(FP), AL
+	TESTB   AL, AL
+	JZ      product
+	CMPQ    CX, $0x10
+	JNE     loadPartial
+	MOVQ    c+0(FP), AX
+	VMOVUPS (AX), Z0
+	ADDQ    DX, AX
+	VMOVUPS (AX), Z1
+	ADDQ    DX, AX
+	VMOVUPS (AX), Z2
+	ADDQ    DX, AX
+	VMOVUPS (AX), Z3
+	ADDQ    DX, AX
+	VMOVUPS (AX), Z4
+	ADDQ    DX, AX
+	VMOVUPS (AX), Z5
+	ADDQ    DX, AX
+	JMP     loadDone
 
 loadPartial:
-	LEAQ      (AX), DX
+	LEAQ      (CX), AX
 	MOVQ      $-1, BX
-	BZHIQ     DX, BX, BX
+	BZHIQ     AX, BX, BX
 	KMOVW     BX, K1
-	MOVQ      c+0(FP), DX
-	VMOVUPS.Z (DX), K1, Z0
-	ADDQ      CX, DX
-	VMOVUPS.Z (DX), K1, Z1
-	ADDQ      CX, DX
-	VMOVUPS.Z (DX), K1, Z2
-	ADDQ      CX, DX
-	VMOVUPS.Z (DX), K1, Z3
-	ADDQ      CX, DX
-	VMOVUPS.Z (DX), K1, Z4
-	ADDQ      CX, DX
-	VMOVUPS.Z (DX), K1, Z5
-	ADDQ      CX, DX
+	MOVQ      c+0(FP), AX
+	VMOVUPS.Z (AX), K1, Z0
+	ADDQ      DX, AX
+	VMOVUPS.Z (AX), K1, Z1
+	ADDQ      DX, AX
+	VMOVUPS.Z (AX), K1, Z2
+	ADDQ      DX, AX
+	VMOVUPS.Z (AX), K1, Z3
+	ADDQ      DX, AX
+	VMOVUPS.Z (AX), K1, Z4
+	ADDQ      DX, AX
+	VMOVUPS.Z (AX), K1, Z5
+	ADDQ      DX, AX
 
 loadDone:
 product:
-	MOVQ a+8(FP), DX
+	MOVQ a+8(FP), AX
 	MOVQ b+16(FP), BX
 	MOVQ depth+32(FP), SI
 	MOVQ rowA+56(FP), DI
@@ -6241,7 +7171,7 @@ product:
 	MOVQ stepB+72(FP), R9
 	SHLQ $0x02, R9
 	LEAQ (DI)(DI*2), R10
-	ADDQ DX, R10
+	ADDQ AX, R10
 	LEAQ (DI)(DI*2), R11
 	ADDQ R10, R11
 	CMPQ SI, $0x02
@@ -6249,11 +7179,11 @@ product:
 
 by2:
 	VMOVUPS      (BX), Z6
-	VBROADCASTSS (DX), Z7
+	VBROADCASTSS (AX), Z7
 	VFMADD231PS  Z6, Z7, Z0
-	VBROADCASTSS (DX)(DI*1), Z7
+	VBROADCASTSS (AX)(DI*1), Z7
 	VFMADD231PS  Z6, Z7, Z1
-	VBROADCASTSS (DX)(DI*2), Z7
+	VBROADCASTSS (AX)(DI*2), Z7
 	VFMADD231PS  Z6, Z7, Z2
 	VBROADCASTSS (R10), Z7
 	VFMADD231PS  Z6, Z7, Z3
@@ -6261,15 +7191,15 @@ by2:
 	VFMADD231PS  Z6, Z7, Z4
 	VBROADCASTSS (R10)(DI*2), Z7
 	VFMADD231PS  Z6, Z7, Z5
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	VMOVUPS      (BX), Z6
-	VBROADCASTSS (DX), Z7
+	VBROADCASTSS (AX), Z7
 	VFMADD231PS  Z6, Z7, Z0
-	VBROADCASTSS (DX)(DI*1), Z7
+	VBROADCASTSS (AX)(DI*1), Z7
 	VFMADD231PS  Z6, Z7, Z1
-	VBROADCASTSS (DX)(DI*2), Z7
+	VBROADCASTSS (AX)(DI*2), Z7
 	VFMADD231PS  Z6, Z7, Z2
 	VBROADCASTSS (R10), Z7
 	VFMADD231PS  Z6, Z7, Z3
@@ -6277,7 +7207,7 @@ by2:
 	VFMADD231PS  Z6, Z7, Z4
 	VBROADCASTSS (R10)(DI*2), Z7
 	VFMADD231PS  Z6, Z7, Z5
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT1   (R11)
@@ -6292,11 +7222,11 @@ after2:
 
 by1:
 	VMOVUPS      (BX), Z6
-	VBROADCASTSS (DX), Z7
+	VBROADCASTSS (AX), Z7
 	VFMADD231PS  Z6, Z7, Z0
-	VBROADCASTSS (DX)(DI*1), Z7
+	VBROADCASTSS (AX)(DI*1), Z7
 	VFMADD231PS  Z6, Z7, Z1
-	VBROADCASTSS (DX)(DI*2), Z7
+	VBROADCASTSS (AX)(DI*2), Z7
 	VFMADD231PS  Z6, Z7, Z2
 	VBROADCASTSS (R10), Z7
 	VFMADD231PS  Z6, Z7, Z3
@@ -6304,7 +7234,7 @@ by1:
 	VFMADD231PS  Z6, Z7, Z4
 	VBROADCASTSS (R10)(DI*2), Z7
 	VFMADD231PS  Z6, Z7, Z5
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT1   (R11)
@@ -6314,14 +7244,14 @@ by1:
 	JGE          by1
 
 after1:
-	MOVQ      bias+24(FP), DX
-	TESTQ     DX, DX
+	MOVQ      bias+24(FP), AX
+	TESTQ     AX, AX
 	JZ        activate
-	LEAQ      (AX), BX
+	LEAQ      (CX), BX
 	MOVQ      $-1, SI
 	BZHIQ     BX, SI, SI
 	KMOVW     SI, K1
-	VMOVUPS.Z (DX), K1, Z6
+	VMOVUPS.Z (AX), K1, Z6
 	VADDPS    Z6, Z0, Z0
 	VADDPS    Z6, Z1, Z1
 	VADDPS    Z6, Z2, Z2
@@ -6330,8 +7260,8 @@ after1:
 	VADDPS    Z6, Z5, Z5
 
 activate:
-	MOVB   relu+81(FP), DL
-	TESTB  DL, DL
+	MOVB   relu+81(FP), AL
+	TESTB  AL, AL
 	JZ     output
 	VXORPS Z6, Z6, Z6
 	VMAXPS Z0, Z6, Z0
@@ -6342,41 +7272,41 @@ activate:
 	VMAXPS Z5, Z6, Z5
 
 output:
-	CMPQ    AX, $0x10
+	CMPQ    CX, $0x10
 	JNE     storePartial
 	MOVQ    c+0(FP), AX
 	VMOVUPS Z0, (AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z1, (AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z2, (AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z3, (AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z4, (AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z5, (AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	JMP     storeDone
 
 storePartial:
-	LEAQ    (AX), AX
-	MOVQ    $-1, DX
-	BZHIQ   AX, DX, DX
-	KMOVW   DX, K1
+	LEAQ    (CX), AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVW   CX, K1
 	MOVQ    c+0(FP), AX
 	VMOVUPS Z0, K1, (AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z1, K1, (AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z2, K1, (AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z3, K1, (AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z4, K1, (AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z5, K1, (AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 
 storeDone:
 	VZEROUPPER
@@ -6385,70 +7315,100 @@ storeDone:
 // func tile6x1AVX2(c *float32, a *float32, b *float32, bias *float32, depth int, cols int, strideC int, rowA int, stepA int, stepB int, resume bool, relu bool)
 // Requires: AVX, FMA3, MMX+
 TEXT ·tile6x1AVX2(SB), NOSPLIT, $0-82
-	MOVQ       cols+40(FP), AX
-	MOVQ       strideC+48(FP), CX
-	SHLQ       $0x02, CX
-	VXORPS     Y0, Y0, Y0
-	VXORPS     Y1, Y1, Y1
-	VXORPS     Y2, Y2, Y2
-	VXORPS     Y3, Y3, Y3
-	VXORPS     Y4, Y4, Y4
-	VXORPS     Y5, Y5, Y5
-	MOVQ       c+0(FP), DX
-	PREFETCHT0 (DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	ADDQ       CX, DX
-	MOVB       resume+80(FP), DL
-	TESTB      DL, DL
-	JZ         product
-	CMPQ       AX, $0x08
-	JNE        loadPartial
-	MOVQ       c+0(FP), DX
-	VMOVUPS    (DX), Y0
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Y1
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Y2
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Y3
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Y4
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Y5
-	ADDQ       CX, DX
-	JMP        loadDone
+	MOVQ   cols+40(FP), CX
+	MOVQ   strideC+48(FP), DX
+	SHLQ   $0x02, DX
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	MOVQ   c+0(FP), BX
+	LEAQ   (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE    $0x0f
+	BYTE    $0x0d
+	BYTE    $0x08
+	ADDQ    DX, BX
+	MOVB    resume+80(FP), AL
+	TESTB   AL, AL
+	JZ      product
+	CMPQ    CX, $0x08
+	JNE     loadPartial
+	MOVQ    c+0(FP), AX
+	VMOVUPS (AX), Y0
+	ADDQ    DX, AX
+	VMOVUPS (AX), Y1
+	ADDQ    DX, AX
+	VMOVUPS (AX), Y2
+	ADDQ    DX, AX
+	VMOVUPS (AX), Y3
+	ADDQ    DX, AX
+	VMOVUPS (AX), Y4
+	ADDQ    DX, AX
+	VMOVUPS (AX), Y5
+	ADDQ    DX, AX
+	JMP     loadDone
 
 loadPartial:
-	LEAQ       masks<>+0(SB), DX
-	MOVQ       AX, BX
+	LEAQ       masks<>+0(SB), AX
+	MOVQ       CX, BX
 	NEGQ       BX
-	VMOVUPS    32(DX)(BX*4), Y5
-	MOVQ       c+0(FP), DX
-	VMASKMOVPS (DX), Y5, Y0
-	ADDQ       CX, DX
-	VMASKMOVPS (DX), Y5, Y1
-	ADDQ       CX, DX
-	VMASKMOVPS (DX), Y5, Y2
-	ADDQ       CX, DX
-	VMASKMOVPS (DX), Y5, Y3
-	ADDQ       CX, DX
-	VMASKMOVPS (DX), Y5, Y4
-	ADDQ       CX, DX
-	VMASKMOVPS (DX), Y5, Y5
-	ADDQ       CX, DX
+	VMOVUPS    32(AX)(BX*4), Y5
+	MOVQ       c+0(FP), AX
+	VMASKMOVPS (AX), Y5, Y0
+	ADDQ       DX, AX
+	VMASKMOVPS (AX), Y5, Y1
+	ADDQ       DX, AX
+	VMASKMOVPS (AX), Y5, Y2
+	ADDQ       DX, AX
+	VMASKMOVPS (AX), Y5, Y3
+	ADDQ       DX, AX
+	VMASKMOVPS (AX), Y5, Y4
+	ADDQ       DX, AX
+	VMASKMOVPS (AX), Y5, Y5
+	ADDQ       DX, AX
 
 loadDone:
 product:
-	MOVQ a+8(FP), DX
+	MOVQ a+8(FP), AX
 	MOVQ b+16(FP), BX
 	MOVQ depth+32(FP), SI
 	MOVQ rowA+56(FP), DI
@@ -6458,7 +7418,7 @@ product:
 	MOVQ stepB+72(FP), R9
 	SHLQ $0x02, R9
 	LEAQ (DI)(DI*2), R10
-	ADDQ DX, R10
+	ADDQ AX, R10
 	LEAQ (DI)(DI*2), R11
 	ADDQ R10, R11
 	CMPQ SI, $0x02
@@ -6466,11 +7426,11 @@ product:
 
 by2:
 	VMOVUPS      (BX), Y6
-	VBROADCASTSS (DX), Y7
+	VBROADCASTSS (AX), Y7
 	VFMADD231PS  Y6, Y7, Y0
-	VBROADCASTSS (DX)(DI*1), Y7
+	VBROADCASTSS (AX)(DI*1), Y7
 	VFMADD231PS  Y6, Y7, Y1
-	VBROADCASTSS (DX)(DI*2), Y7
+	VBROADCASTSS (AX)(DI*2), Y7
 	VFMADD231PS  Y6, Y7, Y2
 	VBROADCASTSS (R10), Y7
 	VFMADD231PS  Y6, Y7, Y3
@@ -6478,15 +7438,15 @@ by2:
 	VFMADD231PS  Y6, Y7, Y4
 	VBROADCASTSS (R10)(DI*2), Y7
 	VFMADD231PS  Y6, Y7, Y5
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	VMOVUPS      (BX), Y6
-	VBROADCASTSS (DX), Y7
+	VBROADCASTSS (AX), Y7
 	VFMADD231PS  Y6, Y7, Y0
-	VBROADCASTSS (DX)(DI*1), Y7
+	VBROADCASTSS (AX)(DI*1), Y7
 	VFMADD231PS  Y6, Y7, Y1
-	VBROADCASTSS (DX)(DI*2), Y7
+	VBROADCASTSS (AX)(DI*2), Y7
 	VFMADD231PS  Y6, Y7, Y2
 	VBROADCASTSS (R10), Y7
 	VFMADD231PS  Y6, Y7, Y3
@@ -6494,7 +7454,7 @@ by2:
 	VFMADD231PS  Y6, Y7, Y4
 	VBROADCASTSS (R10)(DI*2), Y7
 	VFMADD231PS  Y6, Y7, Y5
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT1   (R11)
@@ -6509,11 +7469,11 @@ after2:
 
 by1:
 	VMOVUPS      (BX), Y6
-	VBROADCASTSS (DX), Y7
+	VBROADCASTSS (AX), Y7
 	VFMADD231PS  Y6, Y7, Y0
-	VBROADCASTSS (DX)(DI*1), Y7
+	VBROADCASTSS (AX)(DI*1), Y7
 	VFMADD231PS  Y6, Y7, Y1
-	VBROADCASTSS (DX)(DI*2), Y7
+	VBROADCASTSS (AX)(DI*2), Y7
 	VFMADD231PS  Y6, Y7, Y2
 	VBROADCASTSS (R10), Y7
 	VFMADD231PS  Y6, Y7, Y3
@@ -6521,7 +7481,7 @@ by1:
 	VFMADD231PS  Y6, Y7, Y4
 	VBROADCASTSS (R10)(DI*2), Y7
 	VFMADD231PS  Y6, Y7, Y5
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT1   (R11)
@@ -6531,14 +7491,14 @@ by1:
 	JGE          by1
 
 after1:
-	MOVQ       bias+24(FP), DX
-	TESTQ      DX, DX
+	MOVQ       bias+24(FP), AX
+	TESTQ      AX, AX
 	JZ         activate
 	LEAQ       masks<>+0(SB), BX
-	MOVQ       AX, SI
+	MOVQ       CX, SI
 	NEGQ       SI
 	VMOVUPS    32(BX)(SI*4), Y6
-	VMASKMOVPS (DX), Y6, Y6
+	VMASKMOVPS (AX), Y6, Y6
 	VADDPS     Y6, Y0, Y0
 	VADDPS     Y6, Y1, Y1
 	VADDPS     Y6, Y2, Y2
@@ -6547,8 +7507,8 @@ after1:
 	VADDPS     Y6, Y5, Y5
 
 activate:
-	MOVB   relu+81(FP), DL
-	TESTB  DL, DL
+	MOVB   relu+81(FP), AL
+	TESTB  AL, AL
 	JZ     output
 	VXORPS Y6, Y6, Y6
 	VMAXPS Y0, Y6, Y0
@@ -6559,40 +7519,40 @@ activate:
 	VMAXPS Y5, Y6, Y5
 
 output:
-	CMPQ    AX, $0x08
+	CMPQ    CX, $0x08
 	JNE     storePartial
 	MOVQ    c+0(FP), AX
 	VMOVUPS Y0, (AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Y1, (AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Y2, (AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Y3, (AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Y4, (AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Y5, (AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	JMP     storeDone
 
 storePartial:
-	LEAQ       masks<>+0(SB), DX
-	NEGQ       AX
-	VMOVUPS    32(DX)(AX*4), Y6
+	LEAQ       masks<>+0(SB), AX
+	NEGQ       CX
+	VMOVUPS    32(AX)(CX*4), Y6
 	MOVQ       c+0(FP), AX
 	VMASKMOVPS Y0, Y6, (AX)
-	ADDQ       CX, AX
+	ADDQ       DX, AX
 	VMASKMOVPS Y1, Y6, (AX)
-	ADDQ       CX, AX
+	ADDQ       DX, AX
 	VMASKMOVPS Y2, Y6, (AX)
-	ADDQ       CX, AX
+	ADDQ       DX, AX
 	VMASKMOVPS Y3, Y6, (AX)
-	ADDQ       CX, AX
+	ADDQ       DX, AX
 	VMASKMOVPS Y4, Y6, (AX)
-	ADDQ       CX, AX
+	ADDQ       DX, AX
 	VMASKMOVPS Y5, Y6, (AX)
-	ADDQ       CX, AX
+	ADDQ       DX, AX
 
 storeDone:
 	VZEROUPPER
@@ -6601,94 +7561,154 @@ storeDone:
 // func tile6x2AVX512(c *float32, a *float32, b *float32, bias *float32, depth int, cols int, strideC int, rowA int, stepA int, stepB int, resume bool, relu bool)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·tile6x2AVX512(SB), NOSPLIT, $0-82
-	MOVQ       cols+40(FP), AX
-	MOVQ       strideC+48(FP), CX
-	SHLQ       $0x02, CX
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	VXORPS     Z2, Z2, Z2
-	VXORPS     Z3, Z3, Z3
-	VXORPS     Z4, Z4, Z4
-	VXORPS     Z5, Z5, Z5
-	VXORPS     Z6, Z6, Z6
-	VXORPS     Z7, Z7, Z7
-	VXORPS     Z8, Z8, Z8
-	VXORPS     Z9, Z9, Z9
-	VXORPS     Z10, Z10, Z10
-	VXORPS     Z11, Z11, Z11
-	MOVQ       c+0(FP), DX
-	PREFETCHT0 (DX)
-	PREFETCHT0 64(DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	PREFETCHT0 64(DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	PREFETCHT0 64(DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	PREFETCHT0 64(DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	PREFETCHT0 64(DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	PREFETCHT0 64(DX)
-	ADDQ       CX, DX
-	MOVB       resume+80(FP), DL
-	TESTB      DL, DL
-	JZ         product
-	CMPQ       AX, $0x20
-	JNE        loadPartial
-	MOVQ       c+0(FP), DX
-	VMOVUPS    (DX), Z0
-	VMOVUPS    64(DX), Z1
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Z2
-	VMOVUPS    64(DX), Z3
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Z4
-	VMOVUPS    64(DX), Z5
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Z6
-	VMOVUPS    64(DX), Z7
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Z8
-	VMOVUPS    64(DX), Z9
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Z10
-	VMOVUPS    64(DX), Z11
-	ADDQ       CX, DX
-	JMP        loadDone
+	MOVQ   cols+40(FP), CX
+	MOVQ   strideC+48(FP), DX
+	SHLQ   $0x02, DX
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	MOVQ   c+0(FP), BX
+	LEAQ   (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE    $0x0f
+	BYTE    $0x0d
+	BYTE    $0x08
+	ADDQ    DX, BX
+	MOVB    resume+80(FP), AL
+	TESTB   AL, AL
+	JZ      product
+	CMPQ    CX, $0x20
+	JNE     loadPartial
+	MOVQ    c+0(FP), AX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	ADDQ    DX, AX
+	VMOVUPS (AX), Z2
+	VMOVUPS 64(AX), Z3
+	ADDQ    DX, AX
+	VMOVUPS (AX), Z4
+	VMOVUPS 64(AX), Z5
+	ADDQ    DX, AX
+	VMOVUPS (AX), Z6
+	VMOVUPS 64(AX), Z7
+	ADDQ    DX, AX
+	VMOVUPS (AX), Z8
+	VMOVUPS 64(AX), Z9
+	ADDQ    DX, AX
+	VMOVUPS (AX), Z10
+	VMOVUPS 64(AX), Z11
+	ADDQ    DX, AX
+	JMP     loadDone
 
 loadPartial:
-	LEAQ      -16(AX), DX
+	LEAQ      -16(CX), AX
 	MOVQ      $-1, BX
-	BZHIQ     DX, BX, BX
+	BZHIQ     AX, BX, BX
 	KMOVW     BX, K1
-	MOVQ      c+0(FP), DX
-	VMOVUPS   (DX), Z0
-	VMOVUPS.Z 64(DX), K1, Z1
-	ADDQ      CX, DX
-	VMOVUPS   (DX), Z2
-	VMOVUPS.Z 64(DX), K1, Z3
-	ADDQ      CX, DX
-	VMOVUPS   (DX), Z4
-	VMOVUPS.Z 64(DX), K1, Z5
-	ADDQ      CX, DX
-	VMOVUPS   (DX), Z6
-	VMOVUPS.Z 64(DX), K1, Z7
-	ADDQ      CX, DX
-	VMOVUPS   (DX), Z8
-	VMOVUPS.Z 64(DX), K1, Z9
-	ADDQ      CX, DX
-	VMOVUPS   (DX), Z10
-	VMOVUPS.Z 64(DX), K1, Z11
-	ADDQ      CX, DX
+	MOVQ      c+0(FP), AX
+	VMOVUPS   (AX), Z0
+	VMOVUPS.Z 64(AX), K1, Z1
+	ADDQ      DX, AX
+	VMOVUPS   (AX), Z2
+	VMOVUPS.Z 64(AX), K1, Z3
+	ADDQ      DX, AX
+	VMOVUPS   (AX), Z4
+	VMOVUPS.Z 64(AX), K1, Z5
+	ADDQ      DX, AX
+	VMOVUPS   (AX), Z6
+	VMOVUPS.Z 64(AX), K1, Z7
+	ADDQ      DX, AX
+	VMOVUPS   (AX), Z8
+	VMOVUPS.Z 64(AX), K1, Z9
+	ADDQ      DX, AX
+	VMOVUPS   (AX), Z10
+	VMOVUPS.Z 64(AX), K1, Z11
+	ADDQ      DX, AX
 
 loadDone:
 product:
-	MOVQ a+8(FP), DX
+	MOVQ a+8(FP), AX
 	MOVQ b+16(FP), BX
 	MOVQ depth+32(FP), SI
 	MOVQ rowA+56(FP), DI
@@ -6698,7 +7718,7 @@ product:
 	MOVQ stepB+72(FP), R9
 	SHLQ $0x02, R9
 	LEAQ (DI)(DI*2), R10
-	ADDQ DX, R10
+	ADDQ AX, R10
 	LEAQ (DI)(DI*2), R11
 	ADDQ R10, R11
 	CMPQ SI, $0x02
@@ -6707,13 +7727,13 @@ product:
 by2:
 	VMOVUPS      (BX), Z12
 	VMOVUPS      64(BX), Z13
-	VBROADCASTSS (DX), Z14
+	VBROADCASTSS (AX), Z14
 	VFMADD231PS  Z12, Z14, Z0
 	VFMADD231PS  Z13, Z14, Z1
-	VBROADCASTSS (DX)(DI*1), Z14
+	VBROADCASTSS (AX)(DI*1), Z14
 	VFMADD231PS  Z12, Z14, Z2
 	VFMADD231PS  Z13, Z14, Z3
-	VBROADCASTSS (DX)(DI*2), Z14
+	VBROADCASTSS (AX)(DI*2), Z14
 	VFMADD231PS  Z12, Z14, Z4
 	VFMADD231PS  Z13, Z14, Z5
 	VBROADCASTSS (R10), Z14
@@ -6725,18 +7745,18 @@ by2:
 	VBROADCASTSS (R10)(DI*2), Z14
 	VFMADD231PS  Z12, Z14, Z10
 	VFMADD231PS  Z13, Z14, Z11
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	VMOVUPS      (BX), Z12
 	VMOVUPS      64(BX), Z13
-	VBROADCASTSS (DX), Z14
+	VBROADCASTSS (AX), Z14
 	VFMADD231PS  Z12, Z14, Z0
 	VFMADD231PS  Z13, Z14, Z1
-	VBROADCASTSS (DX)(DI*1), Z14
+	VBROADCASTSS (AX)(DI*1), Z14
 	VFMADD231PS  Z12, Z14, Z2
 	VFMADD231PS  Z13, Z14, Z3
-	VBROADCASTSS (DX)(DI*2), Z14
+	VBROADCASTSS (AX)(DI*2), Z14
 	VFMADD231PS  Z12, Z14, Z4
 	VFMADD231PS  Z13, Z14, Z5
 	VBROADCASTSS (R10), Z14
@@ -6748,7 +7768,7 @@ by2:
 	VBROADCASTSS (R10)(DI*2), Z14
 	VFMADD231PS  Z12, Z14, Z10
 	VFMADD231PS  Z13, Z14, Z11
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT1   (R11)
@@ -6764,13 +7784,13 @@ after2:
 by1:
 	VMOVUPS      (BX), Z12
 	VMOVUPS      64(BX), Z13
-	VBROADCASTSS (DX), Z14
+	VBROADCASTSS (AX), Z14
 	VFMADD231PS  Z12, Z14, Z0
 	VFMADD231PS  Z13, Z14, Z1
-	VBROADCASTSS (DX)(DI*1), Z14
+	VBROADCASTSS (AX)(DI*1), Z14
 	VFMADD231PS  Z12, Z14, Z2
 	VFMADD231PS  Z13, Z14, Z3
-	VBROADCASTSS (DX)(DI*2), Z14
+	VBROADCASTSS (AX)(DI*2), Z14
 	VFMADD231PS  Z12, Z14, Z4
 	VFMADD231PS  Z13, Z14, Z5
 	VBROADCASTSS (R10), Z14
@@ -6782,7 +7802,7 @@ by1:
 	VBROADCASTSS (R10)(DI*2), Z14
 	VFMADD231PS  Z12, Z14, Z10
 	VFMADD231PS  Z13, Z14, Z11
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT1   (R11)
@@ -6792,21 +7812,21 @@ by1:
 	JGE          by1
 
 after1:
-	MOVQ      bias+24(FP), DX
-	TESTQ     DX, DX
+	MOVQ      bias+24(FP), AX
+	TESTQ     AX, AX
 	JZ        activate
-	LEAQ      -16(AX), BX
+	LEAQ      -16(CX), BX
 	MOVQ      $-1, SI
 	BZHIQ     BX, SI, SI
 	KMOVW     SI, K1
-	VMOVUPS   (DX), Z12
+	VMOVUPS   (AX), Z12
 	VADDPS    Z12, Z0, Z0
 	VADDPS    Z12, Z2, Z2
 	VADDPS    Z12, Z4, Z4
 	VADDPS    Z12, Z6, Z6
 	VADDPS    Z12, Z8, Z8
 	VADDPS    Z12, Z10, Z10
-	VMOVUPS.Z 64(DX), K1, Z12
+	VMOVUPS.Z 64(AX), K1, Z12
 	VADDPS    Z12, Z1, Z1
 	VADDPS    Z12, Z3, Z3
 	VADDPS    Z12, Z5, Z5
@@ -6815,8 +7835,8 @@ after1:
 	VADDPS    Z12, Z11, Z11
 
 activate:
-	MOVB   relu+81(FP), DL
-	TESTB  DL, DL
+	MOVB   relu+81(FP), AL
+	TESTB  AL, AL
 	JZ     output
 	VXORPS Z12, Z12, Z12
 	VMAXPS Z0, Z12, Z0
@@ -6833,53 +7853,53 @@ activate:
 	VMAXPS Z11, Z12, Z11
 
 output:
-	CMPQ    AX, $0x20
+	CMPQ    CX, $0x20
 	JNE     storePartial
 	MOVQ    c+0(FP), AX
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z4, (AX)
 	VMOVUPS Z5, 64(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z6, (AX)
 	VMOVUPS Z7, 64(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z8, (AX)
 	VMOVUPS Z9, 64(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z10, (AX)
 	VMOVUPS Z11, 64(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	JMP     storeDone
 
 storePartial:
-	LEAQ    -16(AX), AX
-	MOVQ    $-1, DX
-	BZHIQ   AX, DX, DX
-	KMOVW   DX, K1
+	LEAQ    -16(CX), AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVW   CX, K1
 	MOVQ    c+0(FP), AX
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, K1, 64(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, K1, 64(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z4, (AX)
 	VMOVUPS Z5, K1, 64(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z6, (AX)
 	VMOVUPS Z7, K1, 64(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z8, (AX)
 	VMOVUPS Z9, K1, 64(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z10, (AX)
 	VMOVUPS Z11, K1, 64(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 
 storeDone:
 	VZEROUPPER
@@ -6888,88 +7908,118 @@ storeDone:
 // func tile6x2AVX2(c *float32, a *float32, b *float32, bias *float32, depth int, cols int, strideC int, rowA int, stepA int, stepB int, resume bool, relu bool)
 // Requires: AVX, FMA3, MMX+
 TEXT ·tile6x2AVX2(SB), NOSPLIT, $0-82
-	MOVQ       cols+40(FP), AX
-	MOVQ       strideC+48(FP), CX
-	SHLQ       $0x02, CX
-	VXORPS     Y0, Y0, Y0
-	VXORPS     Y1, Y1, Y1
-	VXORPS     Y2, Y2, Y2
-	VXORPS     Y3, Y3, Y3
-	VXORPS     Y4, Y4, Y4
-	VXORPS     Y5, Y5, Y5
-	VXORPS     Y6, Y6, Y6
-	VXORPS     Y7, Y7, Y7
-	VXORPS     Y8, Y8, Y8
-	VXORPS     Y9, Y9, Y9
-	VXORPS     Y10, Y10, Y10
-	VXORPS     Y11, Y11, Y11
-	MOVQ       c+0(FP), DX
-	PREFETCHT0 (DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	ADDQ       CX, DX
-	MOVB       resume+80(FP), DL
-	TESTB      DL, DL
-	JZ         product
-	CMPQ       AX, $0x10
-	JNE        loadPartial
-	MOVQ       c+0(FP), DX
-	VMOVUPS    (DX), Y0
-	VMOVUPS    32(DX), Y1
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Y2
-	VMOVUPS    32(DX), Y3
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Y4
-	VMOVUPS    32(DX), Y5
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Y6
-	VMOVUPS    32(DX), Y7
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Y8
-	VMOVUPS    32(DX), Y9
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Y10
-	VMOVUPS    32(DX), Y11
-	ADDQ       CX, DX
-	JMP        loadDone
+	MOVQ   cols+40(FP), CX
+	MOVQ   strideC+48(FP), DX
+	SHLQ   $0x02, DX
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
+	VXORPS Y10, Y10, Y10
+	VXORPS Y11, Y11, Y11
+	MOVQ   c+0(FP), BX
+	LEAQ   (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE    $0x0f
+	BYTE    $0x0d
+	BYTE    $0x08
+	ADDQ    DX, BX
+	MOVB    resume+80(FP), AL
+	TESTB   AL, AL
+	JZ      product
+	CMPQ    CX, $0x10
+	JNE     loadPartial
+	MOVQ    c+0(FP), AX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	ADDQ    DX, AX
+	VMOVUPS (AX), Y2
+	VMOVUPS 32(AX), Y3
+	ADDQ    DX, AX
+	VMOVUPS (AX), Y4
+	VMOVUPS 32(AX), Y5
+	ADDQ    DX, AX
+	VMOVUPS (AX), Y6
+	VMOVUPS 32(AX), Y7
+	ADDQ    DX, AX
+	VMOVUPS (AX), Y8
+	VMOVUPS 32(AX), Y9
+	ADDQ    DX, AX
+	VMOVUPS (AX), Y10
+	VMOVUPS 32(AX), Y11
+	ADDQ    DX, AX
+	JMP     loadDone
 
 loadPartial:
-	LEAQ       masks<>+0(SB), DX
-	MOVQ       AX, BX
+	LEAQ       masks<>+0(SB), AX
+	MOVQ       CX, BX
 	NEGQ       BX
-	VMOVUPS    64(DX)(BX*4), Y11
-	MOVQ       c+0(FP), DX
-	VMOVUPS    (DX), Y0
-	VMASKMOVPS 32(DX), Y11, Y1
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Y2
-	VMASKMOVPS 32(DX), Y11, Y3
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Y4
-	VMASKMOVPS 32(DX), Y11, Y5
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Y6
-	VMASKMOVPS 32(DX), Y11, Y7
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Y8
-	VMASKMOVPS 32(DX), Y11, Y9
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Y10
-	VMASKMOVPS 32(DX), Y11, Y11
-	ADDQ       CX, DX
+	VMOVUPS    64(AX)(BX*4), Y11
+	MOVQ       c+0(FP), AX
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS 32(AX), Y11, Y1
+	ADDQ       DX, AX
+	VMOVUPS    (AX), Y2
+	VMASKMOVPS 32(AX), Y11, Y3
+	ADDQ       DX, AX
+	VMOVUPS    (AX), Y4
+	VMASKMOVPS 32(AX), Y11, Y5
+	ADDQ       DX, AX
+	VMOVUPS    (AX), Y6
+	VMASKMOVPS 32(AX), Y11, Y7
+	ADDQ       DX, AX
+	VMOVUPS    (AX), Y8
+	VMASKMOVPS 32(AX), Y11, Y9
+	ADDQ       DX, AX
+	VMOVUPS    (AX), Y10
+	VMASKMOVPS 32(AX), Y11, Y11
+	ADDQ       DX, AX
 
 loadDone:
 product:
-	MOVQ a+8(FP), DX
+	MOVQ a+8(FP), AX
 	MOVQ b+16(FP), BX
 	MOVQ depth+32(FP), SI
 	MOVQ rowA+56(FP), DI
@@ -6979,7 +8029,7 @@ product:
 	MOVQ stepB+72(FP), R9
 	SHLQ $0x02, R9
 	LEAQ (DI)(DI*2), R10
-	ADDQ DX, R10
+	ADDQ AX, R10
 	LEAQ (DI)(DI*2), R11
 	ADDQ R10, R11
 	CMPQ SI, $0x02
@@ -6989,13 +8039,13 @@ by2:
 	PREFETCHT0   512(BX)
 	VMOVUPS      (BX), Y12
 	VMOVUPS      32(BX), Y13
-	VBROADCASTSS (DX), Y14
+	VBROADCASTSS (AX), Y14
 	VFMADD231PS  Y12, Y14, Y0
 	VFMADD231PS  Y13, Y14, Y1
-	VBROADCASTSS (DX)(DI*1), Y14
+	VBROADCASTSS (AX)(DI*1), Y14
 	VFMADD231PS  Y12, Y14, Y2
 	VFMADD231PS  Y13, Y14, Y3
-	VBROADCASTSS (DX)(DI*2), Y14
+	VBROADCASTSS (AX)(DI*2), Y14
 	VFMADD231PS  Y12, Y14, Y4
 	VFMADD231PS  Y13, Y14, Y5
 	VBROADCASTSS (R10), Y14
@@ -7007,19 +8057,19 @@ by2:
 	VBROADCASTSS (R10)(DI*2), Y14
 	VFMADD231PS  Y12, Y14, Y10
 	VFMADD231PS  Y13, Y14, Y11
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT0   512(BX)
 	VMOVUPS      (BX), Y12
 	VMOVUPS      32(BX), Y13
-	VBROADCASTSS (DX), Y14
+	VBROADCASTSS (AX), Y14
 	VFMADD231PS  Y12, Y14, Y0
 	VFMADD231PS  Y13, Y14, Y1
-	VBROADCASTSS (DX)(DI*1), Y14
+	VBROADCASTSS (AX)(DI*1), Y14
 	VFMADD231PS  Y12, Y14, Y2
 	VFMADD231PS  Y13, Y14, Y3
-	VBROADCASTSS (DX)(DI*2), Y14
+	VBROADCASTSS (AX)(DI*2), Y14
 	VFMADD231PS  Y12, Y14, Y4
 	VFMADD231PS  Y13, Y14, Y5
 	VBROADCASTSS (R10), Y14
@@ -7031,7 +8081,7 @@ by2:
 	VBROADCASTSS (R10)(DI*2), Y14
 	VFMADD231PS  Y12, Y14, Y10
 	VFMADD231PS  Y13, Y14, Y11
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT1   (R11)
@@ -7048,13 +8098,13 @@ by1:
 	PREFETCHT0   512(BX)
 	VMOVUPS      (BX), Y12
 	VMOVUPS      32(BX), Y13
-	VBROADCASTSS (DX), Y14
+	VBROADCASTSS (AX), Y14
 	VFMADD231PS  Y12, Y14, Y0
 	VFMADD231PS  Y13, Y14, Y1
-	VBROADCASTSS (DX)(DI*1), Y14
+	VBROADCASTSS (AX)(DI*1), Y14
 	VFMADD231PS  Y12, Y14, Y2
 	VFMADD231PS  Y13, Y14, Y3
-	VBROADCASTSS (DX)(DI*2), Y14
+	VBROADCASTSS (AX)(DI*2), Y14
 	VFMADD231PS  Y12, Y14, Y4
 	VFMADD231PS  Y13, Y14, Y5
 	VBROADCASTSS (R10), Y14
@@ -7066,7 +8116,7 @@ by1:
 	VBROADCASTSS (R10)(DI*2), Y14
 	VFMADD231PS  Y12, Y14, Y10
 	VFMADD231PS  Y13, Y14, Y11
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT1   (R11)
@@ -7076,21 +8126,21 @@ by1:
 	JGE          by1
 
 after1:
-	MOVQ       bias+24(FP), DX
-	TESTQ      DX, DX
+	MOVQ       bias+24(FP), AX
+	TESTQ      AX, AX
 	JZ         activate
 	LEAQ       masks<>+0(SB), BX
-	MOVQ       AX, SI
+	MOVQ       CX, SI
 	NEGQ       SI
 	VMOVUPS    64(BX)(SI*4), Y12
-	VMOVUPS    (DX), Y13
+	VMOVUPS    (AX), Y13
 	VADDPS     Y13, Y0, Y0
 	VADDPS     Y13, Y2, Y2
 	VADDPS     Y13, Y4, Y4
 	VADDPS     Y13, Y6, Y6
 	VADDPS     Y13, Y8, Y8
 	VADDPS     Y13, Y10, Y10
-	VMASKMOVPS 32(DX), Y12, Y12
+	VMASKMOVPS 32(AX), Y12, Y12
 	VADDPS     Y12, Y1, Y1
 	VADDPS     Y12, Y3, Y3
 	VADDPS     Y12, Y5, Y5
@@ -7099,8 +8149,8 @@ after1:
 	VADDPS     Y12, Y11, Y11
 
 activate:
-	MOVB   relu+81(FP), DL
-	TESTB  DL, DL
+	MOVB   relu+81(FP), AL
+	TESTB  AL, AL
 	JZ     output
 	VXORPS Y12, Y12, Y12
 	VMAXPS Y0, Y12, Y0
@@ -7117,52 +8167,52 @@ activate:
 	VMAXPS Y11, Y12, Y11
 
 output:
-	CMPQ    AX, $0x10
+	CMPQ    CX, $0x10
 	JNE     storePartial
 	MOVQ    c+0(FP), AX
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y3, 32(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Y4, (AX)
 	VMOVUPS Y5, 32(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Y6, (AX)
 	VMOVUPS Y7, 32(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Y8, (AX)
 	VMOVUPS Y9, 32(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Y10, (AX)
 	VMOVUPS Y11, 32(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	JMP     storeDone
 
 storePartial:
-	LEAQ       masks<>+0(SB), DX
-	NEGQ       AX
-	VMOVUPS    64(DX)(AX*4), Y12
+	LEAQ       masks<>+0(SB), AX
+	NEGQ       CX
+	VMOVUPS    64(AX)(CX*4), Y12
 	MOVQ       c+0(FP), AX
 	VMOVUPS    Y0, (AX)
 	VMASKMOVPS Y1, Y12, 32(AX)
-	ADDQ       CX, AX
+	ADDQ       DX, AX
 	VMOVUPS    Y2, (AX)
 	VMASKMOVPS Y3, Y12, 32(AX)
-	ADDQ       CX, AX
+	ADDQ       DX, AX
 	VMOVUPS    Y4, (AX)
 	VMASKMOVPS Y5, Y12, 32(AX)
-	ADDQ       CX, AX
+	ADDQ       DX, AX
 	VMOVUPS    Y6, (AX)
 	VMASKMOVPS Y7, Y12, 32(AX)
-	ADDQ       CX, AX
+	ADDQ       DX, AX
 	VMOVUPS    Y8, (AX)
 	VMASKMOVPS Y9, Y12, 32(AX)
-	ADDQ       CX, AX
+	ADDQ       DX, AX
 	VMOVUPS    Y10, (AX)
 	VMASKMOVPS Y11, Y12, 32(AX)
-	ADDQ       CX, AX
+	ADDQ       DX, AX
 
 storeDone:
 	VZEROUPPER
@@ -7171,118 +8221,208 @@ storeDone:
 // func tile6x3AVX512(c *float32, a *float32, b *float32, bias *float32, depth int, cols int, strideC int, rowA int, stepA int, stepB int, resume bool, relu bool)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·tile6x3AVX512(SB), NOSPLIT, $0-82
-	MOVQ       cols+40(FP), AX
-	MOVQ       strideC+48(FP), CX
-	SHLQ       $0x02, CX
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	VXORPS     Z2, Z2, Z2
-	VXORPS     Z3, Z3, Z3
-	VXORPS     Z4, Z4, Z4
-	VXORPS     Z5, Z5, Z5
-	VXORPS     Z6, Z6, Z6
-	VXORPS     Z7, Z7, Z7
-	VXORPS     Z8, Z8, Z8
-	VXORPS     Z9, Z9, Z9
-	VXORPS     Z10, Z10, Z10
-	VXORPS     Z11, Z11, Z11
-	VXORPS     Z12, Z12, Z12
-	VXORPS     Z13, Z13, Z13
-	VXORPS     Z14, Z14, Z14
-	VXORPS     Z15, Z15, Z15
-	VXORPS     Z16, Z16, Z16
-	VXORPS     Z17, Z17, Z17
-	MOVQ       c+0(FP), DX
-	PREFETCHT0 (DX)
-	PREFETCHT0 64(DX)
-	PREFETCHT0 128(DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	PREFETCHT0 64(DX)
-	PREFETCHT0 128(DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	PREFETCHT0 64(DX)
-	PREFETCHT0 128(DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	PREFETCHT0 64(DX)
-	PREFETCHT0 128(DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	PREFETCHT0 64(DX)
-	PREFETCHT0 128(DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	PREFETCHT0 64(DX)
-	PREFETCHT0 128(DX)
-	ADDQ       CX, DX
-	MOVB       resume+80(FP), DL
-	TESTB      DL, DL
-	JZ         product
-	CMPQ       AX, $0x30
-	JNE        loadPartial
-	MOVQ       c+0(FP), DX
-	VMOVUPS    (DX), Z0
-	VMOVUPS    64(DX), Z1
-	VMOVUPS    128(DX), Z2
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Z3
-	VMOVUPS    64(DX), Z4
-	VMOVUPS    128(DX), Z5
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Z6
-	VMOVUPS    64(DX), Z7
-	VMOVUPS    128(DX), Z8
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Z9
-	VMOVUPS    64(DX), Z10
-	VMOVUPS    128(DX), Z11
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Z12
-	VMOVUPS    64(DX), Z13
-	VMOVUPS    128(DX), Z14
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Z15
-	VMOVUPS    64(DX), Z16
-	VMOVUPS    128(DX), Z17
-	ADDQ       CX, DX
-	JMP        loadDone
+	MOVQ   cols+40(FP), CX
+	MOVQ   strideC+48(FP), DX
+	SHLQ   $0x02, DX
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	MOVQ   c+0(FP), BX
+	LEAQ   (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 128(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 128(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 128(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 128(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 128(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 128(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE    $0x0f
+	BYTE    $0x0d
+	BYTE    $0x08
+	ADDQ    DX, BX
+	MOVB    resume+80(FP), AL
+	TESTB   AL, AL
+	JZ      product
+	CMPQ    CX, $0x30
+	JNE     loadPartial
+	MOVQ    c+0(FP), AX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	VMOVUPS 128(AX), Z2
+	ADDQ    DX, AX
+	VMOVUPS (AX), Z3
+	VMOVUPS 64(AX), Z4
+	VMOVUPS 128(AX), Z5
+	ADDQ    DX, AX
+	VMOVUPS (AX), Z6
+	VMOVUPS 64(AX), Z7
+	VMOVUPS 128(AX), Z8
+	ADDQ    DX, AX
+	VMOVUPS (AX), Z9
+	VMOVUPS 64(AX), Z10
+	VMOVUPS 128(AX), Z11
+	ADDQ    DX, AX
+	VMOVUPS (AX), Z12
+	VMOVUPS 64(AX), Z13
+	VMOVUPS 128(AX), Z14
+	ADDQ    DX, AX
+	VMOVUPS (AX), Z15
+	VMOVUPS 64(AX), Z16
+	VMOVUPS 128(AX), Z17
+	ADDQ    DX, AX
+	JMP     loadDone
 
 loadPartial:
-	LEAQ      -32(AX), DX
+	LEAQ      -32(CX), AX
 	MOVQ      $-1, BX
-	BZHIQ     DX, BX, BX
+	BZHIQ     AX, BX, BX
 	KMOVW     BX, K1
-	MOVQ      c+0(FP), DX
-	VMOVUPS   (DX), Z0
-	VMOVUPS   64(DX), Z1
-	VMOVUPS.Z 128(DX), K1, Z2
-	ADDQ      CX, DX
-	VMOVUPS   (DX), Z3
-	VMOVUPS   64(DX), Z4
-	VMOVUPS.Z 128(DX), K1, Z5
-	ADDQ      CX, DX
-	VMOVUPS   (DX), Z6
-	VMOVUPS   64(DX), Z7
-	VMOVUPS.Z 128(DX), K1, Z8
-	ADDQ      CX, DX
-	VMOVUPS   (DX), Z9
-	VMOVUPS   64(DX), Z10
-	VMOVUPS.Z 128(DX), K1, Z11
-	ADDQ      CX, DX
-	VMOVUPS   (DX), Z12
-	VMOVUPS   64(DX), Z13
-	VMOVUPS.Z 128(DX), K1, Z14
-	ADDQ      CX, DX
-	VMOVUPS   (DX), Z15
-	VMOVUPS   64(DX), Z16
-	VMOVUPS.Z 128(DX), K1, Z17
-	ADDQ      CX, DX
+	MOVQ      c+0(FP), AX
+	VMOVUPS   (AX), Z0
+	VMOVUPS   64(AX), Z1
+	VMOVUPS.Z 128(AX), K1, Z2
+	ADDQ      DX, AX
+	VMOVUPS   (AX), Z3
+	VMOVUPS   64(AX), Z4
+	VMOVUPS.Z 128(AX), K1, Z5
+	ADDQ      DX, AX
+	VMOVUPS   (AX), Z6
+	VMOVUPS   64(AX), Z7
+	VMOVUPS.Z 128(AX), K1, Z8
+	ADDQ      DX, AX
+	VMOVUPS   (AX), Z9
+	VMOVUPS   64(AX), Z10
+	VMOVUPS.Z 128(AX), K1, Z11
+	ADDQ      DX, AX
+	VMOVUPS   (AX), Z12
+	VMOVUPS   64(AX), Z13
+	VMOVUPS.Z 128(AX), K1, Z14
+	ADDQ      DX, AX
+	VMOVUPS   (AX), Z15
+	VMOVUPS   64(AX), Z16
+	VMOVUPS.Z 128(AX), K1, Z17
+	ADDQ      DX, AX
 
 loadDone:
 product:
-	MOVQ a+8(FP), DX
+	MOVQ a+8(FP), AX
 	MOVQ b+16(FP), BX
 	MOVQ depth+32(FP), SI
 	MOVQ rowA+56(FP), DI
@@ -7292,7 +8432,7 @@ product:
 	MOVQ stepB+72(FP), R9
 	SHLQ $0x02, R9
 	LEAQ (DI)(DI*2), R10
-	ADDQ DX, R10
+	ADDQ AX, R10
 	LEAQ (DI)(DI*2), R11
 	ADDQ R10, R11
 	CMPQ SI, $0x02
@@ -7302,15 +8442,15 @@ by2:
 	VMOVUPS      (BX), Z18
 	VMOVUPS      64(BX), Z19
 	VMOVUPS      128(BX), Z20
-	VBROADCASTSS (DX), Z21
+	VBROADCASTSS (AX), Z21
 	VFMADD231PS  Z18, Z21, Z0
 	VFMADD231PS  Z19, Z21, Z1
 	VFMADD231PS  Z20, Z21, Z2
-	VBROADCASTSS (DX)(DI*1), Z21
+	VBROADCASTSS (AX)(DI*1), Z21
 	VFMADD231PS  Z18, Z21, Z3
 	VFMADD231PS  Z19, Z21, Z4
 	VFMADD231PS  Z20, Z21, Z5
-	VBROADCASTSS (DX)(DI*2), Z21
+	VBROADCASTSS (AX)(DI*2), Z21
 	VFMADD231PS  Z18, Z21, Z6
 	VFMADD231PS  Z19, Z21, Z7
 	VFMADD231PS  Z20, Z21, Z8
@@ -7326,21 +8466,21 @@ by2:
 	VFMADD231PS  Z18, Z21, Z15
 	VFMADD231PS  Z19, Z21, Z16
 	VFMADD231PS  Z20, Z21, Z17
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	VMOVUPS      (BX), Z18
 	VMOVUPS      64(BX), Z19
 	VMOVUPS      128(BX), Z20
-	VBROADCASTSS (DX), Z21
+	VBROADCASTSS (AX), Z21
 	VFMADD231PS  Z18, Z21, Z0
 	VFMADD231PS  Z19, Z21, Z1
 	VFMADD231PS  Z20, Z21, Z2
-	VBROADCASTSS (DX)(DI*1), Z21
+	VBROADCASTSS (AX)(DI*1), Z21
 	VFMADD231PS  Z18, Z21, Z3
 	VFMADD231PS  Z19, Z21, Z4
 	VFMADD231PS  Z20, Z21, Z5
-	VBROADCASTSS (DX)(DI*2), Z21
+	VBROADCASTSS (AX)(DI*2), Z21
 	VFMADD231PS  Z18, Z21, Z6
 	VFMADD231PS  Z19, Z21, Z7
 	VFMADD231PS  Z20, Z21, Z8
@@ -7356,7 +8496,7 @@ by2:
 	VFMADD231PS  Z18, Z21, Z15
 	VFMADD231PS  Z19, Z21, Z16
 	VFMADD231PS  Z20, Z21, Z17
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT1   (R11)
@@ -7373,15 +8513,15 @@ by1:
 	VMOVUPS      (BX), Z18
 	VMOVUPS      64(BX), Z19
 	VMOVUPS      128(BX), Z20
-	VBROADCASTSS (DX), Z21
+	VBROADCASTSS (AX), Z21
 	VFMADD231PS  Z18, Z21, Z0
 	VFMADD231PS  Z19, Z21, Z1
 	VFMADD231PS  Z20, Z21, Z2
-	VBROADCASTSS (DX)(DI*1), Z21
+	VBROADCASTSS (AX)(DI*1), Z21
 	VFMADD231PS  Z18, Z21, Z3
 	VFMADD231PS  Z19, Z21, Z4
 	VFMADD231PS  Z20, Z21, Z5
-	VBROADCASTSS (DX)(DI*2), Z21
+	VBROADCASTSS (AX)(DI*2), Z21
 	VFMADD231PS  Z18, Z21, Z6
 	VFMADD231PS  Z19, Z21, Z7
 	VFMADD231PS  Z20, Z21, Z8
@@ -7397,7 +8537,7 @@ by1:
 	VFMADD231PS  Z18, Z21, Z15
 	VFMADD231PS  Z19, Z21, Z16
 	VFMADD231PS  Z20, Z21, Z17
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT1   (R11)
@@ -7407,28 +8547,28 @@ by1:
 	JGE          by1
 
 after1:
-	MOVQ      bias+24(FP), DX
-	TESTQ     DX, DX
+	MOVQ      bias+24(FP), AX
+	TESTQ     AX, AX
 	JZ        activate
-	LEAQ      -32(AX), BX
+	LEAQ      -32(CX), BX
 	MOVQ      $-1, SI
 	BZHIQ     BX, SI, SI
 	KMOVW     SI, K1
-	VMOVUPS   (DX), Z18
+	VMOVUPS   (AX), Z18
 	VADDPS    Z18, Z0, Z0
 	VADDPS    Z18, Z3, Z3
 	VADDPS    Z18, Z6, Z6
 	VADDPS    Z18, Z9, Z9
 	VADDPS    Z18, Z12, Z12
 	VADDPS    Z18, Z15, Z15
-	VMOVUPS   64(DX), Z18
+	VMOVUPS   64(AX), Z18
 	VADDPS    Z18, Z1, Z1
 	VADDPS    Z18, Z4, Z4
 	VADDPS    Z18, Z7, Z7
 	VADDPS    Z18, Z10, Z10
 	VADDPS    Z18, Z13, Z13
 	VADDPS    Z18, Z16, Z16
-	VMOVUPS.Z 128(DX), K1, Z18
+	VMOVUPS.Z 128(AX), K1, Z18
 	VADDPS    Z18, Z2, Z2
 	VADDPS    Z18, Z5, Z5
 	VADDPS    Z18, Z8, Z8
@@ -7437,8 +8577,8 @@ after1:
 	VADDPS    Z18, Z17, Z17
 
 activate:
-	MOVB   relu+81(FP), DL
-	TESTB  DL, DL
+	MOVB   relu+81(FP), AL
+	TESTB  AL, AL
 	JZ     output
 	VXORPS Z18, Z18, Z18
 	VMAXPS Z0, Z18, Z0
@@ -7461,65 +8601,65 @@ activate:
 	VMAXPS Z17, Z18, Z17
 
 output:
-	CMPQ    AX, $0x30
+	CMPQ    CX, $0x30
 	JNE     storePartial
 	MOVQ    c+0(FP), AX
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z3, (AX)
 	VMOVUPS Z4, 64(AX)
 	VMOVUPS Z5, 128(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z6, (AX)
 	VMOVUPS Z7, 64(AX)
 	VMOVUPS Z8, 128(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z9, (AX)
 	VMOVUPS Z10, 64(AX)
 	VMOVUPS Z11, 128(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z12, (AX)
 	VMOVUPS Z13, 64(AX)
 	VMOVUPS Z14, 128(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z15, (AX)
 	VMOVUPS Z16, 64(AX)
 	VMOVUPS Z17, 128(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	JMP     storeDone
 
 storePartial:
-	LEAQ    -32(AX), AX
-	MOVQ    $-1, DX
-	BZHIQ   AX, DX, DX
-	KMOVW   DX, K1
+	LEAQ    -32(CX), AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVW   CX, K1
 	MOVQ    c+0(FP), AX
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, K1, 128(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z3, (AX)
 	VMOVUPS Z4, 64(AX)
 	VMOVUPS Z5, K1, 128(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z6, (AX)
 	VMOVUPS Z7, 64(AX)
 	VMOVUPS Z8, K1, 128(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z9, (AX)
 	VMOVUPS Z10, 64(AX)
 	VMOVUPS Z11, K1, 128(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z12, (AX)
 	VMOVUPS Z13, 64(AX)
 	VMOVUPS Z14, K1, 128(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 	VMOVUPS Z15, (AX)
 	VMOVUPS Z16, 64(AX)
 	VMOVUPS Z17, K1, 128(AX)
-	ADDQ    CX, AX
+	ADDQ    DX, AX
 
 storeDone:
 	VZEROUPPER
@@ -7528,142 +8668,262 @@ storeDone:
 // func tile6x4AVX512(c *float32, a *float32, b *float32, bias *float32, depth int, cols int, strideC int, rowA int, stepA int, stepB int, resume bool, relu bool)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·tile6x4AVX512(SB), NOSPLIT, $0-82
-	MOVQ       cols+40(FP), AX
-	MOVQ       strideC+48(FP), CX
-	SHLQ       $0x02, CX
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	VXORPS     Z2, Z2, Z2
-	VXORPS     Z3, Z3, Z3
-	VXORPS     Z4, Z4, Z4
-	VXORPS     Z5, Z5, Z5
-	VXORPS     Z6, Z6, Z6
-	VXORPS     Z7, Z7, Z7
-	VXORPS     Z8, Z8, Z8
-	VXORPS     Z9, Z9, Z9
-	VXORPS     Z10, Z10, Z10
-	VXORPS     Z11, Z11, Z11
-	VXORPS     Z12, Z12, Z12
-	VXORPS     Z13, Z13, Z13
-	VXORPS     Z14, Z14, Z14
-	VXORPS     Z15, Z15, Z15
-	VXORPS     Z16, Z16, Z16
-	VXORPS     Z17, Z17, Z17
-	VXORPS     Z18, Z18, Z18
-	VXORPS     Z19, Z19, Z19
-	VXORPS     Z20, Z20, Z20
-	VXORPS     Z21, Z21, Z21
-	VXORPS     Z22, Z22, Z22
-	VXORPS     Z23, Z23, Z23
-	MOVQ       c+0(FP), DX
-	PREFETCHT0 (DX)
-	PREFETCHT0 64(DX)
-	PREFETCHT0 128(DX)
-	PREFETCHT0 192(DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	PREFETCHT0 64(DX)
-	PREFETCHT0 128(DX)
-	PREFETCHT0 192(DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	PREFETCHT0 64(DX)
-	PREFETCHT0 128(DX)
-	PREFETCHT0 192(DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	PREFETCHT0 64(DX)
-	PREFETCHT0 128(DX)
-	PREFETCHT0 192(DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	PREFETCHT0 64(DX)
-	PREFETCHT0 128(DX)
-	PREFETCHT0 192(DX)
-	ADDQ       CX, DX
-	PREFETCHT0 (DX)
-	PREFETCHT0 64(DX)
-	PREFETCHT0 128(DX)
-	PREFETCHT0 192(DX)
-	ADDQ       CX, DX
-	MOVB       resume+80(FP), DL
-	TESTB      DL, DL
-	JZ         product
-	CMPQ       AX, $0x40
-	JNE        loadPartial
-	MOVQ       c+0(FP), DX
-	VMOVUPS    (DX), Z0
-	VMOVUPS    64(DX), Z1
-	VMOVUPS    128(DX), Z2
-	VMOVUPS    192(DX), Z3
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Z4
-	VMOVUPS    64(DX), Z5
-	VMOVUPS    128(DX), Z6
-	VMOVUPS    192(DX), Z7
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Z8
-	VMOVUPS    64(DX), Z9
-	VMOVUPS    128(DX), Z10
-	VMOVUPS    192(DX), Z11
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Z12
-	VMOVUPS    64(DX), Z13
-	VMOVUPS    128(DX), Z14
-	VMOVUPS    192(DX), Z15
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Z16
-	VMOVUPS    64(DX), Z17
-	VMOVUPS    128(DX), Z18
-	VMOVUPS    192(DX), Z19
-	ADDQ       CX, DX
-	VMOVUPS    (DX), Z20
-	VMOVUPS    64(DX), Z21
-	VMOVUPS    128(DX), Z22
-	VMOVUPS    192(DX), Z23
-	ADDQ       CX, DX
-	JMP        loadDone
+	MOVQ   cols+40(FP), CX
+	MOVQ   strideC+48(FP), DX
+	SHLQ   $0x02, DX
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	VXORPS Z18, Z18, Z18
+	VXORPS Z19, Z19, Z19
+	VXORPS Z20, Z20, Z20
+	VXORPS Z21, Z21, Z21
+	VXORPS Z22, Z22, Z22
+	VXORPS Z23, Z23, Z23
+	MOVQ   c+0(FP), BX
+	LEAQ   (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 128(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 192(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 128(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 192(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 128(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 192(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 128(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 192(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 128(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 192(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ DX, BX
+	LEAQ (BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 128(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 192(BX), AX
+
+	// PREFETCHW (AX)
+	BYTE    $0x0f
+	BYTE    $0x0d
+	BYTE    $0x08
+	ADDQ    DX, BX
+	MOVB    resume+80(FP), AL
+	TESTB   AL, AL
+	JZ      product
+	CMPQ    CX, $0x40
+	JNE     loadPartial
+	MOVQ    c+0(FP), AX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	VMOVUPS 128(AX), Z2
+	VMOVUPS 192(AX), Z3
+	ADDQ    DX, AX
+	VMOVUPS (AX), Z4
+	VMOVUPS 64(AX), Z5
+	VMOVUPS 128(AX), Z6
+	VMOVUPS 192(AX), Z7
+	ADDQ    DX, AX
+	VMOVUPS (AX), Z8
+	VMOVUPS 64(AX), Z9
+	VMOVUPS 128(AX), Z10
+	VMOVUPS 192(AX), Z11
+	ADDQ    DX, AX
+	VMOVUPS (AX), Z12
+	VMOVUPS 64(AX), Z13
+	VMOVUPS 128(AX), Z14
+	VMOVUPS 192(AX), Z15
+	ADDQ    DX, AX
+	VMOVUPS (AX), Z16
+	VMOVUPS 64(AX), Z17
+	VMOVUPS 128(AX), Z18
+	VMOVUPS 192(AX), Z19
+	ADDQ    DX, AX
+	VMOVUPS (AX), Z20
+	VMOVUPS 64(AX), Z21
+	VMOVUPS 128(AX), Z22
+	VMOVUPS 192(AX), Z23
+	ADDQ    DX, AX
+	JMP     loadDone
 
 loadPartial:
-	LEAQ      -48(AX), DX
+	LEAQ      -48(CX), AX
 	MOVQ      $-1, BX
-	BZHIQ     DX, BX, BX
+	BZHIQ     AX, BX, BX
 	KMOVW     BX, K1
-	MOVQ      c+0(FP), DX
-	VMOVUPS   (DX), Z0
-	VMOVUPS   64(DX), Z1
-	VMOVUPS   128(DX), Z2
-	VMOVUPS.Z 192(DX), K1, Z3
-	ADDQ      CX, DX
-	VMOVUPS   (DX), Z4
-	VMOVUPS   64(DX), Z5
-	VMOVUPS   128(DX), Z6
-	VMOVUPS.Z 192(DX), K1, Z7
-	ADDQ      CX, DX
-	VMOVUPS   (DX), Z8
-	VMOVUPS   64(DX), Z9
-	VMOVUPS   128(DX), Z10
-	VMOVUPS.Z 192(DX), K1, Z11
-	ADDQ      CX, DX
-	VMOVUPS   (DX), Z12
-	VMOVUPS   64(DX), Z13
-	VMOVUPS   128(DX), Z14
-	VMOVUPS.Z 192(DX), K1, Z15
-	ADDQ      CX, DX
-	VMOVUPS   (DX), Z16
-	VMOVUPS   64(DX), Z17
-	VMOVUPS   128(DX), Z18
-	VMOVUPS.Z 192(DX), K1, Z19
-	ADDQ      CX, DX
-	VMOVUPS   (DX), Z20
-	VMOVUPS   64(DX), Z21
-	VMOVUPS   128(DX), Z22
-	VMOVUPS.Z 192(DX), K1, Z23
-	ADDQ      CX, DX
+	MOVQ      c+0(FP), AX
+	VMOVUPS   (AX), Z0
+	VMOVUPS   64(AX), Z1
+	VMOVUPS   128(AX), Z2
+	VMOVUPS.Z 192(AX), K1, Z3
+	ADDQ      DX, AX
+	VMOVUPS   (AX), Z4
+	VMOVUPS   64(AX), Z5
+	VMOVUPS   128(AX), Z6
+	VMOVUPS.Z 192(AX), K1, Z7
+	ADDQ      DX, AX
+	VMOVUPS   (AX), Z8
+	VMOVUPS   64(AX), Z9
+	VMOVUPS   128(AX), Z10
+	VMOVUPS.Z 192(AX), K1, Z11
+	ADDQ      DX, AX
+	VMOVUPS   (AX), Z12
+	VMOVUPS   64(AX), Z13
+	VMOVUPS   128(AX), Z14
+	VMOVUPS.Z 192(AX), K1, Z15
+	ADDQ      DX, AX
+	VMOVUPS   (AX), Z16
+	VMOVUPS   64(AX), Z17
+	VMOVUPS   128(AX), Z18
+	VMOVUPS.Z 192(AX), K1, Z19
+	ADDQ      DX, AX
+	VMOVUPS   (AX), Z20
+	VMOVUPS   64(AX), Z21
+	VMOVUPS   128(AX), Z22
+	VMOVUPS.Z 192(AX), K1, Z23
+	ADDQ      DX, AX
 
 loadDone:
 product:
-	MOVQ a+8(FP), DX
+	MOVQ a+8(FP), AX
 	MOVQ b+16(FP), BX
 	MOVQ depth+32(FP), SI
 	MOVQ rowA+56(FP), DI
@@ -7673,7 +8933,7 @@ product:
 	MOVQ stepB+72(FP), R9
 	SHLQ $0x02, R9
 	LEAQ (DI)(DI*2), R10
-	ADDQ DX, R10
+	ADDQ AX, R10
 	LEAQ (DI)(DI*2), R11
 	ADDQ R10, R11
 	CMPQ SI, $0x02
@@ -7688,17 +8948,17 @@ by2:
 	VMOVUPS      64(BX), Z25
 	VMOVUPS      128(BX), Z26
 	VMOVUPS      192(BX), Z27
-	VBROADCASTSS (DX), Z28
+	VBROADCASTSS (AX), Z28
 	VFMADD231PS  Z24, Z28, Z0
 	VFMADD231PS  Z25, Z28, Z1
 	VFMADD231PS  Z26, Z28, Z2
 	VFMADD231PS  Z27, Z28, Z3
-	VBROADCASTSS (DX)(DI*1), Z28
+	VBROADCASTSS (AX)(DI*1), Z28
 	VFMADD231PS  Z24, Z28, Z4
 	VFMADD231PS  Z25, Z28, Z5
 	VFMADD231PS  Z26, Z28, Z6
 	VFMADD231PS  Z27, Z28, Z7
-	VBROADCASTSS (DX)(DI*2), Z28
+	VBROADCASTSS (AX)(DI*2), Z28
 	VFMADD231PS  Z24, Z28, Z8
 	VFMADD231PS  Z25, Z28, Z9
 	VFMADD231PS  Z26, Z28, Z10
@@ -7718,7 +8978,7 @@ by2:
 	VFMADD231PS  Z25, Z28, Z21
 	VFMADD231PS  Z26, Z28, Z22
 	VFMADD231PS  Z27, Z28, Z23
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT0   2048(BX)
@@ -7729,17 +8989,17 @@ by2:
 	VMOVUPS      64(BX), Z25
 	VMOVUPS      128(BX), Z26
 	VMOVUPS      192(BX), Z27
-	VBROADCASTSS (DX), Z28
+	VBROADCASTSS (AX), Z28
 	VFMADD231PS  Z24, Z28, Z0
 	VFMADD231PS  Z25, Z28, Z1
 	VFMADD231PS  Z26, Z28, Z2
 	VFMADD231PS  Z27, Z28, Z3
-	VBROADCASTSS (DX)(DI*1), Z28
+	VBROADCASTSS (AX)(DI*1), Z28
 	VFMADD231PS  Z24, Z28, Z4
 	VFMADD231PS  Z25, Z28, Z5
 	VFMADD231PS  Z26, Z28, Z6
 	VFMADD231PS  Z27, Z28, Z7
-	VBROADCASTSS (DX)(DI*2), Z28
+	VBROADCASTSS (AX)(DI*2), Z28
 	VFMADD231PS  Z24, Z28, Z8
 	VFMADD231PS  Z25, Z28, Z9
 	VFMADD231PS  Z26, Z28, Z10
@@ -7759,7 +9019,7 @@ by2:
 	VFMADD231PS  Z25, Z28, Z21
 	VFMADD231PS  Z26, Z28, Z22
 	VFMADD231PS  Z27, Z28, Z23
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT1   (R11)
@@ -7781,17 +9041,17 @@ by1:
 	VMOVUPS      64(BX), Z25
 	VMOVUPS      128(BX), Z26
 	VMOVUPS      192(BX), Z27
-	VBROADCASTSS (DX), Z28
+	VBROADCASTSS (AX), Z28
 	VFMADD231PS  Z24, Z28, Z0
 	VFMADD231PS  Z25, Z28, Z1
 	VFMADD231PS  Z26, Z28, Z2
 	VFMADD231PS  Z27, Z28, Z3
-	VBROADCASTSS (DX)(DI*1), Z28
+	VBROADCASTSS (AX)(DI*1), Z28
 	VFMADD231PS  Z24, Z28, Z4
 	VFMADD231PS  Z25, Z28, Z5
 	VFMADD231PS  Z26, Z28, Z6
 	VFMADD231PS  Z27, Z28, Z7
-	VBROADCASTSS (DX)(DI*2), Z28
+	VBROADCASTSS (AX)(DI*2), Z28
 	VFMADD231PS  Z24, Z28, Z8
 	VFMADD231PS  Z25, Z28, Z9
 	VFMADD231PS  Z26, Z28, Z10
@@ -7811,7 +9071,7 @@ by1:
 	VFMADD231PS  Z25, Z28, Z21
 	VFMADD231PS  Z26, Z28, Z22
 	VFMADD231PS  Z27, Z28, Z23
-	ADDQ         R8, DX
+	ADDQ         R8, AX
 	ADDQ         R8, R10
 	ADDQ         R9, BX
 	PREFETCHT1   (R11)
@@ -7821,35 +9081,35 @@ by1:
 	JGE          by1
 
 after1:
-	MOVQ      bias+24(FP), DX
-	TESTQ     DX, DX
+	MOVQ      bias+24(FP), AX
+	TESTQ     AX, AX
 	JZ        activate
-	LEAQ      -48(AX), BX
+	LEAQ      -48(CX), BX
 	MOVQ      $-1, SI
 	BZHIQ     BX, SI, SI
 	KMOVW     SI, K1
-	VMOVUPS   (DX), Z24
+	VMOVUPS   (AX), Z24
 	VADDPS    Z24, Z0, Z0
 	VADDPS    Z24, Z4, Z4
 	VADDPS    Z24, Z8, Z8
 	VADDPS    Z24, Z12, Z12
 	VADDPS    Z24, Z16, Z16
 	VADDPS    Z24, Z20, Z20
-	VMOVUPS   64(DX), Z24
+	VMOVUPS   64(AX), Z24
 	VADDPS    Z24, Z1, Z1
 	VADDPS    Z24, Z5, Z5
 	VADDPS    Z24, Z9, Z9
 	VADDPS    Z24, Z13, Z13
 	VADDPS    Z24, Z17, Z17
 	VADDPS    Z24, Z21, Z21
-	VMOVUPS   128(DX), Z24
+	VMOVUPS   128(AX), Z24
 	VADDPS    Z24, Z2, Z2
 	VADDPS    Z24, Z6, Z6
 	VADDPS    Z24, Z10, Z10
 	VADDPS    Z24, Z14, Z14
 	VADDPS    Z24, Z18, Z18
 	VADDPS    Z24, Z22, Z22
-	VMOVUPS.Z 192(DX), K1, Z24
+	VMOVUPS.Z 192(AX), K1, Z24
 	VADDPS    Z24, Z3, Z3
 	VADDPS    Z24, Z7, Z7
 	VADDPS    Z24, Z11, Z11
@@ -7858,8 +9118,8 @@ after1:
 	VADDPS    Z24, Z23, Z23
 
 activate:
-	MOVB   relu+81(FP), DL
-	TESTB  DL, DL
+	MOVB   relu+81(FP), AL
+	TESTB  AL, AL
 	JZ     output
 	VXORPS Z24, Z24, Z24
 	VMAXPS Z0, Z24, Z0
@@ -7888,8 +9148,1692 @@ activate:
 	VMAXPS Z23, Z24, Z23
 
 output:
-	CMPQ    AX, $0x40
+	CMPQ    CX, $0x40
 	JNE     storePartial
+	MOVQ    c+0(FP), AX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z3, 192(AX)
+	ADDQ    DX, AX
+	VMOVUPS Z4, (AX)
+	VMOVUPS Z5, 64(AX)
+	VMOVUPS Z6, 128(AX)
+	VMOVUPS Z7, 192(AX)
+	ADDQ    DX, AX
+	VMOVUPS Z8, (AX)
+	VMOVUPS Z9, 64(AX)
+	VMOVUPS Z10, 128(AX)
+	VMOVUPS Z11, 192(AX)
+	ADDQ    DX, AX
+	VMOVUPS Z12, (AX)
+	VMOVUPS Z13, 64(AX)
+	VMOVUPS Z14, 128(AX)
+	VMOVUPS Z15, 192(AX)
+	ADDQ    DX, AX
+	VMOVUPS Z16, (AX)
+	VMOVUPS Z17, 64(AX)
+	VMOVUPS Z18, 128(AX)
+	VMOVUPS Z19, 192(AX)
+	ADDQ    DX, AX
+	VMOVUPS Z20, (AX)
+	VMOVUPS Z21, 64(AX)
+	VMOVUPS Z22, 128(AX)
+	VMOVUPS Z23, 192(AX)
+	ADDQ    DX, AX
+	JMP     storeDone
+
+storePartial:
+	LEAQ    -48(CX), AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVW   CX, K1
+	MOVQ    c+0(FP), AX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z3, K1, 192(AX)
+	ADDQ    DX, AX
+	VMOVUPS Z4, (AX)
+	VMOVUPS Z5, 64(AX)
+	VMOVUPS Z6, 128(AX)
+	VMOVUPS Z7, K1, 192(AX)
+	ADDQ    DX, AX
+	VMOVUPS Z8, (AX)
+	VMOVUPS Z9, 64(AX)
+	VMOVUPS Z10, 128(AX)
+	VMOVUPS Z11, K1, 192(AX)
+	ADDQ    DX, AX
+	VMOVUPS Z12, (AX)
+	VMOVUPS Z13, 64(AX)
+	VMOVUPS Z14, 128(AX)
+	VMOVUPS Z15, K1, 192(AX)
+	ADDQ    DX, AX
+	VMOVUPS Z16, (AX)
+	VMOVUPS Z17, 64(AX)
+	VMOVUPS Z18, 128(AX)
+	VMOVUPS Z19, K1, 192(AX)
+	ADDQ    DX, AX
+	VMOVUPS Z20, (AX)
+	VMOVUPS Z21, 64(AX)
+	VMOVUPS Z22, 128(AX)
+	VMOVUPS Z23, K1, 192(AX)
+	ADDQ    DX, AX
+
+storeDone:
+	VZEROUPPER
+	RET
+
+// func indirect1AVX512(c *float32, a *float32, b *float32, starts *int32, runs int, depth int, strideC int, rowA int, adds bool)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·indirect1AVX512(SB), NOSPLIT, $0-65
+	MOVQ strideC+48(FP), CX
+	SHLQ $0x02, CX
+	MOVQ a+8(FP), DX
+	MOVQ b+16(FP), BX
+	MOVQ starts+24(FP), SI
+	MOVQ rowA+56(FP), AX
+	SHLQ $0x02, AX
+	MOVQ runs+32(FP), DI
+	LEAQ (AX)(AX*2), R8
+	ADDQ DX, R8
+	MOVQ c+0(FP), R9
+	LEAQ (R9), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(R9), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 128(R9), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 192(R9), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ CX, R9
+
+run:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	MOVQ   depth+40(FP), AX
+
+step:
+	MOVLQSX      (SI), R9
+	LEAQ         (BX)(R9*4), R9
+	VMOVUPS      (R9), Z4
+	VMOVUPS      64(R9), Z5
+	VMOVUPS      128(R9), Z6
+	VMOVUPS      192(R9), Z7
+	VBROADCASTSS (DX), Z8
+	VFMADD231PS  Z4, Z8, Z0
+	VFMADD231PS  Z5, Z8, Z1
+	VFMADD231PS  Z6, Z8, Z2
+	VFMADD231PS  Z7, Z8, Z3
+	ADDQ         $0x04, DX
+	ADDQ         $0x04, R8
+	ADDQ         $0x04, SI
+	DECQ         AX
+	JNZ          step
+	MOVB         adds+64(FP), AL
+	TESTB        AL, AL
+	JZ           store
+	MOVQ         c+0(FP), AX
+	VADDPS       (AX), Z0, Z0
+	VADDPS       64(AX), Z1, Z1
+	VADDPS       128(AX), Z2, Z2
+	VADDPS       192(AX), Z3, Z3
+	ADDQ         CX, AX
+
+store:
+	MOVQ    c+0(FP), AX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z3, 192(AX)
+	ADDQ    CX, AX
+	DECQ    DI
+	JNZ     run
+	VZEROUPPER
+	RET
+
+// func indirect1AVX2(c *float32, a *float32, b *float32, starts *int32, runs int, depth int, strideC int, rowA int, adds bool)
+// Requires: AVX, FMA3
+TEXT ·indirect1AVX2(SB), NOSPLIT, $0-65
+	MOVQ strideC+48(FP), CX
+	SHLQ $0x02, CX
+	MOVQ a+8(FP), DX
+	MOVQ b+16(FP), BX
+	MOVQ starts+24(FP), SI
+	MOVQ rowA+56(FP), AX
+	SHLQ $0x02, AX
+	MOVQ runs+32(FP), DI
+	LEAQ (AX)(AX*2), R8
+	ADDQ DX, R8
+	MOVQ c+0(FP), R9
+	LEAQ (R9), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ CX, R9
+
+run:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	MOVQ   depth+40(FP), AX
+
+step:
+	MOVLQSX      (SI), R9
+	LEAQ         (BX)(R9*4), R9
+	VMOVUPS      (R9), Y2
+	VMOVUPS      32(R9), Y3
+	VBROADCASTSS (DX), Y4
+	VFMADD231PS  Y2, Y4, Y0
+	VFMADD231PS  Y3, Y4, Y1
+	ADDQ         $0x04, DX
+	ADDQ         $0x04, R8
+	ADDQ         $0x04, SI
+	DECQ         AX
+	JNZ          step
+	MOVB         adds+64(FP), AL
+	TESTB        AL, AL
+	JZ           store
+	MOVQ         c+0(FP), AX
+	VADDPS       (AX), Y0, Y0
+	VADDPS       32(AX), Y1, Y1
+	ADDQ         CX, AX
+
+store:
+	MOVQ    c+0(FP), AX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	ADDQ    CX, AX
+	DECQ    DI
+	JNZ     run
+	VZEROUPPER
+	RET
+
+// func indirect2AVX512(c *float32, a *float32, b *float32, starts *int32, runs int, depth int, strideC int, rowA int, adds bool)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·indirect2AVX512(SB), NOSPLIT, $0-65
+	MOVQ strideC+48(FP), CX
+	SHLQ $0x02, CX
+	MOVQ a+8(FP), DX
+	MOVQ b+16(FP), BX
+	MOVQ starts+24(FP), SI
+	MOVQ rowA+56(FP), DI
+	SHLQ $0x02, DI
+	MOVQ runs+32(FP), R8
+	LEAQ (DI)(DI*2), R9
+	ADDQ DX, R9
+	MOVQ c+0(FP), R10
+	LEAQ (R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 128(R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 192(R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ CX, R10
+	LEAQ (R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 128(R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 192(R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ CX, R10
+
+run:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	MOVQ   depth+40(FP), AX
+
+step:
+	MOVLQSX      (SI), R10
+	LEAQ         (BX)(R10*4), R10
+	VMOVUPS      (R10), Z8
+	VMOVUPS      64(R10), Z9
+	VMOVUPS      128(R10), Z10
+	VMOVUPS      192(R10), Z11
+	VBROADCASTSS (DX), Z12
+	VFMADD231PS  Z8, Z12, Z0
+	VFMADD231PS  Z9, Z12, Z1
+	VFMADD231PS  Z10, Z12, Z2
+	VFMADD231PS  Z11, Z12, Z3
+	VBROADCASTSS (DX)(DI*1), Z12
+	VFMADD231PS  Z8, Z12, Z4
+	VFMADD231PS  Z9, Z12, Z5
+	VFMADD231PS  Z10, Z12, Z6
+	VFMADD231PS  Z11, Z12, Z7
+	ADDQ         $0x04, DX
+	ADDQ         $0x04, R9
+	ADDQ         $0x04, SI
+	DECQ         AX
+	JNZ          step
+	MOVB         adds+64(FP), AL
+	TESTB        AL, AL
+	JZ           store
+	MOVQ         c+0(FP), AX
+	VADDPS       (AX), Z0, Z0
+	VADDPS       64(AX), Z1, Z1
+	VADDPS       128(AX), Z2, Z2
+	VADDPS       192(AX), Z3, Z3
+	ADDQ         CX, AX
+	VADDPS       (AX), Z4, Z4
+	VADDPS       64(AX), Z5, Z5
+	VADDPS       128(AX), Z6, Z6
+	VADDPS       192(AX), Z7, Z7
+	ADDQ         CX, AX
+
+store:
+	MOVQ    c+0(FP), AX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z3, 192(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z4, (AX)
+	VMOVUPS Z5, 64(AX)
+	VMOVUPS Z6, 128(AX)
+	VMOVUPS Z7, 192(AX)
+	ADDQ    CX, AX
+	DECQ    R8
+	JNZ     run
+	VZEROUPPER
+	RET
+
+// func indirect2AVX2(c *float32, a *float32, b *float32, starts *int32, runs int, depth int, strideC int, rowA int, adds bool)
+// Requires: AVX, FMA3
+TEXT ·indirect2AVX2(SB), NOSPLIT, $0-65
+	MOVQ strideC+48(FP), CX
+	SHLQ $0x02, CX
+	MOVQ a+8(FP), DX
+	MOVQ b+16(FP), BX
+	MOVQ starts+24(FP), SI
+	MOVQ rowA+56(FP), DI
+	SHLQ $0x02, DI
+	MOVQ runs+32(FP), R8
+	LEAQ (DI)(DI*2), R9
+	ADDQ DX, R9
+	MOVQ c+0(FP), R10
+	LEAQ (R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ CX, R10
+	LEAQ (R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ CX, R10
+
+run:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	MOVQ   depth+40(FP), AX
+
+step:
+	MOVLQSX      (SI), R10
+	LEAQ         (BX)(R10*4), R10
+	VMOVUPS      (R10), Y4
+	VMOVUPS      32(R10), Y5
+	VBROADCASTSS (DX), Y6
+	VFMADD231PS  Y4, Y6, Y0
+	VFMADD231PS  Y5, Y6, Y1
+	VBROADCASTSS (DX)(DI*1), Y6
+	VFMADD231PS  Y4, Y6, Y2
+	VFMADD231PS  Y5, Y6, Y3
+	ADDQ         $0x04, DX
+	ADDQ         $0x04, R9
+	ADDQ         $0x04, SI
+	DECQ         AX
+	JNZ          step
+	MOVB         adds+64(FP), AL
+	TESTB        AL, AL
+	JZ           store
+	MOVQ         c+0(FP), AX
+	VADDPS       (AX), Y0, Y0
+	VADDPS       32(AX), Y1, Y1
+	ADDQ         CX, AX
+	VADDPS       (AX), Y2, Y2
+	VADDPS       32(AX), Y3, Y3
+	ADDQ         CX, AX
+
+store:
+	MOVQ    c+0(FP), AX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	ADDQ    CX, AX
+	VMOVUPS Y2, (AX)
+	VMOVUPS Y3, 32(AX)
+	ADDQ    CX, AX
+	DECQ    R8
+	JNZ     run
+	VZEROUPPER
+	RET
+
+// func indirect3AVX512(c *float32, a *float32, b *float32, starts *int32, runs int, depth int, strideC int, rowA int, adds bool)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·indirect3AVX512(SB), NOSPLIT, $0-65
+	MOVQ strideC+48(FP), CX
+	SHLQ $0x02, CX
+	MOVQ a+8(FP), DX
+	MOVQ b+16(FP), BX
+	MOVQ starts+24(FP), SI
+	MOVQ rowA+56(FP), DI
+	SHLQ $0x02, DI
+	MOVQ runs+32(FP), R8
+	LEAQ (DI)(DI*2), R9
+	ADDQ DX, R9
+	MOVQ c+0(FP), R10
+	LEAQ (R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 128(R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 192(R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ CX, R10
+	LEAQ (R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 128(R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 192(R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ CX, R10
+	LEAQ (R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 128(R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 192(R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ CX, R10
+
+run:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	MOVQ   depth+40(FP), AX
+
+step:
+	MOVLQSX      (SI), R10
+	LEAQ         (BX)(R10*4), R10
+	VMOVUPS      (R10), Z12
+	VMOVUPS      64(R10), Z13
+	VMOVUPS      128(R10), Z14
+	VMOVUPS      192(R10), Z15
+	VBROADCASTSS (DX), Z16
+	VFMADD231PS  Z12, Z16, Z0
+	VFMADD231PS  Z13, Z16, Z1
+	VFMADD231PS  Z14, Z16, Z2
+	VFMADD231PS  Z15, Z16, Z3
+	VBROADCASTSS (DX)(DI*1), Z16
+	VFMADD231PS  Z12, Z16, Z4
+	VFMADD231PS  Z13, Z16, Z5
+	VFMADD231PS  Z14, Z16, Z6
+	VFMADD231PS  Z15, Z16, Z7
+	VBROADCASTSS (DX)(DI*2), Z16
+	VFMADD231PS  Z12, Z16, Z8
+	VFMADD231PS  Z13, Z16, Z9
+	VFMADD231PS  Z14, Z16, Z10
+	VFMADD231PS  Z15, Z16, Z11
+	ADDQ         $0x04, DX
+	ADDQ         $0x04, R9
+	ADDQ         $0x04, SI
+	DECQ         AX
+	JNZ          step
+	MOVB         adds+64(FP), AL
+	TESTB        AL, AL
+	JZ           store
+	MOVQ         c+0(FP), AX
+	VADDPS       (AX), Z0, Z0
+	VADDPS       64(AX), Z1, Z1
+	VADDPS       128(AX), Z2, Z2
+	VADDPS       192(AX), Z3, Z3
+	ADDQ         CX, AX
+	VADDPS       (AX), Z4, Z4
+	VADDPS       64(AX), Z5, Z5
+	VADDPS       128(AX), Z6, Z6
+	VADDPS       192(AX), Z7, Z7
+	ADDQ         CX, AX
+	VADDPS       (AX), Z8, Z8
+	VADDPS       64(AX), Z9, Z9
+	VADDPS       128(AX), Z10, Z10
+	VADDPS       192(AX), Z11, Z11
+	ADDQ         CX, AX
+
+store:
+	MOVQ    c+0(FP), AX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z3, 192(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z4, (AX)
+	VMOVUPS Z5, 64(AX)
+	VMOVUPS Z6, 128(AX)
+	VMOVUPS Z7, 192(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z8, (AX)
+	VMOVUPS Z9, 64(AX)
+	VMOVUPS Z10, 128(AX)
+	VMOVUPS Z11, 192(AX)
+	ADDQ    CX, AX
+	DECQ    R8
+	JNZ     run
+	VZEROUPPER
+	RET
+
+// func indirect3AVX2(c *float32, a *float32, b *float32, starts *int32, runs int, depth int, strideC int, rowA int, adds bool)
+// Requires: AVX, FMA3
+TEXT ·indirect3AVX2(SB), NOSPLIT, $0-65
+	MOVQ strideC+48(FP), CX
+	SHLQ $0x02, CX
+	MOVQ a+8(FP), DX
+	MOVQ b+16(FP), BX
+	MOVQ starts+24(FP), SI
+	MOVQ rowA+56(FP), DI
+	SHLQ $0x02, DI
+	MOVQ runs+32(FP), R8
+	LEAQ (DI)(DI*2), R9
+	ADDQ DX, R9
+	MOVQ c+0(FP), R10
+	LEAQ (R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ CX, R10
+	LEAQ (R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ CX, R10
+	LEAQ (R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ CX, R10
+
+run:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	MOVQ   depth+40(FP), AX
+
+step:
+	MOVLQSX      (SI), R10
+	LEAQ         (BX)(R10*4), R10
+	VMOVUPS      (R10), Y6
+	VMOVUPS      32(R10), Y7
+	VBROADCASTSS (DX), Y8
+	VFMADD231PS  Y6, Y8, Y0
+	VFMADD231PS  Y7, Y8, Y1
+	VBROADCASTSS (DX)(DI*1), Y8
+	VFMADD231PS  Y6, Y8, Y2
+	VFMADD231PS  Y7, Y8, Y3
+	VBROADCASTSS (DX)(DI*2), Y8
+	VFMADD231PS  Y6, Y8, Y4
+	VFMADD231PS  Y7, Y8, Y5
+	ADDQ         $0x04, DX
+	ADDQ         $0x04, R9
+	ADDQ         $0x04, SI
+	DECQ         AX
+	JNZ          step
+	MOVB         adds+64(FP), AL
+	TESTB        AL, AL
+	JZ           store
+	MOVQ         c+0(FP), AX
+	VADDPS       (AX), Y0, Y0
+	VADDPS       32(AX), Y1, Y1
+	ADDQ         CX, AX
+	VADDPS       (AX), Y2, Y2
+	VADDPS       32(AX), Y3, Y3
+	ADDQ         CX, AX
+	VADDPS       (AX), Y4, Y4
+	VADDPS       32(AX), Y5, Y5
+	ADDQ         CX, AX
+
+store:
+	MOVQ    c+0(FP), AX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	ADDQ    CX, AX
+	VMOVUPS Y2, (AX)
+	VMOVUPS Y3, 32(AX)
+	ADDQ    CX, AX
+	VMOVUPS Y4, (AX)
+	VMOVUPS Y5, 32(AX)
+	ADDQ    CX, AX
+	DECQ    R8
+	JNZ     run
+	VZEROUPPER
+	RET
+
+// func indirect4AVX512(c *float32, a *float32, b *float32, starts *int32, runs int, depth int, strideC int, rowA int, adds bool)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·indirect4AVX512(SB), NOSPLIT, $0-65
+	MOVQ strideC+48(FP), CX
+	SHLQ $0x02, CX
+	MOVQ a+8(FP), DX
+	MOVQ b+16(FP), BX
+	MOVQ starts+24(FP), SI
+	MOVQ rowA+56(FP), DI
+	SHLQ $0x02, DI
+	MOVQ runs+32(FP), R8
+	LEAQ (DI)(DI*2), R9
+	ADDQ DX, R9
+	MOVQ c+0(FP), R10
+	LEAQ (R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 128(R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 192(R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ CX, R10
+	LEAQ (R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 128(R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 192(R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ CX, R10
+	LEAQ (R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 128(R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 192(R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ CX, R10
+	LEAQ (R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 128(R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 192(R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ CX, R10
+
+run:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	MOVQ   depth+40(FP), AX
+
+step:
+	MOVLQSX      (SI), R10
+	LEAQ         (BX)(R10*4), R10
+	VMOVUPS      (R10), Z16
+	VMOVUPS      64(R10), Z17
+	VMOVUPS      128(R10), Z18
+	VMOVUPS      192(R10), Z19
+	VBROADCASTSS (DX), Z20
+	VFMADD231PS  Z16, Z20, Z0
+	VFMADD231PS  Z17, Z20, Z1
+	VFMADD231PS  Z18, Z20, Z2
+	VFMADD231PS  Z19, Z20, Z3
+	VBROADCASTSS (DX)(DI*1), Z20
+	VFMADD231PS  Z16, Z20, Z4
+	VFMADD231PS  Z17, Z20, Z5
+	VFMADD231PS  Z18, Z20, Z6
+	VFMADD231PS  Z19, Z20, Z7
+	VBROADCASTSS (DX)(DI*2), Z20
+	VFMADD231PS  Z16, Z20, Z8
+	VFMADD231PS  Z17, Z20, Z9
+	VFMADD231PS  Z18, Z20, Z10
+	VFMADD231PS  Z19, Z20, Z11
+	VBROADCASTSS (R9), Z20
+	VFMADD231PS  Z16, Z20, Z12
+	VFMADD231PS  Z17, Z20, Z13
+	VFMADD231PS  Z18, Z20, Z14
+	VFMADD231PS  Z19, Z20, Z15
+	ADDQ         $0x04, DX
+	ADDQ         $0x04, R9
+	ADDQ         $0x04, SI
+	DECQ         AX
+	JNZ          step
+	MOVB         adds+64(FP), AL
+	TESTB        AL, AL
+	JZ           store
+	MOVQ         c+0(FP), AX
+	VADDPS       (AX), Z0, Z0
+	VADDPS       64(AX), Z1, Z1
+	VADDPS       128(AX), Z2, Z2
+	VADDPS       192(AX), Z3, Z3
+	ADDQ         CX, AX
+	VADDPS       (AX), Z4, Z4
+	VADDPS       64(AX), Z5, Z5
+	VADDPS       128(AX), Z6, Z6
+	VADDPS       192(AX), Z7, Z7
+	ADDQ         CX, AX
+	VADDPS       (AX), Z8, Z8
+	VADDPS       64(AX), Z9, Z9
+	VADDPS       128(AX), Z10, Z10
+	VADDPS       192(AX), Z11, Z11
+	ADDQ         CX, AX
+	VADDPS       (AX), Z12, Z12
+	VADDPS       64(AX), Z13, Z13
+	VADDPS       128(AX), Z14, Z14
+	VADDPS       192(AX), Z15, Z15
+	ADDQ         CX, AX
+
+store:
+	MOVQ    c+0(FP), AX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z3, 192(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z4, (AX)
+	VMOVUPS Z5, 64(AX)
+	VMOVUPS Z6, 128(AX)
+	VMOVUPS Z7, 192(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z8, (AX)
+	VMOVUPS Z9, 64(AX)
+	VMOVUPS Z10, 128(AX)
+	VMOVUPS Z11, 192(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z12, (AX)
+	VMOVUPS Z13, 64(AX)
+	VMOVUPS Z14, 128(AX)
+	VMOVUPS Z15, 192(AX)
+	ADDQ    CX, AX
+	DECQ    R8
+	JNZ     run
+	VZEROUPPER
+	RET
+
+// func indirect4AVX2(c *float32, a *float32, b *float32, starts *int32, runs int, depth int, strideC int, rowA int, adds bool)
+// Requires: AVX, FMA3
+TEXT ·indirect4AVX2(SB), NOSPLIT, $0-65
+	MOVQ strideC+48(FP), CX
+	SHLQ $0x02, CX
+	MOVQ a+8(FP), DX
+	MOVQ b+16(FP), BX
+	MOVQ starts+24(FP), SI
+	MOVQ rowA+56(FP), DI
+	SHLQ $0x02, DI
+	MOVQ runs+32(FP), R8
+	LEAQ (DI)(DI*2), R9
+	ADDQ DX, R9
+	MOVQ c+0(FP), R10
+	LEAQ (R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ CX, R10
+	LEAQ (R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ CX, R10
+	LEAQ (R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ CX, R10
+	LEAQ (R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ CX, R10
+
+run:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	MOVQ   depth+40(FP), AX
+
+step:
+	MOVLQSX      (SI), R10
+	LEAQ         (BX)(R10*4), R10
+	VMOVUPS      (R10), Y8
+	VMOVUPS      32(R10), Y9
+	VBROADCASTSS (DX), Y10
+	VFMADD231PS  Y8, Y10, Y0
+	VFMADD231PS  Y9, Y10, Y1
+	VBROADCASTSS (DX)(DI*1), Y10
+	VFMADD231PS  Y8, Y10, Y2
+	VFMADD231PS  Y9, Y10, Y3
+	VBROADCASTSS (DX)(DI*2), Y10
+	VFMADD231PS  Y8, Y10, Y4
+	VFMADD231PS  Y9, Y10, Y5
+	VBROADCASTSS (R9), Y10
+	VFMADD231PS  Y8, Y10, Y6
+	VFMADD231PS  Y9, Y10, Y7
+	ADDQ         $0x04, DX
+	ADDQ         $0x04, R9
+	ADDQ         $0x04, SI
+	DECQ         AX
+	JNZ          step
+	MOVB         adds+64(FP), AL
+	TESTB        AL, AL
+	JZ           store
+	MOVQ         c+0(FP), AX
+	VADDPS       (AX), Y0, Y0
+	VADDPS       32(AX), Y1, Y1
+	ADDQ         CX, AX
+	VADDPS       (AX), Y2, Y2
+	VADDPS       32(AX), Y3, Y3
+	ADDQ         CX, AX
+	VADDPS       (AX), Y4, Y4
+	VADDPS       32(AX), Y5, Y5
+	ADDQ         CX, AX
+	VADDPS       (AX), Y6, Y6
+	VADDPS       32(AX), Y7, Y7
+	ADDQ         CX, AX
+
+store:
+	MOVQ    c+0(FP), AX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	ADDQ    CX, AX
+	VMOVUPS Y2, (AX)
+	VMOVUPS Y3, 32(AX)
+	ADDQ    CX, AX
+	VMOVUPS Y4, (AX)
+	VMOVUPS Y5, 32(AX)
+	ADDQ    CX, AX
+	VMOVUPS Y6, (AX)
+	VMOVUPS Y7, 32(AX)
+	ADDQ    CX, AX
+	DECQ    R8
+	JNZ     run
+	VZEROUPPER
+	RET
+
+// func indirect5AVX512(c *float32, a *float32, b *float32, starts *int32, runs int, depth int, strideC int, rowA int, adds bool)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·indirect5AVX512(SB), NOSPLIT, $0-65
+	MOVQ strideC+48(FP), CX
+	SHLQ $0x02, CX
+	MOVQ a+8(FP), DX
+	MOVQ b+16(FP), BX
+	MOVQ starts+24(FP), SI
+	MOVQ rowA+56(FP), DI
+	SHLQ $0x02, DI
+	MOVQ runs+32(FP), R8
+	LEAQ (DI)(DI*2), R9
+	ADDQ DX, R9
+	MOVQ c+0(FP), R10
+	LEAQ (R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 128(R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 192(R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ CX, R10
+	LEAQ (R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 128(R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 192(R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ CX, R10
+	LEAQ (R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 128(R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 192(R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ CX, R10
+	LEAQ (R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 128(R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 192(R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ CX, R10
+	LEAQ (R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 128(R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 192(R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ CX, R10
+
+run:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	VXORPS Z18, Z18, Z18
+	VXORPS Z19, Z19, Z19
+	MOVQ   depth+40(FP), AX
+
+step:
+	MOVLQSX      (SI), R10
+	LEAQ         (BX)(R10*4), R10
+	VMOVUPS      (R10), Z20
+	VMOVUPS      64(R10), Z21
+	VMOVUPS      128(R10), Z22
+	VMOVUPS      192(R10), Z23
+	VBROADCASTSS (DX), Z24
+	VFMADD231PS  Z20, Z24, Z0
+	VFMADD231PS  Z21, Z24, Z1
+	VFMADD231PS  Z22, Z24, Z2
+	VFMADD231PS  Z23, Z24, Z3
+	VBROADCASTSS (DX)(DI*1), Z24
+	VFMADD231PS  Z20, Z24, Z4
+	VFMADD231PS  Z21, Z24, Z5
+	VFMADD231PS  Z22, Z24, Z6
+	VFMADD231PS  Z23, Z24, Z7
+	VBROADCASTSS (DX)(DI*2), Z24
+	VFMADD231PS  Z20, Z24, Z8
+	VFMADD231PS  Z21, Z24, Z9
+	VFMADD231PS  Z22, Z24, Z10
+	VFMADD231PS  Z23, Z24, Z11
+	VBROADCASTSS (R9), Z24
+	VFMADD231PS  Z20, Z24, Z12
+	VFMADD231PS  Z21, Z24, Z13
+	VFMADD231PS  Z22, Z24, Z14
+	VFMADD231PS  Z23, Z24, Z15
+	VBROADCASTSS (R9)(DI*1), Z24
+	VFMADD231PS  Z20, Z24, Z16
+	VFMADD231PS  Z21, Z24, Z17
+	VFMADD231PS  Z22, Z24, Z18
+	VFMADD231PS  Z23, Z24, Z19
+	ADDQ         $0x04, DX
+	ADDQ         $0x04, R9
+	ADDQ         $0x04, SI
+	DECQ         AX
+	JNZ          step
+	MOVB         adds+64(FP), AL
+	TESTB        AL, AL
+	JZ           store
+	MOVQ         c+0(FP), AX
+	VADDPS       (AX), Z0, Z0
+	VADDPS       64(AX), Z1, Z1
+	VADDPS       128(AX), Z2, Z2
+	VADDPS       192(AX), Z3, Z3
+	ADDQ         CX, AX
+	VADDPS       (AX), Z4, Z4
+	VADDPS       64(AX), Z5, Z5
+	VADDPS       128(AX), Z6, Z6
+	VADDPS       192(AX), Z7, Z7
+	ADDQ         CX, AX
+	VADDPS       (AX), Z8, Z8
+	VADDPS       64(AX), Z9, Z9
+	VADDPS       128(AX), Z10, Z10
+	VADDPS       192(AX), Z11, Z11
+	ADDQ         CX, AX
+	VADDPS       (AX), Z12, Z12
+	VADDPS       64(AX), Z13, Z13
+	VADDPS       128(AX), Z14, Z14
+	VADDPS       192(AX), Z15, Z15
+	ADDQ         CX, AX
+	VADDPS       (AX), Z16, Z16
+	VADDPS       64(AX), Z17, Z17
+	VADDPS       128(AX), Z18, Z18
+	VADDPS       192(AX), Z19, Z19
+	ADDQ         CX, AX
+
+store:
+	MOVQ    c+0(FP), AX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z3, 192(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z4, (AX)
+	VMOVUPS Z5, 64(AX)
+	VMOVUPS Z6, 128(AX)
+	VMOVUPS Z7, 192(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z8, (AX)
+	VMOVUPS Z9, 64(AX)
+	VMOVUPS Z10, 128(AX)
+	VMOVUPS Z11, 192(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z12, (AX)
+	VMOVUPS Z13, 64(AX)
+	VMOVUPS Z14, 128(AX)
+	VMOVUPS Z15, 192(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z16, (AX)
+	VMOVUPS Z17, 64(AX)
+	VMOVUPS Z18, 128(AX)
+	VMOVUPS Z19, 192(AX)
+	ADDQ    CX, AX
+	DECQ    R8
+	JNZ     run
+	VZEROUPPER
+	RET
+
+// func indirect5AVX2(c *float32, a *float32, b *float32, starts *int32, runs int, depth int, strideC int, rowA int, adds bool)
+// Requires: AVX, FMA3
+TEXT ·indirect5AVX2(SB), NOSPLIT, $0-65
+	MOVQ strideC+48(FP), CX
+	SHLQ $0x02, CX
+	MOVQ a+8(FP), DX
+	MOVQ b+16(FP), BX
+	MOVQ starts+24(FP), SI
+	MOVQ rowA+56(FP), DI
+	SHLQ $0x02, DI
+	MOVQ runs+32(FP), R8
+	LEAQ (DI)(DI*2), R9
+	ADDQ DX, R9
+	MOVQ c+0(FP), R10
+	LEAQ (R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ CX, R10
+	LEAQ (R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ CX, R10
+	LEAQ (R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ CX, R10
+	LEAQ (R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ CX, R10
+	LEAQ (R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ CX, R10
+
+run:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
+	MOVQ   depth+40(FP), AX
+
+step:
+	MOVLQSX      (SI), R10
+	LEAQ         (BX)(R10*4), R10
+	VMOVUPS      (R10), Y10
+	VMOVUPS      32(R10), Y11
+	VBROADCASTSS (DX), Y12
+	VFMADD231PS  Y10, Y12, Y0
+	VFMADD231PS  Y11, Y12, Y1
+	VBROADCASTSS (DX)(DI*1), Y12
+	VFMADD231PS  Y10, Y12, Y2
+	VFMADD231PS  Y11, Y12, Y3
+	VBROADCASTSS (DX)(DI*2), Y12
+	VFMADD231PS  Y10, Y12, Y4
+	VFMADD231PS  Y11, Y12, Y5
+	VBROADCASTSS (R9), Y12
+	VFMADD231PS  Y10, Y12, Y6
+	VFMADD231PS  Y11, Y12, Y7
+	VBROADCASTSS (R9)(DI*1), Y12
+	VFMADD231PS  Y10, Y12, Y8
+	VFMADD231PS  Y11, Y12, Y9
+	ADDQ         $0x04, DX
+	ADDQ         $0x04, R9
+	ADDQ         $0x04, SI
+	DECQ         AX
+	JNZ          step
+	MOVB         adds+64(FP), AL
+	TESTB        AL, AL
+	JZ           store
+	MOVQ         c+0(FP), AX
+	VADDPS       (AX), Y0, Y0
+	VADDPS       32(AX), Y1, Y1
+	ADDQ         CX, AX
+	VADDPS       (AX), Y2, Y2
+	VADDPS       32(AX), Y3, Y3
+	ADDQ         CX, AX
+	VADDPS       (AX), Y4, Y4
+	VADDPS       32(AX), Y5, Y5
+	ADDQ         CX, AX
+	VADDPS       (AX), Y6, Y6
+	VADDPS       32(AX), Y7, Y7
+	ADDQ         CX, AX
+	VADDPS       (AX), Y8, Y8
+	VADDPS       32(AX), Y9, Y9
+	ADDQ         CX, AX
+
+store:
+	MOVQ    c+0(FP), AX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	ADDQ    CX, AX
+	VMOVUPS Y2, (AX)
+	VMOVUPS Y3, 32(AX)
+	ADDQ    CX, AX
+	VMOVUPS Y4, (AX)
+	VMOVUPS Y5, 32(AX)
+	ADDQ    CX, AX
+	VMOVUPS Y6, (AX)
+	VMOVUPS Y7, 32(AX)
+	ADDQ    CX, AX
+	VMOVUPS Y8, (AX)
+	VMOVUPS Y9, 32(AX)
+	ADDQ    CX, AX
+	DECQ    R8
+	JNZ     run
+	VZEROUPPER
+	RET
+
+// func indirect6AVX512(c *float32, a *float32, b *float32, starts *int32, runs int, depth int, strideC int, rowA int, adds bool)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·indirect6AVX512(SB), NOSPLIT, $0-65
+	MOVQ strideC+48(FP), CX
+	SHLQ $0x02, CX
+	MOVQ a+8(FP), DX
+	MOVQ b+16(FP), BX
+	MOVQ starts+24(FP), SI
+	MOVQ rowA+56(FP), DI
+	SHLQ $0x02, DI
+	MOVQ runs+32(FP), R8
+	LEAQ (DI)(DI*2), R9
+	ADDQ DX, R9
+	MOVQ c+0(FP), R10
+	LEAQ (R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 128(R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 192(R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ CX, R10
+	LEAQ (R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 128(R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 192(R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ CX, R10
+	LEAQ (R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 128(R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 192(R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ CX, R10
+	LEAQ (R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 128(R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 192(R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ CX, R10
+	LEAQ (R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 128(R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 192(R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ CX, R10
+	LEAQ (R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 128(R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 192(R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ CX, R10
+
+run:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	VXORPS Z18, Z18, Z18
+	VXORPS Z19, Z19, Z19
+	VXORPS Z20, Z20, Z20
+	VXORPS Z21, Z21, Z21
+	VXORPS Z22, Z22, Z22
+	VXORPS Z23, Z23, Z23
+	MOVQ   depth+40(FP), AX
+
+step:
+	MOVLQSX      (SI), R10
+	LEAQ         (BX)(R10*4), R10
+	VMOVUPS      (R10), Z24
+	VMOVUPS      64(R10), Z25
+	VMOVUPS      128(R10), Z26
+	VMOVUPS      192(R10), Z27
+	VBROADCASTSS (DX), Z28
+	VFMADD231PS  Z24, Z28, Z0
+	VFMADD231PS  Z25, Z28, Z1
+	VFMADD231PS  Z26, Z28, Z2
+	VFMADD231PS  Z27, Z28, Z3
+	VBROADCASTSS (DX)(DI*1), Z28
+	VFMADD231PS  Z24, Z28, Z4
+	VFMADD231PS  Z25, Z28, Z5
+	VFMADD231PS  Z26, Z28, Z6
+	VFMADD231PS  Z27, Z28, Z7
+	VBROADCASTSS (DX)(DI*2), Z28
+	VFMADD231PS  Z24, Z28, Z8
+	VFMADD231PS  Z25, Z28, Z9
+	VFMADD231PS  Z26, Z28, Z10
+	VFMADD231PS  Z27, Z28, Z11
+	VBROADCASTSS (R9), Z28
+	VFMADD231PS  Z24, Z28, Z12
+	VFMADD231PS  Z25, Z28, Z13
+	VFMADD231PS  Z26, Z28, Z14
+	VFMADD231PS  Z27, Z28, Z15
+	VBROADCASTSS (R9)(DI*1), Z28
+	VFMADD231PS  Z24, Z28, Z16
+	VFMADD231PS  Z25, Z28, Z17
+	VFMADD231PS  Z26, Z28, Z18
+	VFMADD231PS  Z27, Z28, Z19
+	VBROADCASTSS (R9)(DI*2), Z28
+	VFMADD231PS  Z24, Z28, Z20
+	VFMADD231PS  Z25, Z28, Z21
+	VFMADD231PS  Z26, Z28, Z22
+	VFMADD231PS  Z27, Z28, Z23
+	ADDQ         $0x04, DX
+	ADDQ         $0x04, R9
+	ADDQ         $0x04, SI
+	DECQ         AX
+	JNZ          step
+	MOVB         adds+64(FP), AL
+	TESTB        AL, AL
+	JZ           store
+	MOVQ         c+0(FP), AX
+	VADDPS       (AX), Z0, Z0
+	VADDPS       64(AX), Z1, Z1
+	VADDPS       128(AX), Z2, Z2
+	VADDPS       192(AX), Z3, Z3
+	ADDQ         CX, AX
+	VADDPS       (AX), Z4, Z4
+	VADDPS       64(AX), Z5, Z5
+	VADDPS       128(AX), Z6, Z6
+	VADDPS       192(AX), Z7, Z7
+	ADDQ         CX, AX
+	VADDPS       (AX), Z8, Z8
+	VADDPS       64(AX), Z9, Z9
+	VADDPS       128(AX), Z10, Z10
+	VADDPS       192(AX), Z11, Z11
+	ADDQ         CX, AX
+	VADDPS       (AX), Z12, Z12
+	VADDPS       64(AX), Z13, Z13
+	VADDPS       128(AX), Z14, Z14
+	VADDPS       192(AX), Z15, Z15
+	ADDQ         CX, AX
+	VADDPS       (AX), Z16, Z16
+	VADDPS       64(AX), Z17, Z17
+	VADDPS       128(AX), Z18, Z18
+	VADDPS       192(AX), Z19, Z19
+	ADDQ         CX, AX
+	VADDPS       (AX), Z20, Z20
+	VADDPS       64(AX), Z21, Z21
+	VADDPS       128(AX), Z22, Z22
+	VADDPS       192(AX), Z23, Z23
+	ADDQ         CX, AX
+
+store:
 	MOVQ    c+0(FP), AX
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
@@ -7921,1226 +10865,67 @@ output:
 	VMOVUPS Z22, 128(AX)
 	VMOVUPS Z23, 192(AX)
 	ADDQ    CX, AX
-	JMP     storeDone
-
-storePartial:
-	LEAQ    -48(AX), AX
-	MOVQ    $-1, DX
-	BZHIQ   AX, DX, DX
-	KMOVW   DX, K1
-	MOVQ    c+0(FP), AX
-	VMOVUPS Z0, (AX)
-	VMOVUPS Z1, 64(AX)
-	VMOVUPS Z2, 128(AX)
-	VMOVUPS Z3, K1, 192(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z4, (AX)
-	VMOVUPS Z5, 64(AX)
-	VMOVUPS Z6, 128(AX)
-	VMOVUPS Z7, K1, 192(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z8, (AX)
-	VMOVUPS Z9, 64(AX)
-	VMOVUPS Z10, 128(AX)
-	VMOVUPS Z11, K1, 192(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z12, (AX)
-	VMOVUPS Z13, 64(AX)
-	VMOVUPS Z14, 128(AX)
-	VMOVUPS Z15, K1, 192(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z16, (AX)
-	VMOVUPS Z17, 64(AX)
-	VMOVUPS Z18, 128(AX)
-	VMOVUPS Z19, K1, 192(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z20, (AX)
-	VMOVUPS Z21, 64(AX)
-	VMOVUPS Z22, 128(AX)
-	VMOVUPS Z23, K1, 192(AX)
-	ADDQ    CX, AX
-
-storeDone:
-	VZEROUPPER
-	RET
-
-// func indirect1AVX512(c *float32, a *float32, b *float32, starts *int32, runs int, depth int, strideC int, rowA int, adds bool)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·indirect1AVX512(SB), NOSPLIT, $0-65
-	MOVQ       strideC+48(FP), AX
-	SHLQ       $0x02, AX
-	MOVQ       a+8(FP), CX
-	MOVQ       b+16(FP), DX
-	MOVQ       starts+24(FP), BX
-	MOVQ       rowA+56(FP), SI
-	SHLQ       $0x02, SI
-	MOVQ       runs+32(FP), DI
-	LEAQ       (SI)(SI*2), SI
-	ADDQ       CX, SI
-	MOVQ       c+0(FP), R8
-	PREFETCHT0 (R8)
-	PREFETCHT0 64(R8)
-	PREFETCHT0 128(R8)
-	PREFETCHT0 192(R8)
-	ADDQ       AX, R8
-
-run:
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	MOVQ   depth+40(FP), R8
-
-step:
-	MOVLQSX      (BX), R9
-	LEAQ         (DX)(R9*4), R9
-	VMOVUPS      (R9), Z4
-	VMOVUPS      64(R9), Z5
-	VMOVUPS      128(R9), Z6
-	VMOVUPS      192(R9), Z7
-	VBROADCASTSS (CX), Z8
-	VFMADD231PS  Z4, Z8, Z0
-	VFMADD231PS  Z5, Z8, Z1
-	VFMADD231PS  Z6, Z8, Z2
-	VFMADD231PS  Z7, Z8, Z3
-	ADDQ         $0x04, CX
-	ADDQ         $0x04, SI
-	ADDQ         $0x04, BX
-	DECQ         R8
-	JNZ          step
-	MOVB         adds+64(FP), R8
-	TESTB        R8, R8
-	JZ           store
-	MOVQ         c+0(FP), R8
-	VADDPS       (R8), Z0, Z0
-	VADDPS       64(R8), Z1, Z1
-	VADDPS       128(R8), Z2, Z2
-	VADDPS       192(R8), Z3, Z3
-	ADDQ         AX, R8
-
-store:
-	MOVQ    c+0(FP), R8
-	VMOVUPS Z0, (R8)
-	VMOVUPS Z1, 64(R8)
-	VMOVUPS Z2, 128(R8)
-	VMOVUPS Z3, 192(R8)
-	ADDQ    AX, R8
-	DECQ    DI
-	JNZ     run
-	VZEROUPPER
-	RET
-
-// func indirect1AVX2(c *float32, a *float32, b *float32, starts *int32, runs int, depth int, strideC int, rowA int, adds bool)
-// Requires: AVX, FMA3, MMX+
-TEXT ·indirect1AVX2(SB), NOSPLIT, $0-65
-	MOVQ       strideC+48(FP), AX
-	SHLQ       $0x02, AX
-	MOVQ       a+8(FP), CX
-	MOVQ       b+16(FP), DX
-	MOVQ       starts+24(FP), BX
-	MOVQ       rowA+56(FP), SI
-	SHLQ       $0x02, SI
-	MOVQ       runs+32(FP), DI
-	LEAQ       (SI)(SI*2), SI
-	ADDQ       CX, SI
-	MOVQ       c+0(FP), R8
-	PREFETCHT0 (R8)
-	ADDQ       AX, R8
-
-run:
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	MOVQ   depth+40(FP), R8
-
-step:
-	MOVLQSX      (BX), R9
-	LEAQ         (DX)(R9*4), R9
-	VMOVUPS      (R9), Y2
-	VMOVUPS      32(R9), Y3
-	VBROADCASTSS (CX), Y4
-	VFMADD231PS  Y2, Y4, Y0
-	VFMADD231PS  Y3, Y4, Y1
-	ADDQ         $0x04, CX
-	ADDQ         $0x04, SI
-	ADDQ         $0x04, BX
-	DECQ         R8
-	JNZ          step
-	MOVB         adds+64(FP), R8
-	TESTB        R8, R8
-	JZ           store
-	MOVQ         c+0(FP), R8
-	VADDPS       (R8), Y0, Y0
-	VADDPS       32(R8), Y1, Y1
-	ADDQ         AX, R8
-
-store:
-	MOVQ    c+0(FP), R8
-	VMOVUPS Y0, (R8)
-	VMOVUPS Y1, 32(R8)
-	ADDQ    AX, R8
-	DECQ    DI
-	JNZ     run
-	VZEROUPPER
-	RET
-
-// func indirect2AVX512(c *float32, a *float32, b *float32, starts *int32, runs int, depth int, strideC int, rowA int, adds bool)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·indirect2AVX512(SB), NOSPLIT, $0-65
-	MOVQ       strideC+48(FP), AX
-	SHLQ       $0x02, AX
-	MOVQ       a+8(FP), CX
-	MOVQ       b+16(FP), DX
-	MOVQ       starts+24(FP), BX
-	MOVQ       rowA+56(FP), SI
-	SHLQ       $0x02, SI
-	MOVQ       runs+32(FP), DI
-	LEAQ       (SI)(SI*2), R8
-	ADDQ       CX, R8
-	MOVQ       c+0(FP), R9
-	PREFETCHT0 (R9)
-	PREFETCHT0 64(R9)
-	PREFETCHT0 128(R9)
-	PREFETCHT0 192(R9)
-	ADDQ       AX, R9
-	PREFETCHT0 (R9)
-	PREFETCHT0 64(R9)
-	PREFETCHT0 128(R9)
-	PREFETCHT0 192(R9)
-	ADDQ       AX, R9
-
-run:
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	MOVQ   depth+40(FP), R9
-
-step:
-	MOVLQSX      (BX), R10
-	LEAQ         (DX)(R10*4), R10
-	VMOVUPS      (R10), Z8
-	VMOVUPS      64(R10), Z9
-	VMOVUPS      128(R10), Z10
-	VMOVUPS      192(R10), Z11
-	VBROADCASTSS (CX), Z12
-	VFMADD231PS  Z8, Z12, Z0
-	VFMADD231PS  Z9, Z12, Z1
-	VFMADD231PS  Z10, Z12, Z2
-	VFMADD231PS  Z11, Z12, Z3
-	VBROADCASTSS (CX)(SI*1), Z12
-	VFMADD231PS  Z8, Z12, Z4
-	VFMADD231PS  Z9, Z12, Z5
-	VFMADD231PS  Z10, Z12, Z6
-	VFMADD231PS  Z11, Z12, Z7
-	ADDQ         $0x04, CX
-	ADDQ         $0x04, R8
-	ADDQ         $0x04, BX
-	DECQ         R9
-	JNZ          step
-	MOVB         adds+64(FP), R9
-	TESTB        R9, R9
-	JZ           store
-	MOVQ         c+0(FP), R9
-	VADDPS       (R9), Z0, Z0
-	VADDPS       64(R9), Z1, Z1
-	VADDPS       128(R9), Z2, Z2
-	VADDPS       192(R9), Z3, Z3
-	ADDQ         AX, R9
-	VADDPS       (R9), Z4, Z4
-	VADDPS       64(R9), Z5, Z5
-	VADDPS       128(R9), Z6, Z6
-	VADDPS       192(R9), Z7, Z7
-	ADDQ         AX, R9
-
-store:
-	MOVQ    c+0(FP), R9
-	VMOVUPS Z0, (R9)
-	VMOVUPS Z1, 64(R9)
-	VMOVUPS Z2, 128(R9)
-	VMOVUPS Z3, 192(R9)
-	ADDQ    AX, R9
-	VMOVUPS Z4, (R9)
-	VMOVUPS Z5, 64(R9)
-	VMOVUPS Z6, 128(R9)
-	VMOVUPS Z7, 192(R9)
-	ADDQ    AX, R9
-	DECQ    DI
-	JNZ     run
-	VZEROUPPER
-	RET
-
-// func indirect2AVX2(c *float32, a *float32, b *float32, starts *int32, runs int, depth int, strideC int, rowA int, adds bool)
-// Requires: AVX, FMA3, MMX+
-TEXT ·indirect2AVX2(SB), NOSPLIT, $0-65
-	MOVQ       strideC+48(FP), AX
-	SHLQ       $0x02, AX
-	MOVQ       a+8(FP), CX
-	MOVQ       b+16(FP), DX
-	MOVQ       starts+24(FP), BX
-	MOVQ       rowA+56(FP), SI
-	SHLQ       $0x02, SI
-	MOVQ       runs+32(FP), DI
-	LEAQ       (SI)(SI*2), R8
-	ADDQ       CX, R8
-	MOVQ       c+0(FP), R9
-	PREFETCHT0 (R9)
-	ADDQ       AX, R9
-	PREFETCHT0 (R9)
-	ADDQ       AX, R9
-
-run:
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	MOVQ   depth+40(FP), R9
-
-step:
-	MOVLQSX      (BX), R10
-	LEAQ         (DX)(R10*4), R10
-	VMOVUPS      (R10), Y4
-	VMOVUPS      32(R10), Y5
-	VBROADCASTSS (CX), Y6
-	VFMADD231PS  Y4, Y6, Y0
-	VFMADD231PS  Y5, Y6, Y1
-	VBROADCASTSS (CX)(SI*1), Y6
-	VFMADD231PS  Y4, Y6, Y2
-	VFMADD231PS  Y5, Y6, Y3
-	ADDQ         $0x04, CX
-	ADDQ         $0x04, R8
-	ADDQ         $0x04, BX
-	DECQ         R9
-	JNZ          step
-	MOVB         adds+64(FP), R9
-	TESTB        R9, R9
-	JZ           store
-	MOVQ         c+0(FP), R9
-	VADDPS       (R9), Y0, Y0
-	VADDPS       32(R9), Y1, Y1
-	ADDQ         AX, R9
-	VADDPS       (R9), Y2, Y2
-	VADDPS       32(R9), Y3, Y3
-	ADDQ         AX, R9
-
-store:
-	MOVQ    c+0(FP), R9
-	VMOVUPS Y0, (R9)
-	VMOVUPS Y1, 32(R9)
-	ADDQ    AX, R9
-	VMOVUPS Y2, (R9)
-	VMOVUPS Y3, 32(R9)
-	ADDQ    AX, R9
-	DECQ    DI
-	JNZ     run
-	VZEROUPPER
-	RET
-
-// func indirect3AVX512(c *float32, a *float32, b *float32, starts *int32, runs int, depth int, strideC int, rowA int, adds bool)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·indirect3AVX512(SB), NOSPLIT, $0-65
-	MOVQ       strideC+48(FP), AX
-	SHLQ       $0x02, AX
-	MOVQ       a+8(FP), CX
-	MOVQ       b+16(FP), DX
-	MOVQ       starts+24(FP), BX
-	MOVQ       rowA+56(FP), SI
-	SHLQ       $0x02, SI
-	MOVQ       runs+32(FP), DI
-	LEAQ       (SI)(SI*2), R8
-	ADDQ       CX, R8
-	MOVQ       c+0(FP), R9
-	PREFETCHT0 (R9)
-	PREFETCHT0 64(R9)
-	PREFETCHT0 128(R9)
-	PREFETCHT0 192(R9)
-	ADDQ       AX, R9
-	PREFETCHT0 (R9)
-	PREFETCHT0 64(R9)
-	PREFETCHT0 128(R9)
-	PREFETCHT0 192(R9)
-	ADDQ       AX, R9
-	PREFETCHT0 (R9)
-	PREFETCHT0 64(R9)
-	PREFETCHT0 128(R9)
-	PREFETCHT0 192(R9)
-	ADDQ       AX, R9
-
-run:
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	VXORPS Z10, Z10, Z10
-	VXORPS Z11, Z11, Z11
-	MOVQ   depth+40(FP), R9
-
-step:
-	MOVLQSX      (BX), R10
-	LEAQ         (DX)(R10*4), R10
-	VMOVUPS      (R10), Z12
-	VMOVUPS      64(R10), Z13
-	VMOVUPS      128(R10), Z14
-	VMOVUPS      192(R10), Z15
-	VBROADCASTSS (CX), Z16
-	VFMADD231PS  Z12, Z16, Z0
-	VFMADD231PS  Z13, Z16, Z1
-	VFMADD231PS  Z14, Z16, Z2
-	VFMADD231PS  Z15, Z16, Z3
-	VBROADCASTSS (CX)(SI*1), Z16
-	VFMADD231PS  Z12, Z16, Z4
-	VFMADD231PS  Z13, Z16, Z5
-	VFMADD231PS  Z14, Z16, Z6
-	VFMADD231PS  Z15, Z16, Z7
-	VBROADCASTSS (CX)(SI*2), Z16
-	VFMADD231PS  Z12, Z16, Z8
-	VFMADD231PS  Z13, Z16, Z9
-	VFMADD231PS  Z14, Z16, Z10
-	VFMADD231PS  Z15, Z16, Z11
-	ADDQ         $0x04, CX
-	ADDQ         $0x04, R8
-	ADDQ         $0x04, BX
-	DECQ         R9
-	JNZ          step
-	MOVB         adds+64(FP), R9
-	TESTB        R9, R9
-	JZ           store
-	MOVQ         c+0(FP), R9
-	VADDPS       (R9), Z0, Z0
-	VADDPS       64(R9), Z1, Z1
-	VADDPS       128(R9), Z2, Z2
-	VADDPS       192(R9), Z3, Z3
-	ADDQ         AX, R9
-	VADDPS       (R9), Z4, Z4
-	VADDPS       64(R9), Z5, Z5
-	VADDPS       128(R9), Z6, Z6
-	VADDPS       192(R9), Z7, Z7
-	ADDQ         AX, R9
-	VADDPS       (R9), Z8, Z8
-	VADDPS       64(R9), Z9, Z9
-	VADDPS       128(R9), Z10, Z10
-	VADDPS       192(R9), Z11, Z11
-	ADDQ         AX, R9
-
-store:
-	MOVQ    c+0(FP), R9
-	VMOVUPS Z0, (R9)
-	VMOVUPS Z1, 64(R9)
-	VMOVUPS Z2, 128(R9)
-	VMOVUPS Z3, 192(R9)
-	ADDQ    AX, R9
-	VMOVUPS Z4, (R9)
-	VMOVUPS Z5, 64(R9)
-	VMOVUPS Z6, 128(R9)
-	VMOVUPS Z7, 192(R9)
-	ADDQ    AX, R9
-	VMOVUPS Z8, (R9)
-	VMOVUPS Z9, 64(R9)
-	VMOVUPS Z10, 128(R9)
-	VMOVUPS Z11, 192(R9)
-	ADDQ    AX, R9
-	DECQ    DI
-	JNZ     run
-	VZEROUPPER
-	RET
-
-// func indirect3AVX2(c *float32, a *float32, b *float32, starts *int32, runs int, depth int, strideC int, rowA int, adds bool)
-// Requires: AVX, FMA3, MMX+
-TEXT ·indirect3AVX2(SB), NOSPLIT, $0-65
-	MOVQ       strideC+48(FP), AX
-	SHLQ       $0x02, AX
-	MOVQ       a+8(FP), CX
-	MOVQ       b+16(FP), DX
-	MOVQ       starts+24(FP), BX
-	MOVQ       rowA+56(FP), SI
-	SHLQ       $0x02, SI
-	MOVQ       runs+32(FP), DI
-	LEAQ       (SI)(SI*2), R8
-	ADDQ       CX, R8
-	MOVQ       c+0(FP), R9
-	PREFETCHT0 (R9)
-	ADDQ       AX, R9
-	PREFETCHT0 (R9)
-	ADDQ       AX, R9
-	PREFETCHT0 (R9)
-	ADDQ       AX, R9
-
-run:
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
-	VXORPS Y5, Y5, Y5
-	MOVQ   depth+40(FP), R9
-
-step:
-	MOVLQSX      (BX), R10
-	LEAQ         (DX)(R10*4), R10
-	VMOVUPS      (R10), Y6
-	VMOVUPS      32(R10), Y7
-	VBROADCASTSS (CX), Y8
-	VFMADD231PS  Y6, Y8, Y0
-	VFMADD231PS  Y7, Y8, Y1
-	VBROADCASTSS (CX)(SI*1), Y8
-	VFMADD231PS  Y6, Y8, Y2
-	VFMADD231PS  Y7, Y8, Y3
-	VBROADCASTSS (CX)(SI*2), Y8
-	VFMADD231PS  Y6, Y8, Y4
-	VFMADD231PS  Y7, Y8, Y5
-	ADDQ         $0x04, CX
-	ADDQ         $0x04, R8
-	ADDQ         $0x04, BX
-	DECQ         R9
-	JNZ          step
-	MOVB         adds+64(FP), R9
-	TESTB        R9, R9
-	JZ           store
-	MOVQ         c+0(FP), R9
-	VADDPS       (R9), Y0, Y0
-	VADDPS       32(R9), Y1, Y1
-	ADDQ         AX, R9
-	VADDPS       (R9), Y2, Y2
-	VADDPS       32(R9), Y3, Y3
-	ADDQ         AX, R9
-	VADDPS       (R9), Y4, Y4
-	VADDPS       32(R9), Y5, Y5
-	ADDQ         AX, R9
-
-store:
-	MOVQ    c+0(FP), R9
-	VMOVUPS Y0, (R9)
-	VMOVUPS Y1, 32(R9)
-	ADDQ    AX, R9
-	VMOVUPS Y2, (R9)
-	VMOVUPS Y3, 32(R9)
-	ADDQ    AX, R9
-	VMOVUPS Y4, (R9)
-	VMOVUPS Y5, 32(R9)
-	ADDQ    AX, R9
-	DECQ    DI
-	JNZ     run
-	VZEROUPPER
-	RET
-
-// func indirect4AVX512(c *float32, a *float32, b *float32, starts *int32, runs int, depth int, strideC int, rowA int, adds bool)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·indirect4AVX512(SB), NOSPLIT, $0-65
-	MOVQ       strideC+48(FP), AX
-	SHLQ       $0x02, AX
-	MOVQ       a+8(FP), CX
-	MOVQ       b+16(FP), DX
-	MOVQ       starts+24(FP), BX
-	MOVQ       rowA+56(FP), SI
-	SHLQ       $0x02, SI
-	MOVQ       runs+32(FP), DI
-	LEAQ       (SI)(SI*2), R8
-	ADDQ       CX, R8
-	MOVQ       c+0(FP), R9
-	PREFETCHT0 (R9)
-	PREFETCHT0 64(R9)
-	PREFETCHT0 128(R9)
-	PREFETCHT0 192(R9)
-	ADDQ       AX, R9
-	PREFETCHT0 (R9)
-	PREFETCHT0 64(R9)
-	PREFETCHT0 128(R9)
-	PREFETCHT0 192(R9)
-	ADDQ       AX, R9
-	PREFETCHT0 (R9)
-	PREFETCHT0 64(R9)
-	PREFETCHT0 128(R9)
-	PREFETCHT0 192(R9)
-	ADDQ       AX, R9
-	PREFETCHT0 (R9)
-	PREFETCHT0 64(R9)
-	PREFETCHT0 128(R9)
-	PREFETCHT0 192(R9)
-	ADDQ       AX, R9
-
-run:
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	VXORPS Z10, Z10, Z10
-	VXORPS Z11, Z11, Z11
-	VXORPS Z12, Z12, Z12
-	VXORPS Z13, Z13, Z13
-	VXORPS Z14, Z14, Z14
-	VXORPS Z15, Z15, Z15
-	MOVQ   depth+40(FP), R9
-
-step:
-	MOVLQSX      (BX), R10
-	LEAQ         (DX)(R10*4), R10
-	VMOVUPS      (R10), Z16
-	VMOVUPS      64(R10), Z17
-	VMOVUPS      128(R10), Z18
-	VMOVUPS      192(R10), Z19
-	VBROADCASTSS (CX), Z20
-	VFMADD231PS  Z16, Z20, Z0
-	VFMADD231PS  Z17, Z20, Z1
-	VFMADD231PS  Z18, Z20, Z2
-	VFMADD231PS  Z19, Z20, Z3
-	VBROADCASTSS (CX)(SI*1), Z20
-	VFMADD231PS  Z16, Z20, Z4
-	VFMADD231PS  Z17, Z20, Z5
-	VFMADD231PS  Z18, Z20, Z6
-	VFMADD231PS  Z19, Z20, Z7
-	VBROADCASTSS (CX)(SI*2), Z20
-	VFMADD231PS  Z16, Z20, Z8
-	VFMADD231PS  Z17, Z20, Z9
-	VFMADD231PS  Z18, Z20, Z10
-	VFMADD231PS  Z19, Z20, Z11
-	VBROADCASTSS (R8), Z20
-	VFMADD231PS  Z16, Z20, Z12
-	VFMADD231PS  Z17, Z20, Z13
-	VFMADD231PS  Z18, Z20, Z14
-	VFMADD231PS  Z19, Z20, Z15
-	ADDQ         $0x04, CX
-	ADDQ         $0x04, R8
-	ADDQ         $0x04, BX
-	DECQ         R9
-	JNZ          step
-	MOVB         adds+64(FP), R9
-	TESTB        R9, R9
-	JZ           store
-	MOVQ         c+0(FP), R9
-	VADDPS       (R9), Z0, Z0
-	VADDPS       64(R9), Z1, Z1
-	VADDPS       128(R9), Z2, Z2
-	VADDPS       192(R9), Z3, Z3
-	ADDQ         AX, R9
-	VADDPS       (R9), Z4, Z4
-	VADDPS       64(R9), Z5, Z5
-	VADDPS       128(R9), Z6, Z6
-	VADDPS       192(R9), Z7, Z7
-	ADDQ         AX, R9
-	VADDPS       (R9), Z8, Z8
-	VADDPS       64(R9), Z9, Z9
-	VADDPS       128(R9), Z10, Z10
-	VADDPS       192(R9), Z11, Z11
-	ADDQ         AX, R9
-	VADDPS       (R9), Z12, Z12
-	VADDPS       64(R9), Z13, Z13
-	VADDPS       128(R9), Z14, Z14
-	VADDPS       192(R9), Z15, Z15
-	ADDQ         AX, R9
-
-store:
-	MOVQ    c+0(FP), R9
-	VMOVUPS Z0, (R9)
-	VMOVUPS Z1, 64(R9)
-	VMOVUPS Z2, 128(R9)
-	VMOVUPS Z3, 192(R9)
-	ADDQ    AX, R9
-	VMOVUPS Z4, (R9)
-	VMOVUPS Z5, 64(R9)
-	VMOVUPS Z6, 128(R9)
-	VMOVUPS Z7, 192(R9)
-	ADDQ    AX, R9
-	VMOVUPS Z8, (R9)
-	VMOVUPS Z9, 64(R9)
-	VMOVUPS Z10, 128(R9)
-	VMOVUPS Z11, 192(R9)
-	ADDQ    AX, R9
-	VMOVUPS Z12, (R9)
-	VMOVUPS Z13, 64(R9)
-	VMOVUPS Z14, 128(R9)
-	VMOVUPS Z15, 192(R9)
-	ADDQ    AX, R9
-	DECQ    DI
-	JNZ     run
-	VZEROUPPER
-	RET
-
-// func indirect4AVX2(c *float32, a *float32, b *float32, starts *int32, runs int, depth int, strideC int, rowA int, adds bool)
-// Requires: AVX, FMA3, MMX+
-TEXT ·indirect4AVX2(SB), NOSPLIT, $0-65
-	MOVQ       strideC+48(FP), AX
-	SHLQ       $0x02, AX
-	MOVQ       a+8(FP), CX
-	MOVQ       b+16(FP), DX
-	MOVQ       starts+24(FP), BX
-	MOVQ       rowA+56(FP), SI
-	SHLQ       $0x02, SI
-	MOVQ       runs+32(FP), DI
-	LEAQ       (SI)(SI*2), R8
-	ADDQ       CX, R8
-	MOVQ       c+0(FP), R9
-	PREFETCHT0 (R9)
-	ADDQ       AX, R9
-	PREFETCHT0 (R9)
-	ADDQ       AX, R9
-	PREFETCHT0 (R9)
-	ADDQ       AX, R9
-	PREFETCHT0 (R9)
-	ADDQ       AX, R9
-
-run:
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
-	VXORPS Y5, Y5, Y5
-	VXORPS Y6, Y6, Y6
-	VXORPS Y7, Y7, Y7
-	MOVQ   depth+40(FP), R9
-
-step:
-	MOVLQSX      (BX), R10
-	LEAQ         (DX)(R10*4), R10
-	VMOVUPS      (R10), Y8
-	VMOVUPS      32(R10), Y9
-	VBROADCASTSS (CX), Y10
-	VFMADD231PS  Y8, Y10, Y0
-	VFMADD231PS  Y9, Y10, Y1
-	VBROADCASTSS (CX)(SI*1), Y10
-	VFMADD231PS  Y8, Y10, Y2
-	VFMADD231PS  Y9, Y10, Y3
-	VBROADCASTSS (CX)(SI*2), Y10
-	VFMADD231PS  Y8, Y10, Y4
-	VFMADD231PS  Y9, Y10, Y5
-	VBROADCASTSS (R8), Y10
-	VFMADD231PS  Y8, Y10, Y6
-	VFMADD231PS  Y9, Y10, Y7
-	ADDQ         $0x04, CX
-	ADDQ         $0x04, R8
-	ADDQ         $0x04, BX
-	DECQ         R9
-	JNZ          step
-	MOVB         adds+64(FP), R9
-	TESTB        R9, R9
-	JZ           store
-	MOVQ         c+0(FP), R9
-	VADDPS       (R9), Y0, Y0
-	VADDPS       32(R9), Y1, Y1
-	ADDQ         AX, R9
-	VADDPS       (R9), Y2, Y2
-	VADDPS       32(R9), Y3, Y3
-	ADDQ         AX, R9
-	VADDPS       (R9), Y4, Y4
-	VADDPS       32(R9), Y5, Y5
-	ADDQ         AX, R9
-	VADDPS       (R9), Y6, Y6
-	VADDPS       32(R9), Y7, Y7
-	ADDQ         AX, R9
-
-store:
-	MOVQ    c+0(FP), R9
-	VMOVUPS Y0, (R9)
-	VMOVUPS Y1, 32(R9)
-	ADDQ    AX, R9
-	VMOVUPS Y2, (R9)
-	VMOVUPS Y3, 32(R9)
-	ADDQ    AX, R9
-	VMOVUPS Y4, (R9)
-	VMOVUPS Y5, 32(R9)
-	ADDQ    AX, R9
-	VMOVUPS Y6, (R9)
-	VMOVUPS Y7, 32(R9)
-	ADDQ    AX, R9
-	DECQ    DI
-	JNZ     run
-	VZEROUPPER
-	RET
-
-// func indirect5AVX512(c *float32, a *float32, b *float32, starts *int32, runs int, depth int, strideC int, rowA int, adds bool)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·indirect5AVX512(SB), NOSPLIT, $0-65
-	MOVQ       strideC+48(FP), AX
-	SHLQ       $0x02, AX
-	MOVQ       a+8(FP), CX
-	MOVQ       b+16(FP), DX
-	MOVQ       starts+24(FP), BX
-	MOVQ       rowA+56(FP), SI
-	SHLQ       $0x02, SI
-	MOVQ       runs+32(FP), DI
-	LEAQ       (SI)(SI*2), R8
-	ADDQ       CX, R8
-	MOVQ       c+0(FP), R9
-	PREFETCHT0 (R9)
-	PREFETCHT0 64(R9)
-	PREFETCHT0 128(R9)
-	PREFETCHT0 192(R9)
-	ADDQ       AX, R9
-	PREFETCHT0 (R9)
-	PREFETCHT0 64(R9)
-	PREFETCHT0 128(R9)
-	PREFETCHT0 192(R9)
-	ADDQ       AX, R9
-	PREFETCHT0 (R9)
-	PREFETCHT0 64(R9)
-	PREFETCHT0 128(R9)
-	PREFETCHT0 192(R9)
-	ADDQ       AX, R9
-	PREFETCHT0 (R9)
-	PREFETCHT0 64(R9)
-	PREFETCHT0 128(R9)
-	PREFETCHT0 192(R9)
-	ADDQ       AX, R9
-	PREFETCHT0 (R9)
-	PREFETCHT0 64(R9)
-	PREFETCHT0 128(R9)
-	PREFETCHT0 192(R9)
-	ADDQ       AX, R9
-
-run:
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	VXORPS Z10, Z10, Z10
-	VXORPS Z11, Z11, Z11
-	VXORPS Z12, Z12, Z12
-	VXORPS Z13, Z13, Z13
-	VXORPS Z14, Z14, Z14
-	VXORPS Z15, Z15, Z15
-	VXORPS Z16, Z16, Z16
-	VXORPS Z17, Z17, Z17
-	VXORPS Z18, Z18, Z18
-	VXORPS Z19, Z19, Z19
-	MOVQ   depth+40(FP), R9
-
-step:
-	MOVLQSX      (BX), R10
-	LEAQ         (DX)(R10*4), R10
-	VMOVUPS      (R10), Z20
-	VMOVUPS      64(R10), Z21
-	VMOVUPS      128(R10), Z22
-	VMOVUPS      192(R10), Z23
-	VBROADCASTSS (CX), Z24
-	VFMADD231PS  Z20, Z24, Z0
-	VFMADD231PS  Z21, Z24, Z1
-	VFMADD231PS  Z22, Z24, Z2
-	VFMADD231PS  Z23, Z24, Z3
-	VBROADCASTSS (CX)(SI*1), Z24
-	VFMADD231PS  Z20, Z24, Z4
-	VFMADD231PS  Z21, Z24, Z5
-	VFMADD231PS  Z22, Z24, Z6
-	VFMADD231PS  Z23, Z24, Z7
-	VBROADCASTSS (CX)(SI*2), Z24
-	VFMADD231PS  Z20, Z24, Z8
-	VFMADD231PS  Z21, Z24, Z9
-	VFMADD231PS  Z22, Z24, Z10
-	VFMADD231PS  Z23, Z24, Z11
-	VBROADCASTSS (R8), Z24
-	VFMADD231PS  Z20, Z24, Z12
-	VFMADD231PS  Z21, Z24, Z13
-	VFMADD231PS  Z22, Z24, Z14
-	VFMADD231PS  Z23, Z24, Z15
-	VBROADCASTSS (R8)(SI*1), Z24
-	VFMADD231PS  Z20, Z24, Z16
-	VFMADD231PS  Z21, Z24, Z17
-	VFMADD231PS  Z22, Z24, Z18
-	VFMADD231PS  Z23, Z24, Z19
-	ADDQ         $0x04, CX
-	ADDQ         $0x04, R8
-	ADDQ         $0x04, BX
-	DECQ         R9
-	JNZ          step
-	MOVB         adds+64(FP), R9
-	TESTB        R9, R9
-	JZ           store
-	MOVQ         c+0(FP), R9
-	VADDPS       (R9), Z0, Z0
-	VADDPS       64(R9), Z1, Z1
-	VADDPS       128(R9), Z2, Z2
-	VADDPS       192(R9), Z3, Z3
-	ADDQ         AX, R9
-	VADDPS       (R9), Z4, Z4
-	VADDPS       64(R9), Z5, Z5
-	VADDPS       128(R9), Z6, Z6
-	VADDPS       192(R9), Z7, Z7
-	ADDQ         AX, R9
-	VADDPS       (R9), Z8, Z8
-	VADDPS       64(R9), Z9, Z9
-	VADDPS       128(R9), Z10, Z10
-	VADDPS       192(R9), Z11, Z11
-	ADDQ         AX, R9
-	VADDPS       (R9), Z12, Z12
-	VADDPS       64(R9), Z13, Z13
-	VADDPS       128(R9), Z14, Z14
-	VADDPS       192(R9), Z15, Z15
-	ADDQ         AX, R9
-	VADDPS       (R9), Z16, Z16
-	VADDPS       64(R9), Z17, Z17
-	VADDPS       128(R9), Z18, Z18
-	VADDPS       192(R9), Z19, Z19
-	ADDQ         AX, R9
-
-store:
-	MOVQ    c+0(FP), R9
-	VMOVUPS Z0, (R9)
-	VMOVUPS Z1, 64(R9)
-	VMOVUPS Z2, 128(R9)
-	VMOVUPS Z3, 192(R9)
-	ADDQ    AX, R9
-	VMOVUPS Z4, (R9)
-	VMOVUPS Z5, 64(R9)
-	VMOVUPS Z6, 128(R9)
-	VMOVUPS Z7, 192(R9)
-	ADDQ    AX, R9
-	VMOVUPS Z8, (R9)
-	VMOVUPS Z9, 64(R9)
-	VMOVUPS Z10, 128(R9)
-	VMOVUPS Z11, 192(R9)
-	ADDQ    AX, R9
-	VMOVUPS Z12, (R9)
-	VMOVUPS Z13, 64(R9)
-	VMOVUPS Z14, 128(R9)
-	VMOVUPS Z15, 192(R9)
-	ADDQ    AX, R9
-	VMOVUPS Z16, (R9)
-	VMOVUPS Z17, 64(R9)
-	VMOVUPS Z18, 128(R9)
-	VMOVUPS Z19, 192(R9)
-	ADDQ    AX, R9
-	DECQ    DI
-	JNZ     run
-	VZEROUPPER
-	RET
-
-// func indirect5AVX2(c *float32, a *float32, b *float32, starts *int32, runs int, depth int, strideC int, rowA int, adds bool)
-// Requires: AVX, FMA3, MMX+
-TEXT ·indirect5AVX2(SB), NOSPLIT, $0-65
-	MOVQ       strideC+48(FP), AX
-	SHLQ       $0x02, AX
-	MOVQ       a+8(FP), CX
-	MOVQ       b+16(FP), DX
-	MOVQ       starts+24(FP), BX
-	MOVQ       rowA+56(FP), SI
-	SHLQ       $0x02, SI
-	MOVQ       runs+32(FP), DI
-	LEAQ       (SI)(SI*2), R8
-	ADDQ       CX, R8
-	MOVQ       c+0(FP), R9
-	PREFETCHT0 (R9)
-	ADDQ       AX, R9
-	PREFETCHT0 (R9)
-	ADDQ       AX, R9
-	PREFETCHT0 (R9)
-	ADDQ       AX, R9
-	PREFETCHT0 (R9)
-	ADDQ       AX, R9
-	PREFETCHT0 (R9)
-	ADDQ       AX, R9
-
-run:
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
-	VXORPS Y5, Y5, Y5
-	VXORPS Y6, Y6, Y6
-	VXORPS Y7, Y7, Y7
-	VXORPS Y8, Y8, Y8
-	VXORPS Y9, Y9, Y9
-	MOVQ   depth+40(FP), R9
-
-step:
-	MOVLQSX      (BX), R10
-	LEAQ         (DX)(R10*4), R10
-	VMOVUPS      (R10), Y10
-	VMOVUPS      32(R10), Y11
-	VBROADCASTSS (CX), Y12
-	VFMADD231PS  Y10, Y12, Y0
-	VFMADD231PS  Y11, Y12, Y1
-	VBROADCASTSS (CX)(SI*1), Y12
-	VFMADD231PS  Y10, Y12, Y2
-	VFMADD231PS  Y11, Y12, Y3
-	VBROADCASTSS (CX)(SI*2), Y12
-	VFMADD231PS  Y10, Y12, Y4
-	VFMADD231PS  Y11, Y12, Y5
-	VBROADCASTSS (R8), Y12
-	VFMADD231PS  Y10, Y12, Y6
-	VFMADD231PS  Y11, Y12, Y7
-	VBROADCASTSS (R8)(SI*1), Y12
-	VFMADD231PS  Y10, Y12, Y8
-	VFMADD231PS  Y11, Y12, Y9
-	ADDQ         $0x04, CX
-	ADDQ         $0x04, R8
-	ADDQ         $0x04, BX
-	DECQ         R9
-	JNZ          step
-	MOVB         adds+64(FP), R9
-	TESTB        R9, R9
-	JZ           store
-	MOVQ         c+0(FP), R9
-	VADDPS       (R9), Y0, Y0
-	VADDPS       32(R9), Y1, Y1
-	ADDQ         AX, R9
-	VADDPS       (R9), Y2, Y2
-	VADDPS       32(R9), Y3, Y3
-	ADDQ         AX, R9
-	VADDPS       (R9), Y4, Y4
-	VADDPS       32(R9), Y5, Y5
-	ADDQ         AX, R9
-	VADDPS       (R9), Y6, Y6
-	VADDPS       32(R9), Y7, Y7
-	ADDQ         AX, R9
-	VADDPS       (R9), Y8, Y8
-	VADDPS       32(R9), Y9, Y9
-	ADDQ         AX, R9
-
-store:
-	MOVQ    c+0(FP), R9
-	VMOVUPS Y0, (R9)
-	VMOVUPS Y1, 32(R9)
-	ADDQ    AX, R9
-	VMOVUPS Y2, (R9)
-	VMOVUPS Y3, 32(R9)
-	ADDQ    AX, R9
-	VMOVUPS Y4, (R9)
-	VMOVUPS Y5, 32(R9)
-	ADDQ    AX, R9
-	VMOVUPS Y6, (R9)
-	VMOVUPS Y7, 32(R9)
-	ADDQ    AX, R9
-	VMOVUPS Y8, (R9)
-	VMOVUPS Y9, 32(R9)
-	ADDQ    AX, R9
-	DECQ    DI
-	JNZ     run
-	VZEROUPPER
-	RET
-
-// func indirect6AVX512(c *float32, a *float32, b *float32, starts *int32, runs int, depth int, strideC int, rowA int, adds bool)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·indirect6AVX512(SB), NOSPLIT, $0-65
-	MOVQ       strideC+48(FP), AX
-	SHLQ       $0x02, AX
-	MOVQ       a+8(FP), CX
-	MOVQ       b+16(FP), DX
-	MOVQ       starts+24(FP), BX
-	MOVQ       rowA+56(FP), SI
-	SHLQ       $0x02, SI
-	MOVQ       runs+32(FP), DI
-	LEAQ       (SI)(SI*2), R8
-	ADDQ       CX, R8
-	MOVQ       c+0(FP), R9
-	PREFETCHT0 (R9)
-	PREFETCHT0 64(R9)
-	PREFETCHT0 128(R9)
-	PREFETCHT0 192(R9)
-	ADDQ       AX, R9
-	PREFETCHT0 (R9)
-	PREFETCHT0 64(R9)
-	PREFETCHT0 128(R9)
-	PREFETCHT0 192(R9)
-	ADDQ       AX, R9
-	PREFETCHT0 (R9)
-	PREFETCHT0 64(R9)
-	PREFETCHT0 128(R9)
-	PREFETCHT0 192(R9)
-	ADDQ       AX, R9
-	PREFETCHT0 (R9)
-	PREFETCHT0 64(R9)
-	PREFETCHT0 128(R9)
-	PREFETCHT0 192(R9)
-	ADDQ       AX, R9
-	PREFETCHT0 (R9)
-	PREFETCHT0 64(R9)
-	PREFETCHT0 128(R9)
-	PREFETCHT0 192(R9)
-	ADDQ       AX, R9
-	PREFETCHT0 (R9)
-	PREFETCHT0 64(R9)
-	PREFETCHT0 128(R9)
-	PREFETCHT0 192(R9)
-	ADDQ       AX, R9
-
-run:
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	VXORPS Z10, Z10, Z10
-	VXORPS Z11, Z11, Z11
-	VXORPS Z12, Z12, Z12
-	VXORPS Z13, Z13, Z13
-	VXORPS Z14, Z14, Z14
-	VXORPS Z15, Z15, Z15
-	VXORPS Z16, Z16, Z16
-	VXORPS Z17, Z17, Z17
-	VXORPS Z18, Z18, Z18
-	VXORPS Z19, Z19, Z19
-	VXORPS Z20, Z20, Z20
-	VXORPS Z21, Z21, Z21
-	VXORPS Z22, Z22, Z22
-	VXORPS Z23, Z23, Z23
-	MOVQ   depth+40(FP), R9
-
-step:
-	MOVLQSX      (BX), R10
-	LEAQ         (DX)(R10*4), R10
-	VMOVUPS      (R10), Z24
-	VMOVUPS      64(R10), Z25
-	VMOVUPS      128(R10), Z26
-	VMOVUPS      192(R10), Z27
-	VBROADCASTSS (CX), Z28
-	VFMADD231PS  Z24, Z28, Z0
-	VFMADD231PS  Z25, Z28, Z1
-	VFMADD231PS  Z26, Z28, Z2
-	VFMADD231PS  Z27, Z28, Z3
-	VBROADCASTSS (CX)(SI*1), Z28
-	VFMADD231PS  Z24, Z28, Z4
-	VFMADD231PS  Z25, Z28, Z5
-	VFMADD231PS  Z26, Z28, Z6
-	VFMADD231PS  Z27, Z28, Z7
-	VBROADCASTSS (CX)(SI*2), Z28
-	VFMADD231PS  Z24, Z28, Z8
-	VFMADD231PS  Z25, Z28, Z9
-	VFMADD231PS  Z26, Z28, Z10
-	VFMADD231PS  Z27, Z28, Z11
-	VBROADCASTSS (R8), Z28
-	VFMADD231PS  Z24, Z28, Z12
-	VFMADD231PS  Z25, Z28, Z13
-	VFMADD231PS  Z26, Z28, Z14
-	VFMADD231PS  Z27, Z28, Z15
-	VBROADCASTSS (R8)(SI*1), Z28
-	VFMADD231PS  Z24, Z28, Z16
-	VFMADD231PS  Z25, Z28, Z17
-	VFMADD231PS  Z26, Z28, Z18
-	VFMADD231PS  Z27, Z28, Z19
-	VBROADCASTSS (R8)(SI*2), Z28
-	VFMADD231PS  Z24, Z28, Z20
-	VFMADD231PS  Z25, Z28, Z21
-	VFMADD231PS  Z26, Z28, Z22
-	VFMADD231PS  Z27, Z28, Z23
-	ADDQ         $0x04, CX
-	ADDQ         $0x04, R8
-	ADDQ         $0x04, BX
-	DECQ         R9
-	JNZ          step
-	MOVB         adds+64(FP), R9
-	TESTB        R9, R9
-	JZ           store
-	MOVQ         c+0(FP), R9
-	VADDPS       (R9), Z0, Z0
-	VADDPS       64(R9), Z1, Z1
-	VADDPS       128(R9), Z2, Z2
-	VADDPS       192(R9), Z3, Z3
-	ADDQ         AX, R9
-	VADDPS       (R9), Z4, Z4
-	VADDPS       64(R9), Z5, Z5
-	VADDPS       128(R9), Z6, Z6
-	VADDPS       192(R9), Z7, Z7
-	ADDQ         AX, R9
-	VADDPS       (R9), Z8, Z8
-	VADDPS       64(R9), Z9, Z9
-	VADDPS       128(R9), Z10, Z10
-	VADDPS       192(R9), Z11, Z11
-	ADDQ         AX, R9
-	VADDPS       (R9), Z12, Z12
-	VADDPS       64(R9), Z13, Z13
-	VADDPS       128(R9), Z14, Z14
-	VADDPS       192(R9), Z15, Z15
-	ADDQ         AX, R9
-	VADDPS       (R9), Z16, Z16
-	VADDPS       64(R9), Z17, Z17
-	VADDPS       128(R9), Z18, Z18
-	VADDPS       192(R9), Z19, Z19
-	ADDQ         AX, R9
-	VADDPS       (R9), Z20, Z20
-	VADDPS       64(R9), Z21, Z21
-	VADDPS       128(R9), Z22, Z22
-	VADDPS       192(R9), Z23, Z23
-	ADDQ         AX, R9
-
-store:
-	MOVQ    c+0(FP), R9
-	VMOVUPS Z0, (R9)
-	VMOVUPS Z1, 64(R9)
-	VMOVUPS Z2, 128(R9)
-	VMOVUPS Z3, 192(R9)
-	ADDQ    AX, R9
-	VMOVUPS Z4, (R9)
-	VMOVUPS Z5, 64(R9)
-	VMOVUPS Z6, 128(R9)
-	VMOVUPS Z7, 192(R9)
-	ADDQ    AX, R9
-	VMOVUPS Z8, (R9)
-	VMOVUPS Z9, 64(R9)
-	VMOVUPS Z10, 128(R9)
-	VMOVUPS Z11, 192(R9)
-	ADDQ    AX, R9
-	VMOVUPS Z12, (R9)
-	VMOVUPS Z13, 64(R9)
-	VMOVUPS Z14, 128(R9)
-	VMOVUPS Z15, 192(R9)
-	ADDQ    AX, R9
-	VMOVUPS Z16, (R9)
-	VMOVUPS Z17, 64(R9)
-	VMOVUPS Z18, 128(R9)
-	VMOVUPS Z19, 192(R9)
-	ADDQ    AX, R9
-	VMOVUPS Z20, (R9)
-	VMOVUPS Z21, 64(R9)
-	VMOVUPS Z22, 128(R9)
-	VMOVUPS Z23, 192(R9)
-	ADDQ    AX, R9
-	DECQ    DI
+	DECQ    R8
 	JNZ     run
 	VZEROUPPER
 	RET
 
 // func indirect6AVX2(c *float32, a *float32, b *float32, starts *int32, runs int, depth int, strideC int, rowA int, adds bool)
-// Requires: AVX, FMA3, MMX+
+// Requires: AVX, FMA3
 TEXT ·indirect6AVX2(SB), NOSPLIT, $0-65
-	MOVQ       strideC+48(FP), AX
-	SHLQ       $0x02, AX
-	MOVQ       a+8(FP), CX
-	MOVQ       b+16(FP), DX
-	MOVQ       starts+24(FP), BX
-	MOVQ       rowA+56(FP), SI
-	SHLQ       $0x02, SI
-	MOVQ       runs+32(FP), DI
-	LEAQ       (SI)(SI*2), R8
-	ADDQ       CX, R8
-	MOVQ       c+0(FP), R9
-	PREFETCHT0 (R9)
-	ADDQ       AX, R9
-	PREFETCHT0 (R9)
-	ADDQ       AX, R9
-	PREFETCHT0 (R9)
-	ADDQ       AX, R9
-	PREFETCHT0 (R9)
-	ADDQ       AX, R9
-	PREFETCHT0 (R9)
-	ADDQ       AX, R9
-	PREFETCHT0 (R9)
-	ADDQ       AX, R9
+	MOVQ strideC+48(FP), CX
+	SHLQ $0x02, CX
+	MOVQ a+8(FP), DX
+	MOVQ b+16(FP), BX
+	MOVQ starts+24(FP), SI
+	MOVQ rowA+56(FP), DI
+	SHLQ $0x02, DI
+	MOVQ runs+32(FP), R8
+	LEAQ (DI)(DI*2), R9
+	ADDQ DX, R9
+	MOVQ c+0(FP), R10
+	LEAQ (R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ CX, R10
+	LEAQ (R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ CX, R10
+	LEAQ (R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ CX, R10
+	LEAQ (R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ CX, R10
+	LEAQ (R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ CX, R10
+	LEAQ (R10), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ CX, R10
 
 run:
 	VXORPS Y0, Y0, Y0
@@ -9155,80 +10940,80 @@ run:
 	VXORPS Y9, Y9, Y9
 	VXORPS Y10, Y10, Y10
 	VXORPS Y11, Y11, Y11
-	MOVQ   depth+40(FP), R9
+	MOVQ   depth+40(FP), AX
 
 step:
-	MOVLQSX      (BX), R10
-	LEAQ         (DX)(R10*4), R10
+	MOVLQSX      (SI), R10
+	LEAQ         (BX)(R10*4), R10
 	VMOVUPS      (R10), Y12
 	VMOVUPS      32(R10), Y13
-	VBROADCASTSS (CX), Y14
+	VBROADCASTSS (DX), Y14
 	VFMADD231PS  Y12, Y14, Y0
 	VFMADD231PS  Y13, Y14, Y1
-	VBROADCASTSS (CX)(SI*1), Y14
+	VBROADCASTSS (DX)(DI*1), Y14
 	VFMADD231PS  Y12, Y14, Y2
 	VFMADD231PS  Y13, Y14, Y3
-	VBROADCASTSS (CX)(SI*2), Y14
+	VBROADCASTSS (DX)(DI*2), Y14
 	VFMADD231PS  Y12, Y14, Y4
 	VFMADD231PS  Y13, Y14, Y5
-	VBROADCASTSS (R8), Y14
+	VBROADCASTSS (R9), Y14
 	VFMADD231PS  Y12, Y14, Y6
 	VFMADD231PS  Y13, Y14, Y7
-	VBROADCASTSS (R8)(SI*1), Y14
+	VBROADCASTSS (R9)(DI*1), Y14
 	VFMADD231PS  Y12, Y14, Y8
 	VFMADD231PS  Y13, Y14, Y9
-	VBROADCASTSS (R8)(SI*2), Y14
+	VBROADCASTSS (R9)(DI*2), Y14
 	VFMADD231PS  Y12, Y14, Y10
 	VFMADD231PS  Y13, Y14, Y11
-	ADDQ         $0x04, CX
-	ADDQ         $0x04, R8
-	ADDQ         $0x04, BX
-	DECQ         R9
+	ADDQ         $0x04, DX
+	ADDQ         $0x04, R9
+	ADDQ         $0x04, SI
+	DECQ         AX
 	JNZ          step
-	MOVB         adds+64(FP), R9
-	TESTB        R9, R9
+	MOVB         adds+64(FP), AL
+	TESTB        AL, AL
 	JZ           store
-	MOVQ         c+0(FP), R9
-	VADDPS       (R9), Y0, Y0
-	VADDPS       32(R9), Y1, Y1
-	ADDQ         AX, R9
-	VADDPS       (R9), Y2, Y2
-	VADDPS       32(R9), Y3, Y3
-	ADDQ         AX, R9
-	VADDPS       (R9), Y4, Y4
-	VADDPS       32(R9), Y5, Y5
-	ADDQ         AX, R9
-	VADDPS       (R9), Y6, Y6
-	VADDPS       32(R9), Y7, Y7
-	ADDQ         AX, R9
-	VADDPS       (R9), Y8, Y8
-	VADDPS       32(R9), Y9, Y9
-	ADDQ         AX, R9
-	VADDPS       (R9), Y10, Y10
-	VADDPS       32(R9), Y11, Y11
-	ADDQ         AX, R9
+	MOVQ         c+0(FP), AX
+	VADDPS       (AX), Y0, Y0
+	VADDPS       32(AX), Y1, Y1
+	ADDQ         CX, AX
+	VADDPS       (AX), Y2, Y2
+	VADDPS       32(AX), Y3, Y3
+	ADDQ         CX, AX
+	VADDPS       (AX), Y4, Y4
+	VADDPS       32(AX), Y5, Y5
+	ADDQ         CX, AX
+	VADDPS       (AX), Y6, Y6
+	VADDPS       32(AX), Y7, Y7
+	ADDQ         CX, AX
+	VADDPS       (AX), Y8, Y8
+	VADDPS       32(AX), Y9, Y9
+	ADDQ         CX, AX
+	VADDPS       (AX), Y10, Y10
+	VADDPS       32(AX), Y11, Y11
+	ADDQ         CX, AX
 
 store:
-	MOVQ    c+0(FP), R9
-	VMOVUPS Y0, (R9)
-	VMOVUPS Y1, 32(R9)
-	ADDQ    AX, R9
-	VMOVUPS Y2, (R9)
-	VMOVUPS Y3, 32(R9)
-	ADDQ    AX, R9
-	VMOVUPS Y4, (R9)
-	VMOVUPS Y5, 32(R9)
-	ADDQ    AX, R9
-	VMOVUPS Y6, (R9)
-	VMOVUPS Y7, 32(R9)
-	ADDQ    AX, R9
-	VMOVUPS Y8, (R9)
-	VMOVUPS Y9, 32(R9)
-	ADDQ    AX, R9
-	VMOVUPS Y10, (R9)
-	VMOVUPS Y11, 32(R9)
-	ADDQ    AX, R9
-	DECQ    DI
+	MOVQ    c+0(FP), AX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	ADDQ    CX, AX
+	VMOVUPS Y2, (AX)
+	VMOVUPS Y3, 32(AX)
+	ADDQ    CX, AX
+	VMOVUPS Y4, (AX)
+	VMOVUPS Y5, 32(AX)
+	ADDQ    CX, AX
+	VMOVUPS Y6, (AX)
+	VMOVUPS Y7, 32(AX)
+	ADDQ    CX, AX
+	VMOVUPS Y8, (AX)
+	VMOVUPS Y9, 32(AX)
+	ADDQ    CX, AX
+	VMOVUPS Y10, (AX)
+	VMOVUPS Y11, 32(AX)
+	ADDQ    CX, AX
+	DECQ    R8
 	JNZ     run
 	VZEROUPPER
 	RET
@@ -13610,81 +15395,91 @@ done:
 // func sparse2AVX512(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool, ahead *float32, aheadStride int, aheadRows int)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·sparse2AVX512(SB), NOSPLIT, $0-104
-	MOVQ c+0(FP), AX
-	MOVQ values+8(FP), CX
-	MOVQ indexes+16(FP), DX
-	MOVQ ends+24(FP), BX
-	MOVQ b+32(FP), SI
-	MOVQ rows+48(FP), DI
-	MOVQ cols+56(FP), R8
-	MOVQ strideC+64(FP), R9
-	SHLQ $0x02, R9
-	XORQ R10, R10
-	MOVQ ahead+80(FP), R11
+	MOVQ c+0(FP), CX
+	MOVQ values+8(FP), DX
+	MOVQ indexes+16(FP), BX
+	MOVQ ends+24(FP), SI
+	MOVQ b+32(FP), DI
+	MOVQ rows+48(FP), R8
+	MOVQ cols+56(FP), R9
+	MOVQ strideC+64(FP), R10
+	SHLQ $0x02, R10
+	XORQ R11, R11
+	MOVQ ahead+80(FP), R12
 
 row:
-	LEAQ       (AX)(R9*2), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	MOVQ       aheadRows+96(FP), R12
-	TESTQ      R12, R12
-	JZ         prefetched
+	LEAQ (CX)(R10*2), R13
+	LEAQ (R13), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(R13), AX
+
+	// PREFETCHW (AX)
+	BYTE  $0x0f
+	BYTE  $0x0d
+	BYTE  $0x08
+	MOVQ  aheadRows+96(FP), AX
+	TESTQ AX, AX
+	JZ    prefetched
 
 prefetch:
-	PREFETCHT1 (R11)
-	PREFETCHT1 64(R11)
+	PREFETCHT1 (R12)
+	PREFETCHT1 64(R12)
 	MOVQ       aheadStride+88(FP), R13
 	SHLQ       $0x02, R13
-	ADDQ       R13, R11
-	DECQ       R12
+	ADDQ       R13, R12
+	DECQ       AX
 	JNZ        prefetch
 
 prefetched:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
-	MOVB    resume+72(FP), R12
-	TESTB   R12, R12
+	MOVB    resume+72(FP), AL
+	TESTB   AL, AL
 	JZ      product
-	VMOVUPS (AX), Z0
-	VMOVUPS -64(AX)(R8*4), Z1
+	VMOVUPS (CX), Z0
+	VMOVUPS -64(CX)(R9*4), Z1
 
 product:
-	MOVLQZX (BX), R12
-	CMPQ    R10, R12
+	MOVLQZX (SI), AX
+	CMPQ    R11, AX
 	JEQ     bias
 
 loop:
-	MOVBQZX      (DX)(R10*1), R13
-	VBROADCASTSS (CX)(R10*4), Z2
+	MOVBQZX      (BX)(R11*1), R13
+	VBROADCASTSS (DX)(R11*4), Z2
 	IMUL3Q       $0x00000080, R13, R13
-	ADDQ         SI, R13
+	ADDQ         DI, R13
 	VFMADD231PS  (R13), Z2, Z0
 	VFMADD231PS  64(R13), Z2, Z1
-	INCQ         R10
-	CMPQ         R10, R12
+	INCQ         R11
+	CMPQ         R11, AX
 	JNE          loop
 
 bias:
-	MOVQ   bias+40(FP), R12
-	TESTQ  R12, R12
+	MOVQ   bias+40(FP), AX
+	TESTQ  AX, AX
 	JZ     activate
-	VADDPS (R12), Z0, Z0
-	VADDPS -64(R12)(R8*4), Z1, Z1
+	VADDPS (AX), Z0, Z0
+	VADDPS -64(AX)(R9*4), Z1, Z1
 
 activate:
-	MOVB   relu+73(FP), R12
-	TESTB  R12, R12
+	MOVB   relu+73(FP), AL
+	TESTB  AL, AL
 	JZ     output
 	VXORPS Z2, Z2, Z2
 	VMAXPS Z0, Z2, Z0
 	VMAXPS Z1, Z2, Z1
 
 output:
-	VMOVUPS Z0, (AX)
-	VMOVUPS Z1, -64(AX)(R8*4)
-	ADDQ    R9, AX
-	ADDQ    $0x04, BX
-	DECQ    DI
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z1, -64(CX)(R9*4)
+	ADDQ    R10, CX
+	ADDQ    $0x04, SI
+	DECQ    R8
 	JNZ     row
 	VZEROUPPER
 	RET
@@ -13692,76 +15487,91 @@ output:
 // func sparse3AVX512(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool, ahead *float32, aheadStride int, aheadRows int)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·sparse3AVX512(SB), NOSPLIT, $0-104
-	MOVQ c+0(FP), AX
-	MOVQ values+8(FP), CX
-	MOVQ indexes+16(FP), DX
-	MOVQ ends+24(FP), BX
-	MOVQ b+32(FP), SI
-	MOVQ rows+48(FP), DI
-	MOVQ cols+56(FP), R8
-	MOVQ strideC+64(FP), R9
-	SHLQ $0x02, R9
-	XORQ R10, R10
-	MOVQ ahead+80(FP), R11
+	MOVQ c+0(FP), CX
+	MOVQ values+8(FP), DX
+	MOVQ indexes+16(FP), BX
+	MOVQ ends+24(FP), SI
+	MOVQ b+32(FP), DI
+	MOVQ rows+48(FP), R8
+	MOVQ cols+56(FP), R9
+	MOVQ strideC+64(FP), R10
+	SHLQ $0x02, R10
+	XORQ R11, R11
+	MOVQ ahead+80(FP), R12
 
 row:
-	LEAQ       (AX)(R9*2), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	MOVQ       aheadRows+96(FP), R12
-	TESTQ      R12, R12
-	JZ         prefetched
+	LEAQ (CX)(R10*2), R13
+	LEAQ (R13), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(R13), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 128(R13), AX
+
+	// PREFETCHW (AX)
+	BYTE  $0x0f
+	BYTE  $0x0d
+	BYTE  $0x08
+	MOVQ  aheadRows+96(FP), AX
+	TESTQ AX, AX
+	JZ    prefetched
 
 prefetch:
-	PREFETCHT1 (R11)
-	PREFETCHT1 64(R11)
-	PREFETCHT1 128(R11)
+	PREFETCHT1 (R12)
+	PREFETCHT1 64(R12)
+	PREFETCHT1 128(R12)
 	MOVQ       aheadStride+88(FP), R13
 	SHLQ       $0x02, R13
-	ADDQ       R13, R11
-	DECQ       R12
+	ADDQ       R13, R12
+	DECQ       AX
 	JNZ        prefetch
 
 prefetched:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
-	MOVB    resume+72(FP), R12
-	TESTB   R12, R12
+	MOVB    resume+72(FP), AL
+	TESTB   AL, AL
 	JZ      product
-	VMOVUPS (AX), Z0
-	VMOVUPS 64(AX), Z1
-	VMOVUPS -64(AX)(R8*4), Z2
+	VMOVUPS (CX), Z0
+	VMOVUPS 64(CX), Z1
+	VMOVUPS -64(CX)(R9*4), Z2
 
 product:
-	MOVLQZX (BX), R12
-	CMPQ    R10, R12
+	MOVLQZX (SI), AX
+	CMPQ    R11, AX
 	JEQ     bias
 
 loop:
-	MOVBQZX      (DX)(R10*1), R13
-	VBROADCASTSS (CX)(R10*4), Z3
+	MOVBQZX      (BX)(R11*1), R13
+	VBROADCASTSS (DX)(R11*4), Z3
 	IMUL3Q       $0x000000c0, R13, R13
-	ADDQ         SI, R13
+	ADDQ         DI, R13
 	VFMADD231PS  (R13), Z3, Z0
 	VFMADD231PS  64(R13), Z3, Z1
 	VFMADD231PS  128(R13), Z3, Z2
-	INCQ         R10
-	CMPQ         R10, R12
+	INCQ         R11
+	CMPQ         R11, AX
 	JNE          loop
 
 bias:
-	MOVQ   bias+40(FP), R12
-	TESTQ  R12, R12
+	MOVQ   bias+40(FP), AX
+	TESTQ  AX, AX
 	JZ     activate
-	VADDPS (R12), Z0, Z0
-	VADDPS 64(R12), Z1, Z1
-	VADDPS -64(R12)(R8*4), Z2, Z2
+	VADDPS (AX), Z0, Z0
+	VADDPS 64(AX), Z1, Z1
+	VADDPS -64(AX)(R9*4), Z2, Z2
 
 activate:
-	MOVB   relu+73(FP), R12
-	TESTB  R12, R12
+	MOVB   relu+73(FP), AL
+	TESTB  AL, AL
 	JZ     output
 	VXORPS Z3, Z3, Z3
 	VMAXPS Z0, Z3, Z0
@@ -13769,12 +15579,12 @@ activate:
 	VMAXPS Z2, Z3, Z2
 
 output:
-	VMOVUPS Z0, (AX)
-	VMOVUPS Z1, 64(AX)
-	VMOVUPS Z2, -64(AX)(R8*4)
-	ADDQ    R9, AX
-	ADDQ    $0x04, BX
-	DECQ    DI
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, -64(CX)(R9*4)
+	ADDQ    R10, CX
+	ADDQ    $0x04, SI
+	DECQ    R8
 	JNZ     row
 	VZEROUPPER
 	RET
@@ -13782,33 +15592,43 @@ output:
 // func sparse4AVX2(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool, ahead *float32, aheadStride int, aheadRows int)
 // Requires: AVX, FMA3, MMX+
 TEXT ·sparse4AVX2(SB), NOSPLIT, $0-104
-	MOVQ c+0(FP), AX
-	MOVQ values+8(FP), CX
-	MOVQ indexes+16(FP), DX
-	MOVQ ends+24(FP), BX
-	MOVQ b+32(FP), SI
-	MOVQ rows+48(FP), DI
-	MOVQ cols+56(FP), R8
-	MOVQ strideC+64(FP), R9
-	SHLQ $0x02, R9
-	XORQ R10, R10
-	MOVQ ahead+80(FP), R11
+	MOVQ c+0(FP), CX
+	MOVQ values+8(FP), DX
+	MOVQ indexes+16(FP), BX
+	MOVQ ends+24(FP), SI
+	MOVQ b+32(FP), DI
+	MOVQ rows+48(FP), R8
+	MOVQ cols+56(FP), R9
+	MOVQ strideC+64(FP), R10
+	SHLQ $0x02, R10
+	XORQ R11, R11
+	MOVQ ahead+80(FP), R12
 
 row:
-	LEAQ       (AX)(R9*2), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	MOVQ       aheadRows+96(FP), R12
-	TESTQ      R12, R12
-	JZ         prefetched
+	LEAQ (CX)(R10*2), R13
+	LEAQ (R13), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(R13), AX
+
+	// PREFETCHW (AX)
+	BYTE  $0x0f
+	BYTE  $0x0d
+	BYTE  $0x08
+	MOVQ  aheadRows+96(FP), AX
+	TESTQ AX, AX
+	JZ    prefetched
 
 prefetch:
-	PREFETCHT1 (R11)
-	PREFETCHT1 64(R11)
+	PREFETCHT1 (R12)
+	PREFETCHT1 64(R12)
 	MOVQ       aheadStride+88(FP), R13
 	SHLQ       $0x02, R13
-	ADDQ       R13, R11
-	DECQ       R12
+	ADDQ       R13, R12
+	DECQ       AX
 	JNZ        prefetch
 
 prefetched:
@@ -13816,44 +15636,44 @@ prefetched:
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
 	VXORPS  Y3, Y3, Y3
-	MOVB    resume+72(FP), R12
-	TESTB   R12, R12
+	MOVB    resume+72(FP), AL
+	TESTB   AL, AL
 	JZ      product
-	VMOVUPS (AX), Y0
-	VMOVUPS 32(AX), Y1
-	VMOVUPS 64(AX), Y2
-	VMOVUPS -32(AX)(R8*4), Y3
+	VMOVUPS (CX), Y0
+	VMOVUPS 32(CX), Y1
+	VMOVUPS 64(CX), Y2
+	VMOVUPS -32(CX)(R9*4), Y3
 
 product:
-	MOVLQZX (BX), R12
-	CMPQ    R10, R12
+	MOVLQZX (SI), AX
+	CMPQ    R11, AX
 	JEQ     bias
 
 loop:
-	MOVBQZX      (DX)(R10*1), R13
-	VBROADCASTSS (CX)(R10*4), Y4
+	MOVBQZX      (BX)(R11*1), R13
+	VBROADCASTSS (DX)(R11*4), Y4
 	IMUL3Q       $0x00000080, R13, R13
-	ADDQ         SI, R13
+	ADDQ         DI, R13
 	VFMADD231PS  (R13), Y4, Y0
 	VFMADD231PS  32(R13), Y4, Y1
 	VFMADD231PS  64(R13), Y4, Y2
 	VFMADD231PS  96(R13), Y4, Y3
-	INCQ         R10
-	CMPQ         R10, R12
+	INCQ         R11
+	CMPQ         R11, AX
 	JNE          loop
 
 bias:
-	MOVQ   bias+40(FP), R12
-	TESTQ  R12, R12
+	MOVQ   bias+40(FP), AX
+	TESTQ  AX, AX
 	JZ     activate
-	VADDPS (R12), Y0, Y0
-	VADDPS 32(R12), Y1, Y1
-	VADDPS 64(R12), Y2, Y2
-	VADDPS -32(R12)(R8*4), Y3, Y3
+	VADDPS (AX), Y0, Y0
+	VADDPS 32(AX), Y1, Y1
+	VADDPS 64(AX), Y2, Y2
+	VADDPS -32(AX)(R9*4), Y3, Y3
 
 activate:
-	MOVB   relu+73(FP), R12
-	TESTB  R12, R12
+	MOVB   relu+73(FP), AL
+	TESTB  AL, AL
 	JZ     output
 	VXORPS Y4, Y4, Y4
 	VMAXPS Y0, Y4, Y0
@@ -13862,13 +15682,13 @@ activate:
 	VMAXPS Y3, Y4, Y3
 
 output:
-	VMOVUPS Y0, (AX)
-	VMOVUPS Y1, 32(AX)
-	VMOVUPS Y2, 64(AX)
-	VMOVUPS Y3, -32(AX)(R8*4)
-	ADDQ    R9, AX
-	ADDQ    $0x04, BX
-	DECQ    DI
+	VMOVUPS Y0, (CX)
+	VMOVUPS Y1, 32(CX)
+	VMOVUPS Y2, 64(CX)
+	VMOVUPS Y3, -32(CX)(R9*4)
+	ADDQ    R10, CX
+	ADDQ    $0x04, SI
+	DECQ    R8
 	JNZ     row
 	VZEROUPPER
 	RET
@@ -13876,37 +15696,57 @@ output:
 // func sparse4AVX512(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool, ahead *float32, aheadStride int, aheadRows int)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·sparse4AVX512(SB), NOSPLIT, $0-104
-	MOVQ c+0(FP), AX
-	MOVQ values+8(FP), CX
-	MOVQ indexes+16(FP), DX
-	MOVQ ends+24(FP), BX
-	MOVQ b+32(FP), SI
-	MOVQ rows+48(FP), DI
-	MOVQ cols+56(FP), R8
-	MOVQ strideC+64(FP), R9
-	SHLQ $0x02, R9
-	XORQ R10, R10
-	MOVQ ahead+80(FP), R11
+	MOVQ c+0(FP), CX
+	MOVQ values+8(FP), DX
+	MOVQ indexes+16(FP), BX
+	MOVQ ends+24(FP), SI
+	MOVQ b+32(FP), DI
+	MOVQ rows+48(FP), R8
+	MOVQ cols+56(FP), R9
+	MOVQ strideC+64(FP), R10
+	SHLQ $0x02, R10
+	XORQ R11, R11
+	MOVQ ahead+80(FP), R12
 
 row:
-	LEAQ       (AX)(R9*2), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 192(R12)
-	MOVQ       aheadRows+96(FP), R12
-	TESTQ      R12, R12
-	JZ         prefetched
+	LEAQ (CX)(R10*2), R13
+	LEAQ (R13), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(R13), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 128(R13), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 192(R13), AX
+
+	// PREFETCHW (AX)
+	BYTE  $0x0f
+	BYTE  $0x0d
+	BYTE  $0x08
+	MOVQ  aheadRows+96(FP), AX
+	TESTQ AX, AX
+	JZ    prefetched
 
 prefetch:
-	PREFETCHT1 (R11)
-	PREFETCHT1 64(R11)
-	PREFETCHT1 128(R11)
-	PREFETCHT1 192(R11)
+	PREFETCHT1 (R12)
+	PREFETCHT1 64(R12)
+	PREFETCHT1 128(R12)
+	PREFETCHT1 192(R12)
 	MOVQ       aheadStride+88(FP), R13
 	SHLQ       $0x02, R13
-	ADDQ       R13, R11
-	DECQ       R12
+	ADDQ       R13, R12
+	DECQ       AX
 	JNZ        prefetch
 
 prefetched:
@@ -13914,44 +15754,44 @@ prefetched:
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
 	VXORPS  Z3, Z3, Z3
-	MOVB    resume+72(FP), R12
-	TESTB   R12, R12
+	MOVB    resume+72(FP), AL
+	TESTB   AL, AL
 	JZ      product
-	VMOVUPS (AX), Z0
-	VMOVUPS 64(AX), Z1
-	VMOVUPS 128(AX), Z2
-	VMOVUPS -64(AX)(R8*4), Z3
+	VMOVUPS (CX), Z0
+	VMOVUPS 64(CX), Z1
+	VMOVUPS 128(CX), Z2
+	VMOVUPS -64(CX)(R9*4), Z3
 
 product:
-	MOVLQZX (BX), R12
-	CMPQ    R10, R12
+	MOVLQZX (SI), AX
+	CMPQ    R11, AX
 	JEQ     bias
 
 loop:
-	MOVBQZX      (DX)(R10*1), R13
-	VBROADCASTSS (CX)(R10*4), Z4
+	MOVBQZX      (BX)(R11*1), R13
+	VBROADCASTSS (DX)(R11*4), Z4
 	IMUL3Q       $0x00000100, R13, R13
-	ADDQ         SI, R13
+	ADDQ         DI, R13
 	VFMADD231PS  (R13), Z4, Z0
 	VFMADD231PS  64(R13), Z4, Z1
 	VFMADD231PS  128(R13), Z4, Z2
 	VFMADD231PS  192(R13), Z4, Z3
-	INCQ         R10
-	CMPQ         R10, R12
+	INCQ         R11
+	CMPQ         R11, AX
 	JNE          loop
 
 bias:
-	MOVQ   bias+40(FP), R12
-	TESTQ  R12, R12
+	MOVQ   bias+40(FP), AX
+	TESTQ  AX, AX
 	JZ     activate
-	VADDPS (R12), Z0, Z0
-	VADDPS 64(R12), Z1, Z1
-	VADDPS 128(R12), Z2, Z2
-	VADDPS -64(R12)(R8*4), Z3, Z3
+	VADDPS (AX), Z0, Z0
+	VADDPS 64(AX), Z1, Z1
+	VADDPS 128(AX), Z2, Z2
+	VADDPS -64(AX)(R9*4), Z3, Z3
 
 activate:
-	MOVB   relu+73(FP), R12
-	TESTB  R12, R12
+	MOVB   relu+73(FP), AL
+	TESTB  AL, AL
 	JZ     output
 	VXORPS Z4, Z4, Z4
 	VMAXPS Z0, Z4, Z0
@@ -13960,13 +15800,13 @@ activate:
 	VMAXPS Z3, Z4, Z3
 
 output:
-	VMOVUPS Z0, (AX)
-	VMOVUPS Z1, 64(AX)
-	VMOVUPS Z2, 128(AX)
-	VMOVUPS Z3, -64(AX)(R8*4)
-	ADDQ    R9, AX
-	ADDQ    $0x04, BX
-	DECQ    DI
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, 128(CX)
+	VMOVUPS Z3, -64(CX)(R9*4)
+	ADDQ    R10, CX
+	ADDQ    $0x04, SI
+	DECQ    R8
 	JNZ     row
 	VZEROUPPER
 	RET
@@ -13974,35 +15814,50 @@ output:
 // func sparse5AVX2(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool, ahead *float32, aheadStride int, aheadRows int)
 // Requires: AVX, FMA3, MMX+
 TEXT ·sparse5AVX2(SB), NOSPLIT, $0-104
-	MOVQ c+0(FP), AX
-	MOVQ values+8(FP), CX
-	MOVQ indexes+16(FP), DX
-	MOVQ ends+24(FP), BX
-	MOVQ b+32(FP), SI
-	MOVQ rows+48(FP), DI
-	MOVQ cols+56(FP), R8
-	MOVQ strideC+64(FP), R9
-	SHLQ $0x02, R9
-	XORQ R10, R10
-	MOVQ ahead+80(FP), R11
+	MOVQ c+0(FP), CX
+	MOVQ values+8(FP), DX
+	MOVQ indexes+16(FP), BX
+	MOVQ ends+24(FP), SI
+	MOVQ b+32(FP), DI
+	MOVQ rows+48(FP), R8
+	MOVQ cols+56(FP), R9
+	MOVQ strideC+64(FP), R10
+	SHLQ $0x02, R10
+	XORQ R11, R11
+	MOVQ ahead+80(FP), R12
 
 row:
-	LEAQ       (AX)(R9*2), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	MOVQ       aheadRows+96(FP), R12
-	TESTQ      R12, R12
-	JZ         prefetched
+	LEAQ (CX)(R10*2), R13
+	LEAQ (R13), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(R13), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 128(R13), AX
+
+	// PREFETCHW (AX)
+	BYTE  $0x0f
+	BYTE  $0x0d
+	BYTE  $0x08
+	MOVQ  aheadRows+96(FP), AX
+	TESTQ AX, AX
+	JZ    prefetched
 
 prefetch:
-	PREFETCHT1 (R11)
-	PREFETCHT1 64(R11)
-	PREFETCHT1 128(R11)
+	PREFETCHT1 (R12)
+	PREFETCHT1 64(R12)
+	PREFETCHT1 128(R12)
 	MOVQ       aheadStride+88(FP), R13
 	SHLQ       $0x02, R13
-	ADDQ       R13, R11
-	DECQ       R12
+	ADDQ       R13, R12
+	DECQ       AX
 	JNZ        prefetch
 
 prefetched:
@@ -14011,47 +15866,47 @@ prefetched:
 	VXORPS  Y2, Y2, Y2
 	VXORPS  Y3, Y3, Y3
 	VXORPS  Y4, Y4, Y4
-	MOVB    resume+72(FP), R12
-	TESTB   R12, R12
+	MOVB    resume+72(FP), AL
+	TESTB   AL, AL
 	JZ      product
-	VMOVUPS (AX), Y0
-	VMOVUPS 32(AX), Y1
-	VMOVUPS 64(AX), Y2
-	VMOVUPS 96(AX), Y3
-	VMOVUPS -32(AX)(R8*4), Y4
+	VMOVUPS (CX), Y0
+	VMOVUPS 32(CX), Y1
+	VMOVUPS 64(CX), Y2
+	VMOVUPS 96(CX), Y3
+	VMOVUPS -32(CX)(R9*4), Y4
 
 product:
-	MOVLQZX (BX), R12
-	CMPQ    R10, R12
+	MOVLQZX (SI), AX
+	CMPQ    R11, AX
 	JEQ     bias
 
 loop:
-	MOVBQZX      (DX)(R10*1), R13
-	VBROADCASTSS (CX)(R10*4), Y5
+	MOVBQZX      (BX)(R11*1), R13
+	VBROADCASTSS (DX)(R11*4), Y5
 	IMUL3Q       $0x000000a0, R13, R13
-	ADDQ         SI, R13
+	ADDQ         DI, R13
 	VFMADD231PS  (R13), Y5, Y0
 	VFMADD231PS  32(R13), Y5, Y1
 	VFMADD231PS  64(R13), Y5, Y2
 	VFMADD231PS  96(R13), Y5, Y3
 	VFMADD231PS  128(R13), Y5, Y4
-	INCQ         R10
-	CMPQ         R10, R12
+	INCQ         R11
+	CMPQ         R11, AX
 	JNE          loop
 
 bias:
-	MOVQ   bias+40(FP), R12
-	TESTQ  R12, R12
+	MOVQ   bias+40(FP), AX
+	TESTQ  AX, AX
 	JZ     activate
-	VADDPS (R12), Y0, Y0
-	VADDPS 32(R12), Y1, Y1
-	VADDPS 64(R12), Y2, Y2
-	VADDPS 96(R12), Y3, Y3
-	VADDPS -32(R12)(R8*4), Y4, Y4
+	VADDPS (AX), Y0, Y0
+	VADDPS 32(AX), Y1, Y1
+	VADDPS 64(AX), Y2, Y2
+	VADDPS 96(AX), Y3, Y3
+	VADDPS -32(AX)(R9*4), Y4, Y4
 
 activate:
-	MOVB   relu+73(FP), R12
-	TESTB  R12, R12
+	MOVB   relu+73(FP), AL
+	TESTB  AL, AL
 	JZ     output
 	VXORPS Y5, Y5, Y5
 	VMAXPS Y0, Y5, Y0
@@ -14061,14 +15916,14 @@ activate:
 	VMAXPS Y4, Y5, Y4
 
 output:
-	VMOVUPS Y0, (AX)
-	VMOVUPS Y1, 32(AX)
-	VMOVUPS Y2, 64(AX)
-	VMOVUPS Y3, 96(AX)
-	VMOVUPS Y4, -32(AX)(R8*4)
-	ADDQ    R9, AX
-	ADDQ    $0x04, BX
-	DECQ    DI
+	VMOVUPS Y0, (CX)
+	VMOVUPS Y1, 32(CX)
+	VMOVUPS Y2, 64(CX)
+	VMOVUPS Y3, 96(CX)
+	VMOVUPS Y4, -32(CX)(R9*4)
+	ADDQ    R10, CX
+	ADDQ    $0x04, SI
+	DECQ    R8
 	JNZ     row
 	VZEROUPPER
 	RET
@@ -14076,39 +15931,64 @@ output:
 // func sparse5AVX512(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool, ahead *float32, aheadStride int, aheadRows int)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·sparse5AVX512(SB), NOSPLIT, $0-104
-	MOVQ c+0(FP), AX
-	MOVQ values+8(FP), CX
-	MOVQ indexes+16(FP), DX
-	MOVQ ends+24(FP), BX
-	MOVQ b+32(FP), SI
-	MOVQ rows+48(FP), DI
-	MOVQ cols+56(FP), R8
-	MOVQ strideC+64(FP), R9
-	SHLQ $0x02, R9
-	XORQ R10, R10
-	MOVQ ahead+80(FP), R11
+	MOVQ c+0(FP), CX
+	MOVQ values+8(FP), DX
+	MOVQ indexes+16(FP), BX
+	MOVQ ends+24(FP), SI
+	MOVQ b+32(FP), DI
+	MOVQ rows+48(FP), R8
+	MOVQ cols+56(FP), R9
+	MOVQ strideC+64(FP), R10
+	SHLQ $0x02, R10
+	XORQ R11, R11
+	MOVQ ahead+80(FP), R12
 
 row:
-	LEAQ       (AX)(R9*2), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 192(R12)
-	PREFETCHT0 256(R12)
-	MOVQ       aheadRows+96(FP), R12
-	TESTQ      R12, R12
-	JZ         prefetched
+	LEAQ (CX)(R10*2), R13
+	LEAQ (R13), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(R13), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 128(R13), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 192(R13), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 256(R13), AX
+
+	// PREFETCHW (AX)
+	BYTE  $0x0f
+	BYTE  $0x0d
+	BYTE  $0x08
+	MOVQ  aheadRows+96(FP), AX
+	TESTQ AX, AX
+	JZ    prefetched
 
 prefetch:
-	PREFETCHT1 (R11)
-	PREFETCHT1 64(R11)
-	PREFETCHT1 128(R11)
-	PREFETCHT1 192(R11)
-	PREFETCHT1 256(R11)
+	PREFETCHT1 (R12)
+	PREFETCHT1 64(R12)
+	PREFETCHT1 128(R12)
+	PREFETCHT1 192(R12)
+	PREFETCHT1 256(R12)
 	MOVQ       aheadStride+88(FP), R13
 	SHLQ       $0x02, R13
-	ADDQ       R13, R11
-	DECQ       R12
+	ADDQ       R13, R12
+	DECQ       AX
 	JNZ        prefetch
 
 prefetched:
@@ -14117,47 +15997,47 @@ prefetched:
 	VXORPS  Z2, Z2, Z2
 	VXORPS  Z3, Z3, Z3
 	VXORPS  Z4, Z4, Z4
-	MOVB    resume+72(FP), R12
-	TESTB   R12, R12
+	MOVB    resume+72(FP), AL
+	TESTB   AL, AL
 	JZ      product
-	VMOVUPS (AX), Z0
-	VMOVUPS 64(AX), Z1
-	VMOVUPS 128(AX), Z2
-	VMOVUPS 192(AX), Z3
-	VMOVUPS -64(AX)(R8*4), Z4
+	VMOVUPS (CX), Z0
+	VMOVUPS 64(CX), Z1
+	VMOVUPS 128(CX), Z2
+	VMOVUPS 192(CX), Z3
+	VMOVUPS -64(CX)(R9*4), Z4
 
 product:
-	MOVLQZX (BX), R12
-	CMPQ    R10, R12
+	MOVLQZX (SI), AX
+	CMPQ    R11, AX
 	JEQ     bias
 
 loop:
-	MOVBQZX      (DX)(R10*1), R13
-	VBROADCASTSS (CX)(R10*4), Z5
+	MOVBQZX      (BX)(R11*1), R13
+	VBROADCASTSS (DX)(R11*4), Z5
 	IMUL3Q       $0x00000140, R13, R13
-	ADDQ         SI, R13
+	ADDQ         DI, R13
 	VFMADD231PS  (R13), Z5, Z0
 	VFMADD231PS  64(R13), Z5, Z1
 	VFMADD231PS  128(R13), Z5, Z2
 	VFMADD231PS  192(R13), Z5, Z3
 	VFMADD231PS  256(R13), Z5, Z4
-	INCQ         R10
-	CMPQ         R10, R12
+	INCQ         R11
+	CMPQ         R11, AX
 	JNE          loop
 
 bias:
-	MOVQ   bias+40(FP), R12
-	TESTQ  R12, R12
+	MOVQ   bias+40(FP), AX
+	TESTQ  AX, AX
 	JZ     activate
-	VADDPS (R12), Z0, Z0
-	VADDPS 64(R12), Z1, Z1
-	VADDPS 128(R12), Z2, Z2
-	VADDPS 192(R12), Z3, Z3
-	VADDPS -64(R12)(R8*4), Z4, Z4
+	VADDPS (AX), Z0, Z0
+	VADDPS 64(AX), Z1, Z1
+	VADDPS 128(AX), Z2, Z2
+	VADDPS 192(AX), Z3, Z3
+	VADDPS -64(AX)(R9*4), Z4, Z4
 
 activate:
-	MOVB   relu+73(FP), R12
-	TESTB  R12, R12
+	MOVB   relu+73(FP), AL
+	TESTB  AL, AL
 	JZ     output
 	VXORPS Z5, Z5, Z5
 	VMAXPS Z0, Z5, Z0
@@ -14167,14 +16047,14 @@ activate:
 	VMAXPS Z4, Z5, Z4
 
 output:
-	VMOVUPS Z0, (AX)
-	VMOVUPS Z1, 64(AX)
-	VMOVUPS Z2, 128(AX)
-	VMOVUPS Z3, 192(AX)
-	VMOVUPS Z4, -64(AX)(R8*4)
-	ADDQ    R9, AX
-	ADDQ    $0x04, BX
-	DECQ    DI
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, 128(CX)
+	VMOVUPS Z3, 192(CX)
+	VMOVUPS Z4, -64(CX)(R9*4)
+	ADDQ    R10, CX
+	ADDQ    $0x04, SI
+	DECQ    R8
 	JNZ     row
 	VZEROUPPER
 	RET
@@ -14182,35 +16062,50 @@ output:
 // func sparse6AVX2(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool, ahead *float32, aheadStride int, aheadRows int)
 // Requires: AVX, FMA3, MMX+
 TEXT ·sparse6AVX2(SB), NOSPLIT, $0-104
-	MOVQ c+0(FP), AX
-	MOVQ values+8(FP), CX
-	MOVQ indexes+16(FP), DX
-	MOVQ ends+24(FP), BX
-	MOVQ b+32(FP), SI
-	MOVQ rows+48(FP), DI
-	MOVQ cols+56(FP), R8
-	MOVQ strideC+64(FP), R9
-	SHLQ $0x02, R9
-	XORQ R10, R10
-	MOVQ ahead+80(FP), R11
+	MOVQ c+0(FP), CX
+	MOVQ values+8(FP), DX
+	MOVQ indexes+16(FP), BX
+	MOVQ ends+24(FP), SI
+	MOVQ b+32(FP), DI
+	MOVQ rows+48(FP), R8
+	MOVQ cols+56(FP), R9
+	MOVQ strideC+64(FP), R10
+	SHLQ $0x02, R10
+	XORQ R11, R11
+	MOVQ ahead+80(FP), R12
 
 row:
-	LEAQ       (AX)(R9*2), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	MOVQ       aheadRows+96(FP), R12
-	TESTQ      R12, R12
-	JZ         prefetched
+	LEAQ (CX)(R10*2), R13
+	LEAQ (R13), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(R13), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 128(R13), AX
+
+	// PREFETCHW (AX)
+	BYTE  $0x0f
+	BYTE  $0x0d
+	BYTE  $0x08
+	MOVQ  aheadRows+96(FP), AX
+	TESTQ AX, AX
+	JZ    prefetched
 
 prefetch:
-	PREFETCHT1 (R11)
-	PREFETCHT1 64(R11)
-	PREFETCHT1 128(R11)
+	PREFETCHT1 (R12)
+	PREFETCHT1 64(R12)
+	PREFETCHT1 128(R12)
 	MOVQ       aheadStride+88(FP), R13
 	SHLQ       $0x02, R13
-	ADDQ       R13, R11
-	DECQ       R12
+	ADDQ       R13, R12
+	DECQ       AX
 	JNZ        prefetch
 
 prefetched:
@@ -14220,50 +16115,50 @@ prefetched:
 	VXORPS  Y3, Y3, Y3
 	VXORPS  Y4, Y4, Y4
 	VXORPS  Y5, Y5, Y5
-	MOVB    resume+72(FP), R12
-	TESTB   R12, R12
+	MOVB    resume+72(FP), AL
+	TESTB   AL, AL
 	JZ      product
-	VMOVUPS (AX), Y0
-	VMOVUPS 32(AX), Y1
-	VMOVUPS 64(AX), Y2
-	VMOVUPS 96(AX), Y3
-	VMOVUPS 128(AX), Y4
-	VMOVUPS -32(AX)(R8*4), Y5
+	VMOVUPS (CX), Y0
+	VMOVUPS 32(CX), Y1
+	VMOVUPS 64(CX), Y2
+	VMOVUPS 96(CX), Y3
+	VMOVUPS 128(CX), Y4
+	VMOVUPS -32(CX)(R9*4), Y5
 
 product:
-	MOVLQZX (BX), R12
-	CMPQ    R10, R12
+	MOVLQZX (SI), AX
+	CMPQ    R11, AX
 	JEQ     bias
 
 loop:
-	MOVBQZX      (DX)(R10*1), R13
-	VBROADCASTSS (CX)(R10*4), Y6
+	MOVBQZX      (BX)(R11*1), R13
+	VBROADCASTSS (DX)(R11*4), Y6
 	IMUL3Q       $0x000000c0, R13, R13
-	ADDQ         SI, R13
+	ADDQ         DI, R13
 	VFMADD231PS  (R13), Y6, Y0
 	VFMADD231PS  32(R13), Y6, Y1
 	VFMADD231PS  64(R13), Y6, Y2
 	VFMADD231PS  96(R13), Y6, Y3
 	VFMADD231PS  128(R13), Y6, Y4
 	VFMADD231PS  160(R13), Y6, Y5
-	INCQ         R10
-	CMPQ         R10, R12
+	INCQ         R11
+	CMPQ         R11, AX
 	JNE          loop
 
 bias:
-	MOVQ   bias+40(FP), R12
-	TESTQ  R12, R12
+	MOVQ   bias+40(FP), AX
+	TESTQ  AX, AX
 	JZ     activate
-	VADDPS (R12), Y0, Y0
-	VADDPS 32(R12), Y1, Y1
-	VADDPS 64(R12), Y2, Y2
-	VADDPS 96(R12), Y3, Y3
-	VADDPS 128(R12), Y4, Y4
-	VADDPS -32(R12)(R8*4), Y5, Y5
+	VADDPS (AX), Y0, Y0
+	VADDPS 32(AX), Y1, Y1
+	VADDPS 64(AX), Y2, Y2
+	VADDPS 96(AX), Y3, Y3
+	VADDPS 128(AX), Y4, Y4
+	VADDPS -32(AX)(R9*4), Y5, Y5
 
 activate:
-	MOVB   relu+73(FP), R12
-	TESTB  R12, R12
+	MOVB   relu+73(FP), AL
+	TESTB  AL, AL
 	JZ     output
 	VXORPS Y6, Y6, Y6
 	VMAXPS Y0, Y6, Y0
@@ -14274,15 +16169,15 @@ activate:
 	VMAXPS Y5, Y6, Y5
 
 output:
-	VMOVUPS Y0, (AX)
-	VMOVUPS Y1, 32(AX)
-	VMOVUPS Y2, 64(AX)
-	VMOVUPS Y3, 96(AX)
-	VMOVUPS Y4, 128(AX)
-	VMOVUPS Y5, -32(AX)(R8*4)
-	ADDQ    R9, AX
-	ADDQ    $0x04, BX
-	DECQ    DI
+	VMOVUPS Y0, (CX)
+	VMOVUPS Y1, 32(CX)
+	VMOVUPS Y2, 64(CX)
+	VMOVUPS Y3, 96(CX)
+	VMOVUPS Y4, 128(CX)
+	VMOVUPS Y5, -32(CX)(R9*4)
+	ADDQ    R10, CX
+	ADDQ    $0x04, SI
+	DECQ    R8
 	JNZ     row
 	VZEROUPPER
 	RET
@@ -14290,41 +16185,71 @@ output:
 // func sparse6AVX512(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool, ahead *float32, aheadStride int, aheadRows int)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·sparse6AVX512(SB), NOSPLIT, $0-104
-	MOVQ c+0(FP), AX
-	MOVQ values+8(FP), CX
-	MOVQ indexes+16(FP), DX
-	MOVQ ends+24(FP), BX
-	MOVQ b+32(FP), SI
-	MOVQ rows+48(FP), DI
-	MOVQ cols+56(FP), R8
-	MOVQ strideC+64(FP), R9
-	SHLQ $0x02, R9
-	XORQ R10, R10
-	MOVQ ahead+80(FP), R11
+	MOVQ c+0(FP), CX
+	MOVQ values+8(FP), DX
+	MOVQ indexes+16(FP), BX
+	MOVQ ends+24(FP), SI
+	MOVQ b+32(FP), DI
+	MOVQ rows+48(FP), R8
+	MOVQ cols+56(FP), R9
+	MOVQ strideC+64(FP), R10
+	SHLQ $0x02, R10
+	XORQ R11, R11
+	MOVQ ahead+80(FP), R12
 
 row:
-	LEAQ       (AX)(R9*2), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 192(R12)
-	PREFETCHT0 256(R12)
-	PREFETCHT0 320(R12)
-	MOVQ       aheadRows+96(FP), R12
-	TESTQ      R12, R12
-	JZ         prefetched
+	LEAQ (CX)(R10*2), R13
+	LEAQ (R13), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(R13), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 128(R13), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 192(R13), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 256(R13), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 320(R13), AX
+
+	// PREFETCHW (AX)
+	BYTE  $0x0f
+	BYTE  $0x0d
+	BYTE  $0x08
+	MOVQ  aheadRows+96(FP), AX
+	TESTQ AX, AX
+	JZ    prefetched
 
 prefetch:
-	PREFETCHT1 (R11)
-	PREFETCHT1 64(R11)
-	PREFETCHT1 128(R11)
-	PREFETCHT1 192(R11)
-	PREFETCHT1 256(R11)
-	PREFETCHT1 320(R11)
+	PREFETCHT1 (R12)
+	PREFETCHT1 64(R12)
+	PREFETCHT1 128(R12)
+	PREFETCHT1 192(R12)
+	PREFETCHT1 256(R12)
+	PREFETCHT1 320(R12)
 	MOVQ       aheadStride+88(FP), R13
 	SHLQ       $0x02, R13
-	ADDQ       R13, R11
-	DECQ       R12
+	ADDQ       R13, R12
+	DECQ       AX
 	JNZ        prefetch
 
 prefetched:
@@ -14334,50 +16259,50 @@ prefetched:
 	VXORPS  Z3, Z3, Z3
 	VXORPS  Z4, Z4, Z4
 	VXORPS  Z5, Z5, Z5
-	MOVB    resume+72(FP), R12
-	TESTB   R12, R12
+	MOVB    resume+72(FP), AL
+	TESTB   AL, AL
 	JZ      product
-	VMOVUPS (AX), Z0
-	VMOVUPS 64(AX), Z1
-	VMOVUPS 128(AX), Z2
-	VMOVUPS 192(AX), Z3
-	VMOVUPS 256(AX), Z4
-	VMOVUPS -64(AX)(R8*4), Z5
+	VMOVUPS (CX), Z0
+	VMOVUPS 64(CX), Z1
+	VMOVUPS 128(CX), Z2
+	VMOVUPS 192(CX), Z3
+	VMOVUPS 256(CX), Z4
+	VMOVUPS -64(CX)(R9*4), Z5
 
 product:
-	MOVLQZX (BX), R12
-	CMPQ    R10, R12
+	MOVLQZX (SI), AX
+	CMPQ    R11, AX
 	JEQ     bias
 
 loop:
-	MOVBQZX      (DX)(R10*1), R13
-	VBROADCASTSS (CX)(R10*4), Z6
+	MOVBQZX      (BX)(R11*1), R13
+	VBROADCASTSS (DX)(R11*4), Z6
 	IMUL3Q       $0x00000180, R13, R13
-	ADDQ         SI, R13
+	ADDQ         DI, R13
 	VFMADD231PS  (R13), Z6, Z0
 	VFMADD231PS  64(R13), Z6, Z1
 	VFMADD231PS  128(R13), Z6, Z2
 	VFMADD231PS  192(R13), Z6, Z3
 	VFMADD231PS  256(R13), Z6, Z4
 	VFMADD231PS  320(R13), Z6, Z5
-	INCQ         R10
-	CMPQ         R10, R12
+	INCQ         R11
+	CMPQ         R11, AX
 	JNE          loop
 
 bias:
-	MOVQ   bias+40(FP), R12
-	TESTQ  R12, R12
+	MOVQ   bias+40(FP), AX
+	TESTQ  AX, AX
 	JZ     activate
-	VADDPS (R12), Z0, Z0
-	VADDPS 64(R12), Z1, Z1
-	VADDPS 128(R12), Z2, Z2
-	VADDPS 192(R12), Z3, Z3
-	VADDPS 256(R12), Z4, Z4
-	VADDPS -64(R12)(R8*4), Z5, Z5
+	VADDPS (AX), Z0, Z0
+	VADDPS 64(AX), Z1, Z1
+	VADDPS 128(AX), Z2, Z2
+	VADDPS 192(AX), Z3, Z3
+	VADDPS 256(AX), Z4, Z4
+	VADDPS -64(AX)(R9*4), Z5, Z5
 
 activate:
-	MOVB   relu+73(FP), R12
-	TESTB  R12, R12
+	MOVB   relu+73(FP), AL
+	TESTB  AL, AL
 	JZ     output
 	VXORPS Z6, Z6, Z6
 	VMAXPS Z0, Z6, Z0
@@ -14388,15 +16313,15 @@ activate:
 	VMAXPS Z5, Z6, Z5
 
 output:
-	VMOVUPS Z0, (AX)
-	VMOVUPS Z1, 64(AX)
-	VMOVUPS Z2, 128(AX)
-	VMOVUPS Z3, 192(AX)
-	VMOVUPS Z4, 256(AX)
-	VMOVUPS Z5, -64(AX)(R8*4)
-	ADDQ    R9, AX
-	ADDQ    $0x04, BX
-	DECQ    DI
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, 128(CX)
+	VMOVUPS Z3, 192(CX)
+	VMOVUPS Z4, 256(CX)
+	VMOVUPS Z5, -64(CX)(R9*4)
+	ADDQ    R10, CX
+	ADDQ    $0x04, SI
+	DECQ    R8
 	JNZ     row
 	VZEROUPPER
 	RET
@@ -14404,37 +16329,57 @@ output:
 // func sparse7AVX2(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool, ahead *float32, aheadStride int, aheadRows int)
 // Requires: AVX, FMA3, MMX+
 TEXT ·sparse7AVX2(SB), NOSPLIT, $0-104
-	MOVQ c+0(FP), AX
-	MOVQ values+8(FP), CX
-	MOVQ indexes+16(FP), DX
-	MOVQ ends+24(FP), BX
-	MOVQ b+32(FP), SI
-	MOVQ rows+48(FP), DI
-	MOVQ cols+56(FP), R8
-	MOVQ strideC+64(FP), R9
-	SHLQ $0x02, R9
-	XORQ R10, R10
-	MOVQ ahead+80(FP), R11
+	MOVQ c+0(FP), CX
+	MOVQ values+8(FP), DX
+	MOVQ indexes+16(FP), BX
+	MOVQ ends+24(FP), SI
+	MOVQ b+32(FP), DI
+	MOVQ rows+48(FP), R8
+	MOVQ cols+56(FP), R9
+	MOVQ strideC+64(FP), R10
+	SHLQ $0x02, R10
+	XORQ R11, R11
+	MOVQ ahead+80(FP), R12
 
 row:
-	LEAQ       (AX)(R9*2), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 192(R12)
-	MOVQ       aheadRows+96(FP), R12
-	TESTQ      R12, R12
-	JZ         prefetched
+	LEAQ (CX)(R10*2), R13
+	LEAQ (R13), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(R13), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 128(R13), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 192(R13), AX
+
+	// PREFETCHW (AX)
+	BYTE  $0x0f
+	BYTE  $0x0d
+	BYTE  $0x08
+	MOVQ  aheadRows+96(FP), AX
+	TESTQ AX, AX
+	JZ    prefetched
 
 prefetch:
-	PREFETCHT1 (R11)
-	PREFETCHT1 64(R11)
-	PREFETCHT1 128(R11)
-	PREFETCHT1 192(R11)
+	PREFETCHT1 (R12)
+	PREFETCHT1 64(R12)
+	PREFETCHT1 128(R12)
+	PREFETCHT1 192(R12)
 	MOVQ       aheadStride+88(FP), R13
 	SHLQ       $0x02, R13
-	ADDQ       R13, R11
-	DECQ       R12
+	ADDQ       R13, R12
+	DECQ       AX
 	JNZ        prefetch
 
 prefetched:
@@ -14445,27 +16390,27 @@ prefetched:
 	VXORPS  Y4, Y4, Y4
 	VXORPS  Y5, Y5, Y5
 	VXORPS  Y6, Y6, Y6
-	MOVB    resume+72(FP), R12
-	TESTB   R12, R12
+	MOVB    resume+72(FP), AL
+	TESTB   AL, AL
 	JZ      product
-	VMOVUPS (AX), Y0
-	VMOVUPS 32(AX), Y1
-	VMOVUPS 64(AX), Y2
-	VMOVUPS 96(AX), Y3
-	VMOVUPS 128(AX), Y4
-	VMOVUPS 160(AX), Y5
-	VMOVUPS -32(AX)(R8*4), Y6
+	VMOVUPS (CX), Y0
+	VMOVUPS 32(CX), Y1
+	VMOVUPS 64(CX), Y2
+	VMOVUPS 96(CX), Y3
+	VMOVUPS 128(CX), Y4
+	VMOVUPS 160(CX), Y5
+	VMOVUPS -32(CX)(R9*4), Y6
 
 product:
-	MOVLQZX (BX), R12
-	CMPQ    R10, R12
+	MOVLQZX (SI), AX
+	CMPQ    R11, AX
 	JEQ     bias
 
 loop:
-	MOVBQZX      (DX)(R10*1), R13
-	VBROADCASTSS (CX)(R10*4), Y7
+	MOVBQZX      (BX)(R11*1), R13
+	VBROADCASTSS (DX)(R11*4), Y7
 	IMUL3Q       $0x000000e0, R13, R13
-	ADDQ         SI, R13
+	ADDQ         DI, R13
 	VFMADD231PS  (R13), Y7, Y0
 	VFMADD231PS  32(R13), Y7, Y1
 	VFMADD231PS  64(R13), Y7, Y2
@@ -14473,25 +16418,25 @@ loop:
 	VFMADD231PS  128(R13), Y7, Y4
 	VFMADD231PS  160(R13), Y7, Y5
 	VFMADD231PS  192(R13), Y7, Y6
-	INCQ         R10
-	CMPQ         R10, R12
+	INCQ         R11
+	CMPQ         R11, AX
 	JNE          loop
 
 bias:
-	MOVQ   bias+40(FP), R12
-	TESTQ  R12, R12
+	MOVQ   bias+40(FP), AX
+	TESTQ  AX, AX
 	JZ     activate
-	VADDPS (R12), Y0, Y0
-	VADDPS 32(R12), Y1, Y1
-	VADDPS 64(R12), Y2, Y2
-	VADDPS 96(R12), Y3, Y3
-	VADDPS 128(R12), Y4, Y4
-	VADDPS 160(R12), Y5, Y5
-	VADDPS -32(R12)(R8*4), Y6, Y6
+	VADDPS (AX), Y0, Y0
+	VADDPS 32(AX), Y1, Y1
+	VADDPS 64(AX), Y2, Y2
+	VADDPS 96(AX), Y3, Y3
+	VADDPS 128(AX), Y4, Y4
+	VADDPS 160(AX), Y5, Y5
+	VADDPS -32(AX)(R9*4), Y6, Y6
 
 activate:
-	MOVB   relu+73(FP), R12
-	TESTB  R12, R12
+	MOVB   relu+73(FP), AL
+	TESTB  AL, AL
 	JZ     output
 	VXORPS Y7, Y7, Y7
 	VMAXPS Y0, Y7, Y0
@@ -14503,16 +16448,16 @@ activate:
 	VMAXPS Y6, Y7, Y6
 
 output:
-	VMOVUPS Y0, (AX)
-	VMOVUPS Y1, 32(AX)
-	VMOVUPS Y2, 64(AX)
-	VMOVUPS Y3, 96(AX)
-	VMOVUPS Y4, 128(AX)
-	VMOVUPS Y5, 160(AX)
-	VMOVUPS Y6, -32(AX)(R8*4)
-	ADDQ    R9, AX
-	ADDQ    $0x04, BX
-	DECQ    DI
+	VMOVUPS Y0, (CX)
+	VMOVUPS Y1, 32(CX)
+	VMOVUPS Y2, 64(CX)
+	VMOVUPS Y3, 96(CX)
+	VMOVUPS Y4, 128(CX)
+	VMOVUPS Y5, 160(CX)
+	VMOVUPS Y6, -32(CX)(R9*4)
+	ADDQ    R10, CX
+	ADDQ    $0x04, SI
+	DECQ    R8
 	JNZ     row
 	VZEROUPPER
 	RET
@@ -14520,43 +16465,78 @@ output:
 // func sparse7AVX512(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool, ahead *float32, aheadStride int, aheadRows int)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·sparse7AVX512(SB), NOSPLIT, $0-104
-	MOVQ c+0(FP), AX
-	MOVQ values+8(FP), CX
-	MOVQ indexes+16(FP), DX
-	MOVQ ends+24(FP), BX
-	MOVQ b+32(FP), SI
-	MOVQ rows+48(FP), DI
-	MOVQ cols+56(FP), R8
-	MOVQ strideC+64(FP), R9
-	SHLQ $0x02, R9
-	XORQ R10, R10
-	MOVQ ahead+80(FP), R11
+	MOVQ c+0(FP), CX
+	MOVQ values+8(FP), DX
+	MOVQ indexes+16(FP), BX
+	MOVQ ends+24(FP), SI
+	MOVQ b+32(FP), DI
+	MOVQ rows+48(FP), R8
+	MOVQ cols+56(FP), R9
+	MOVQ strideC+64(FP), R10
+	SHLQ $0x02, R10
+	XORQ R11, R11
+	MOVQ ahead+80(FP), R12
 
 row:
-	LEAQ       (AX)(R9*2), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 192(R12)
-	PREFETCHT0 256(R12)
-	PREFETCHT0 320(R12)
-	PREFETCHT0 384(R12)
-	MOVQ       aheadRows+96(FP), R12
-	TESTQ      R12, R12
-	JZ         prefetched
+	LEAQ (CX)(R10*2), R13
+	LEAQ (R13), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(R13), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 128(R13), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 192(R13), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 256(R13), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 320(R13), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 384(R13), AX
+
+	// PREFETCHW (AX)
+	BYTE  $0x0f
+	BYTE  $0x0d
+	BYTE  $0x08
+	MOVQ  aheadRows+96(FP), AX
+	TESTQ AX, AX
+	JZ    prefetched
 
 prefetch:
-	PREFETCHT1 (R11)
-	PREFETCHT1 64(R11)
-	PREFETCHT1 128(R11)
-	PREFETCHT1 192(R11)
-	PREFETCHT1 256(R11)
-	PREFETCHT1 320(R11)
-	PREFETCHT1 384(R11)
+	PREFETCHT1 (R12)
+	PREFETCHT1 64(R12)
+	PREFETCHT1 128(R12)
+	PREFETCHT1 192(R12)
+	PREFETCHT1 256(R12)
+	PREFETCHT1 320(R12)
+	PREFETCHT1 384(R12)
 	MOVQ       aheadStride+88(FP), R13
 	SHLQ       $0x02, R13
-	ADDQ       R13, R11
-	DECQ       R12
+	ADDQ       R13, R12
+	DECQ       AX
 	JNZ        prefetch
 
 prefetched:
@@ -14567,27 +16547,27 @@ prefetched:
 	VXORPS  Z4, Z4, Z4
 	VXORPS  Z5, Z5, Z5
 	VXORPS  Z6, Z6, Z6
-	MOVB    resume+72(FP), R12
-	TESTB   R12, R12
+	MOVB    resume+72(FP), AL
+	TESTB   AL, AL
 	JZ      product
-	VMOVUPS (AX), Z0
-	VMOVUPS 64(AX), Z1
-	VMOVUPS 128(AX), Z2
-	VMOVUPS 192(AX), Z3
-	VMOVUPS 256(AX), Z4
-	VMOVUPS 320(AX), Z5
-	VMOVUPS -64(AX)(R8*4), Z6
+	VMOVUPS (CX), Z0
+	VMOVUPS 64(CX), Z1
+	VMOVUPS 128(CX), Z2
+	VMOVUPS 192(CX), Z3
+	VMOVUPS 256(CX), Z4
+	VMOVUPS 320(CX), Z5
+	VMOVUPS -64(CX)(R9*4), Z6
 
 product:
-	MOVLQZX (BX), R12
-	CMPQ    R10, R12
+	MOVLQZX (SI), AX
+	CMPQ    R11, AX
 	JEQ     bias
 
 loop:
-	MOVBQZX      (DX)(R10*1), R13
-	VBROADCASTSS (CX)(R10*4), Z7
+	MOVBQZX      (BX)(R11*1), R13
+	VBROADCASTSS (DX)(R11*4), Z7
 	IMUL3Q       $0x000001c0, R13, R13
-	ADDQ         SI, R13
+	ADDQ         DI, R13
 	VFMADD231PS  (R13), Z7, Z0
 	VFMADD231PS  64(R13), Z7, Z1
 	VFMADD231PS  128(R13), Z7, Z2
@@ -14595,25 +16575,25 @@ loop:
 	VFMADD231PS  256(R13), Z7, Z4
 	VFMADD231PS  320(R13), Z7, Z5
 	VFMADD231PS  384(R13), Z7, Z6
-	INCQ         R10
-	CMPQ         R10, R12
+	INCQ         R11
+	CMPQ         R11, AX
 	JNE          loop
 
 bias:
-	MOVQ   bias+40(FP), R12
-	TESTQ  R12, R12
+	MOVQ   bias+40(FP), AX
+	TESTQ  AX, AX
 	JZ     activate
-	VADDPS (R12), Z0, Z0
-	VADDPS 64(R12), Z1, Z1
-	VADDPS 128(R12), Z2, Z2
-	VADDPS 192(R12), Z3, Z3
-	VADDPS 256(R12), Z4, Z4
-	VADDPS 320(R12), Z5, Z5
-	VADDPS -64(R12)(R8*4), Z6, Z6
+	VADDPS (AX), Z0, Z0
+	VADDPS 64(AX), Z1, Z1
+	VADDPS 128(AX), Z2, Z2
+	VADDPS 192(AX), Z3, Z3
+	VADDPS 256(AX), Z4, Z4
+	VADDPS 320(AX), Z5, Z5
+	VADDPS -64(AX)(R9*4), Z6, Z6
 
 activate:
-	MOVB   relu+73(FP), R12
-	TESTB  R12, R12
+	MOVB   relu+73(FP), AL
+	TESTB  AL, AL
 	JZ     output
 	VXORPS Z7, Z7, Z7
 	VMAXPS Z0, Z7, Z0
@@ -14625,16 +16605,16 @@ activate:
 	VMAXPS Z6, Z7, Z6
 
 output:
-	VMOVUPS Z0, (AX)
-	VMOVUPS Z1, 64(AX)
-	VMOVUPS Z2, 128(AX)
-	VMOVUPS Z3, 192(AX)
-	VMOVUPS Z4, 256(AX)
-	VMOVUPS Z5, 320(AX)
-	VMOVUPS Z6, -64(AX)(R8*4)
-	ADDQ    R9, AX
-	ADDQ    $0x04, BX
-	DECQ    DI
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, 128(CX)
+	VMOVUPS Z3, 192(CX)
+	VMOVUPS Z4, 256(CX)
+	VMOVUPS Z5, 320(CX)
+	VMOVUPS Z6, -64(CX)(R9*4)
+	ADDQ    R10, CX
+	ADDQ    $0x04, SI
+	DECQ    R8
 	JNZ     row
 	VZEROUPPER
 	RET
@@ -14642,37 +16622,57 @@ output:
 // func sparse8AVX2(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool, ahead *float32, aheadStride int, aheadRows int)
 // Requires: AVX, FMA3, MMX+
 TEXT ·sparse8AVX2(SB), NOSPLIT, $0-104
-	MOVQ c+0(FP), AX
-	MOVQ values+8(FP), CX
-	MOVQ indexes+16(FP), DX
-	MOVQ ends+24(FP), BX
-	MOVQ b+32(FP), SI
-	MOVQ rows+48(FP), DI
-	MOVQ cols+56(FP), R8
-	MOVQ strideC+64(FP), R9
-	SHLQ $0x02, R9
-	XORQ R10, R10
-	MOVQ ahead+80(FP), R11
+	MOVQ c+0(FP), CX
+	MOVQ values+8(FP), DX
+	MOVQ indexes+16(FP), BX
+	MOVQ ends+24(FP), SI
+	MOVQ b+32(FP), DI
+	MOVQ rows+48(FP), R8
+	MOVQ cols+56(FP), R9
+	MOVQ strideC+64(FP), R10
+	SHLQ $0x02, R10
+	XORQ R11, R11
+	MOVQ ahead+80(FP), R12
 
 row:
-	LEAQ       (AX)(R9*2), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 192(R12)
-	MOVQ       aheadRows+96(FP), R12
-	TESTQ      R12, R12
-	JZ         prefetched
+	LEAQ (CX)(R10*2), R13
+	LEAQ (R13), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(R13), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 128(R13), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 192(R13), AX
+
+	// PREFETCHW (AX)
+	BYTE  $0x0f
+	BYTE  $0x0d
+	BYTE  $0x08
+	MOVQ  aheadRows+96(FP), AX
+	TESTQ AX, AX
+	JZ    prefetched
 
 prefetch:
-	PREFETCHT1 (R11)
-	PREFETCHT1 64(R11)
-	PREFETCHT1 128(R11)
-	PREFETCHT1 192(R11)
+	PREFETCHT1 (R12)
+	PREFETCHT1 64(R12)
+	PREFETCHT1 128(R12)
+	PREFETCHT1 192(R12)
 	MOVQ       aheadStride+88(FP), R13
 	SHLQ       $0x02, R13
-	ADDQ       R13, R11
-	DECQ       R12
+	ADDQ       R13, R12
+	DECQ       AX
 	JNZ        prefetch
 
 prefetched:
@@ -14684,28 +16684,28 @@ prefetched:
 	VXORPS  Y5, Y5, Y5
 	VXORPS  Y6, Y6, Y6
 	VXORPS  Y7, Y7, Y7
-	MOVB    resume+72(FP), R12
-	TESTB   R12, R12
+	MOVB    resume+72(FP), AL
+	TESTB   AL, AL
 	JZ      product
-	VMOVUPS (AX), Y0
-	VMOVUPS 32(AX), Y1
-	VMOVUPS 64(AX), Y2
-	VMOVUPS 96(AX), Y3
-	VMOVUPS 128(AX), Y4
-	VMOVUPS 160(AX), Y5
-	VMOVUPS 192(AX), Y6
-	VMOVUPS -32(AX)(R8*4), Y7
+	VMOVUPS (CX), Y0
+	VMOVUPS 32(CX), Y1
+	VMOVUPS 64(CX), Y2
+	VMOVUPS 96(CX), Y3
+	VMOVUPS 128(CX), Y4
+	VMOVUPS 160(CX), Y5
+	VMOVUPS 192(CX), Y6
+	VMOVUPS -32(CX)(R9*4), Y7
 
 product:
-	MOVLQZX (BX), R12
-	CMPQ    R10, R12
+	MOVLQZX (SI), AX
+	CMPQ    R11, AX
 	JEQ     bias
 
 loop:
-	MOVBQZX      (DX)(R10*1), R13
-	VBROADCASTSS (CX)(R10*4), Y8
+	MOVBQZX      (BX)(R11*1), R13
+	VBROADCASTSS (DX)(R11*4), Y8
 	IMUL3Q       $0x00000100, R13, R13
-	ADDQ         SI, R13
+	ADDQ         DI, R13
 	VFMADD231PS  (R13), Y8, Y0
 	VFMADD231PS  32(R13), Y8, Y1
 	VFMADD231PS  64(R13), Y8, Y2
@@ -14714,26 +16714,26 @@ loop:
 	VFMADD231PS  160(R13), Y8, Y5
 	VFMADD231PS  192(R13), Y8, Y6
 	VFMADD231PS  224(R13), Y8, Y7
-	INCQ         R10
-	CMPQ         R10, R12
+	INCQ         R11
+	CMPQ         R11, AX
 	JNE          loop
 
 bias:
-	MOVQ   bias+40(FP), R12
-	TESTQ  R12, R12
+	MOVQ   bias+40(FP), AX
+	TESTQ  AX, AX
 	JZ     activate
-	VADDPS (R12), Y0, Y0
-	VADDPS 32(R12), Y1, Y1
-	VADDPS 64(R12), Y2, Y2
-	VADDPS 96(R12), Y3, Y3
-	VADDPS 128(R12), Y4, Y4
-	VADDPS 160(R12), Y5, Y5
-	VADDPS 192(R12), Y6, Y6
-	VADDPS -32(R12)(R8*4), Y7, Y7
+	VADDPS (AX), Y0, Y0
+	VADDPS 32(AX), Y1, Y1
+	VADDPS 64(AX), Y2, Y2
+	VADDPS 96(AX), Y3, Y3
+	VADDPS 128(AX), Y4, Y4
+	VADDPS 160(AX), Y5, Y5
+	VADDPS 192(AX), Y6, Y6
+	VADDPS -32(AX)(R9*4), Y7, Y7
 
 activate:
-	MOVB   relu+73(FP), R12
-	TESTB  R12, R12
+	MOVB   relu+73(FP), AL
+	TESTB  AL, AL
 	JZ     output
 	VXORPS Y8, Y8, Y8
 	VMAXPS Y0, Y8, Y0
@@ -14746,17 +16746,17 @@ activate:
 	VMAXPS Y7, Y8, Y7
 
 output:
-	VMOVUPS Y0, (AX)
-	VMOVUPS Y1, 32(AX)
-	VMOVUPS Y2, 64(AX)
-	VMOVUPS Y3, 96(AX)
-	VMOVUPS Y4, 128(AX)
-	VMOVUPS Y5, 160(AX)
-	VMOVUPS Y6, 192(AX)
-	VMOVUPS Y7, -32(AX)(R8*4)
-	ADDQ    R9, AX
-	ADDQ    $0x04, BX
-	DECQ    DI
+	VMOVUPS Y0, (CX)
+	VMOVUPS Y1, 32(CX)
+	VMOVUPS Y2, 64(CX)
+	VMOVUPS Y3, 96(CX)
+	VMOVUPS Y4, 128(CX)
+	VMOVUPS Y5, 160(CX)
+	VMOVUPS Y6, 192(CX)
+	VMOVUPS Y7, -32(CX)(R9*4)
+	ADDQ    R10, CX
+	ADDQ    $0x04, SI
+	DECQ    R8
 	JNZ     row
 	VZEROUPPER
 	RET
@@ -14764,45 +16764,85 @@ output:
 // func sparse8AVX512(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool, ahead *float32, aheadStride int, aheadRows int)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·sparse8AVX512(SB), NOSPLIT, $0-104
-	MOVQ c+0(FP), AX
-	MOVQ values+8(FP), CX
-	MOVQ indexes+16(FP), DX
-	MOVQ ends+24(FP), BX
-	MOVQ b+32(FP), SI
-	MOVQ rows+48(FP), DI
-	MOVQ cols+56(FP), R8
-	MOVQ strideC+64(FP), R9
-	SHLQ $0x02, R9
-	XORQ R10, R10
-	MOVQ ahead+80(FP), R11
+	MOVQ c+0(FP), CX
+	MOVQ values+8(FP), DX
+	MOVQ indexes+16(FP), BX
+	MOVQ ends+24(FP), SI
+	MOVQ b+32(FP), DI
+	MOVQ rows+48(FP), R8
+	MOVQ cols+56(FP), R9
+	MOVQ strideC+64(FP), R10
+	SHLQ $0x02, R10
+	XORQ R11, R11
+	MOVQ ahead+80(FP), R12
 
 row:
-	LEAQ       (AX)(R9*2), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 192(R12)
-	PREFETCHT0 256(R12)
-	PREFETCHT0 320(R12)
-	PREFETCHT0 384(R12)
-	PREFETCHT0 448(R12)
-	MOVQ       aheadRows+96(FP), R12
-	TESTQ      R12, R12
-	JZ         prefetched
+	LEAQ (CX)(R10*2), R13
+	LEAQ (R13), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(R13), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 128(R13), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 192(R13), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 256(R13), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 320(R13), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 384(R13), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 448(R13), AX
+
+	// PREFETCHW (AX)
+	BYTE  $0x0f
+	BYTE  $0x0d
+	BYTE  $0x08
+	MOVQ  aheadRows+96(FP), AX
+	TESTQ AX, AX
+	JZ    prefetched
 
 prefetch:
-	PREFETCHT1 (R11)
-	PREFETCHT1 64(R11)
-	PREFETCHT1 128(R11)
-	PREFETCHT1 192(R11)
-	PREFETCHT1 256(R11)
-	PREFETCHT1 320(R11)
-	PREFETCHT1 384(R11)
-	PREFETCHT1 448(R11)
+	PREFETCHT1 (R12)
+	PREFETCHT1 64(R12)
+	PREFETCHT1 128(R12)
+	PREFETCHT1 192(R12)
+	PREFETCHT1 256(R12)
+	PREFETCHT1 320(R12)
+	PREFETCHT1 384(R12)
+	PREFETCHT1 448(R12)
 	MOVQ       aheadStride+88(FP), R13
 	SHLQ       $0x02, R13
-	ADDQ       R13, R11
-	DECQ       R12
+	ADDQ       R13, R12
+	DECQ       AX
 	JNZ        prefetch
 
 prefetched:
@@ -14814,28 +16854,28 @@ prefetched:
 	VXORPS  Z5, Z5, Z5
 	VXORPS  Z6, Z6, Z6
 	VXORPS  Z7, Z7, Z7
-	MOVB    resume+72(FP), R12
-	TESTB   R12, R12
+	MOVB    resume+72(FP), AL
+	TESTB   AL, AL
 	JZ      product
-	VMOVUPS (AX), Z0
-	VMOVUPS 64(AX), Z1
-	VMOVUPS 128(AX), Z2
-	VMOVUPS 192(AX), Z3
-	VMOVUPS 256(AX), Z4
-	VMOVUPS 320(AX), Z5
-	VMOVUPS 384(AX), Z6
-	VMOVUPS -64(AX)(R8*4), Z7
+	VMOVUPS (CX), Z0
+	VMOVUPS 64(CX), Z1
+	VMOVUPS 128(CX), Z2
+	VMOVUPS 192(CX), Z3
+	VMOVUPS 256(CX), Z4
+	VMOVUPS 320(CX), Z5
+	VMOVUPS 384(CX), Z6
+	VMOVUPS -64(CX)(R9*4), Z7
 
 product:
-	MOVLQZX (BX), R12
-	CMPQ    R10, R12
+	MOVLQZX (SI), AX
+	CMPQ    R11, AX
 	JEQ     bias
 
 loop:
-	MOVBQZX      (DX)(R10*1), R13
-	VBROADCASTSS (CX)(R10*4), Z8
+	MOVBQZX      (BX)(R11*1), R13
+	VBROADCASTSS (DX)(R11*4), Z8
 	IMUL3Q       $0x00000200, R13, R13
-	ADDQ         SI, R13
+	ADDQ         DI, R13
 	VFMADD231PS  (R13), Z8, Z0
 	VFMADD231PS  64(R13), Z8, Z1
 	VFMADD231PS  128(R13), Z8, Z2
@@ -14844,26 +16884,26 @@ loop:
 	VFMADD231PS  320(R13), Z8, Z5
 	VFMADD231PS  384(R13), Z8, Z6
 	VFMADD231PS  448(R13), Z8, Z7
-	INCQ         R10
-	CMPQ         R10, R12
+	INCQ         R11
+	CMPQ         R11, AX
 	JNE          loop
 
 bias:
-	MOVQ   bias+40(FP), R12
-	TESTQ  R12, R12
+	MOVQ   bias+40(FP), AX
+	TESTQ  AX, AX
 	JZ     activate
-	VADDPS (R12), Z0, Z0
-	VADDPS 64(R12), Z1, Z1
-	VADDPS 128(R12), Z2, Z2
-	VADDPS 192(R12), Z3, Z3
-	VADDPS 256(R12), Z4, Z4
-	VADDPS 320(R12), Z5, Z5
-	VADDPS 384(R12), Z6, Z6
-	VADDPS -64(R12)(R8*4), Z7, Z7
+	VADDPS (AX), Z0, Z0
+	VADDPS 64(AX), Z1, Z1
+	VADDPS 128(AX), Z2, Z2
+	VADDPS 192(AX), Z3, Z3
+	VADDPS 256(AX), Z4, Z4
+	VADDPS 320(AX), Z5, Z5
+	VADDPS 384(AX), Z6, Z6
+	VADDPS -64(AX)(R9*4), Z7, Z7
 
 activate:
-	MOVB   relu+73(FP), R12
-	TESTB  R12, R12
+	MOVB   relu+73(FP), AL
+	TESTB  AL, AL
 	JZ     output
 	VXORPS Z8, Z8, Z8
 	VMAXPS Z0, Z8, Z0
@@ -14876,17 +16916,17 @@ activate:
 	VMAXPS Z7, Z8, Z7
 
 output:
-	VMOVUPS Z0, (AX)
-	VMOVUPS Z1, 64(AX)
-	VMOVUPS Z2, 128(AX)
-	VMOVUPS Z3, 192(AX)
-	VMOVUPS Z4, 256(AX)
-	VMOVUPS Z5, 320(AX)
-	VMOVUPS Z6, 384(AX)
-	VMOVUPS Z7, -64(AX)(R8*4)
-	ADDQ    R9, AX
-	ADDQ    $0x04, BX
-	DECQ    DI
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, 128(CX)
+	VMOVUPS Z3, 192(CX)
+	VMOVUPS Z4, 256(CX)
+	VMOVUPS Z5, 320(CX)
+	VMOVUPS Z6, 384(CX)
+	VMOVUPS Z7, -64(CX)(R9*4)
+	ADDQ    R10, CX
+	ADDQ    $0x04, SI
+	DECQ    R8
 	JNZ     row
 	VZEROUPPER
 	RET
@@ -14894,39 +16934,64 @@ output:
 // func sparse9AVX2(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool, ahead *float32, aheadStride int, aheadRows int)
 // Requires: AVX, FMA3, MMX+
 TEXT ·sparse9AVX2(SB), NOSPLIT, $0-104
-	MOVQ c+0(FP), AX
-	MOVQ values+8(FP), CX
-	MOVQ indexes+16(FP), DX
-	MOVQ ends+24(FP), BX
-	MOVQ b+32(FP), SI
-	MOVQ rows+48(FP), DI
-	MOVQ cols+56(FP), R8
-	MOVQ strideC+64(FP), R9
-	SHLQ $0x02, R9
-	XORQ R10, R10
-	MOVQ ahead+80(FP), R11
+	MOVQ c+0(FP), CX
+	MOVQ values+8(FP), DX
+	MOVQ indexes+16(FP), BX
+	MOVQ ends+24(FP), SI
+	MOVQ b+32(FP), DI
+	MOVQ rows+48(FP), R8
+	MOVQ cols+56(FP), R9
+	MOVQ strideC+64(FP), R10
+	SHLQ $0x02, R10
+	XORQ R11, R11
+	MOVQ ahead+80(FP), R12
 
 row:
-	LEAQ       (AX)(R9*2), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 192(R12)
-	PREFETCHT0 256(R12)
-	MOVQ       aheadRows+96(FP), R12
-	TESTQ      R12, R12
-	JZ         prefetched
+	LEAQ (CX)(R10*2), R13
+	LEAQ (R13), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(R13), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 128(R13), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 192(R13), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 256(R13), AX
+
+	// PREFETCHW (AX)
+	BYTE  $0x0f
+	BYTE  $0x0d
+	BYTE  $0x08
+	MOVQ  aheadRows+96(FP), AX
+	TESTQ AX, AX
+	JZ    prefetched
 
 prefetch:
-	PREFETCHT1 (R11)
-	PREFETCHT1 64(R11)
-	PREFETCHT1 128(R11)
-	PREFETCHT1 192(R11)
-	PREFETCHT1 256(R11)
+	PREFETCHT1 (R12)
+	PREFETCHT1 64(R12)
+	PREFETCHT1 128(R12)
+	PREFETCHT1 192(R12)
+	PREFETCHT1 256(R12)
 	MOVQ       aheadStride+88(FP), R13
 	SHLQ       $0x02, R13
-	ADDQ       R13, R11
-	DECQ       R12
+	ADDQ       R13, R12
+	DECQ       AX
 	JNZ        prefetch
 
 prefetched:
@@ -14939,29 +17004,29 @@ prefetched:
 	VXORPS  Y6, Y6, Y6
 	VXORPS  Y7, Y7, Y7
 	VXORPS  Y8, Y8, Y8
-	MOVB    resume+72(FP), R12
-	TESTB   R12, R12
+	MOVB    resume+72(FP), AL
+	TESTB   AL, AL
 	JZ      product
-	VMOVUPS (AX), Y0
-	VMOVUPS 32(AX), Y1
-	VMOVUPS 64(AX), Y2
-	VMOVUPS 96(AX), Y3
-	VMOVUPS 128(AX), Y4
-	VMOVUPS 160(AX), Y5
-	VMOVUPS 192(AX), Y6
-	VMOVUPS 224(AX), Y7
-	VMOVUPS -32(AX)(R8*4), Y8
+	VMOVUPS (CX), Y0
+	VMOVUPS 32(CX), Y1
+	VMOVUPS 64(CX), Y2
+	VMOVUPS 96(CX), Y3
+	VMOVUPS 128(CX), Y4
+	VMOVUPS 160(CX), Y5
+	VMOVUPS 192(CX), Y6
+	VMOVUPS 224(CX), Y7
+	VMOVUPS -32(CX)(R9*4), Y8
 
 product:
-	MOVLQZX (BX), R12
-	CMPQ    R10, R12
+	MOVLQZX (SI), AX
+	CMPQ    R11, AX
 	JEQ     bias
 
 loop:
-	MOVBQZX      (DX)(R10*1), R13
-	VBROADCASTSS (CX)(R10*4), Y9
+	MOVBQZX      (BX)(R11*1), R13
+	VBROADCASTSS (DX)(R11*4), Y9
 	IMUL3Q       $0x00000120, R13, R13
-	ADDQ         SI, R13
+	ADDQ         DI, R13
 	VFMADD231PS  (R13), Y9, Y0
 	VFMADD231PS  32(R13), Y9, Y1
 	VFMADD231PS  64(R13), Y9, Y2
@@ -14971,27 +17036,27 @@ loop:
 	VFMADD231PS  192(R13), Y9, Y6
 	VFMADD231PS  224(R13), Y9, Y7
 	VFMADD231PS  256(R13), Y9, Y8
-	INCQ         R10
-	CMPQ         R10, R12
+	INCQ         R11
+	CMPQ         R11, AX
 	JNE          loop
 
 bias:
-	MOVQ   bias+40(FP), R12
-	TESTQ  R12, R12
+	MOVQ   bias+40(FP), AX
+	TESTQ  AX, AX
 	JZ     activate
-	VADDPS (R12), Y0, Y0
-	VADDPS 32(R12), Y1, Y1
-	VADDPS 64(R12), Y2, Y2
-	VADDPS 96(R12), Y3, Y3
-	VADDPS 128(R12), Y4, Y4
-	VADDPS 160(R12), Y5, Y5
-	VADDPS 192(R12), Y6, Y6
-	VADDPS 224(R12), Y7, Y7
-	VADDPS -32(R12)(R8*4), Y8, Y8
+	VADDPS (AX), Y0, Y0
+	VADDPS 32(AX), Y1, Y1
+	VADDPS 64(AX), Y2, Y2
+	VADDPS 96(AX), Y3, Y3
+	VADDPS 128(AX), Y4, Y4
+	VADDPS 160(AX), Y5, Y5
+	VADDPS 192(AX), Y6, Y6
+	VADDPS 224(AX), Y7, Y7
+	VADDPS -32(AX)(R9*4), Y8, Y8
 
 activate:
-	MOVB   relu+73(FP), R12
-	TESTB  R12, R12
+	MOVB   relu+73(FP), AL
+	TESTB  AL, AL
 	JZ     output
 	VXORPS Y9, Y9, Y9
 	VMAXPS Y0, Y9, Y0
@@ -15005,18 +17070,18 @@ activate:
 	VMAXPS Y8, Y9, Y8
 
 output:
-	VMOVUPS Y0, (AX)
-	VMOVUPS Y1, 32(AX)
-	VMOVUPS Y2, 64(AX)
-	VMOVUPS Y3, 96(AX)
-	VMOVUPS Y4, 128(AX)
-	VMOVUPS Y5, 160(AX)
-	VMOVUPS Y6, 192(AX)
-	VMOVUPS Y7, 224(AX)
-	VMOVUPS Y8, -32(AX)(R8*4)
-	ADDQ    R9, AX
-	ADDQ    $0x04, BX
-	DECQ    DI
+	VMOVUPS Y0, (CX)
+	VMOVUPS Y1, 32(CX)
+	VMOVUPS Y2, 64(CX)
+	VMOVUPS Y3, 96(CX)
+	VMOVUPS Y4, 128(CX)
+	VMOVUPS Y5, 160(CX)
+	VMOVUPS Y6, 192(CX)
+	VMOVUPS Y7, 224(CX)
+	VMOVUPS Y8, -32(CX)(R9*4)
+	ADDQ    R10, CX
+	ADDQ    $0x04, SI
+	DECQ    R8
 	JNZ     row
 	VZEROUPPER
 	RET
@@ -15024,39 +17089,64 @@ output:
 // func sparse10AVX2(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool, ahead *float32, aheadStride int, aheadRows int)
 // Requires: AVX, FMA3, MMX+
 TEXT ·sparse10AVX2(SB), NOSPLIT, $0-104
-	MOVQ c+0(FP), AX
-	MOVQ values+8(FP), CX
-	MOVQ indexes+16(FP), DX
-	MOVQ ends+24(FP), BX
-	MOVQ b+32(FP), SI
-	MOVQ rows+48(FP), DI
-	MOVQ cols+56(FP), R8
-	MOVQ strideC+64(FP), R9
-	SHLQ $0x02, R9
-	XORQ R10, R10
-	MOVQ ahead+80(FP), R11
+	MOVQ c+0(FP), CX
+	MOVQ values+8(FP), DX
+	MOVQ indexes+16(FP), BX
+	MOVQ ends+24(FP), SI
+	MOVQ b+32(FP), DI
+	MOVQ rows+48(FP), R8
+	MOVQ cols+56(FP), R9
+	MOVQ strideC+64(FP), R10
+	SHLQ $0x02, R10
+	XORQ R11, R11
+	MOVQ ahead+80(FP), R12
 
 row:
-	LEAQ       (AX)(R9*2), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 192(R12)
-	PREFETCHT0 256(R12)
-	MOVQ       aheadRows+96(FP), R12
-	TESTQ      R12, R12
-	JZ         prefetched
+	LEAQ (CX)(R10*2), R13
+	LEAQ (R13), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(R13), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 128(R13), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 192(R13), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 256(R13), AX
+
+	// PREFETCHW (AX)
+	BYTE  $0x0f
+	BYTE  $0x0d
+	BYTE  $0x08
+	MOVQ  aheadRows+96(FP), AX
+	TESTQ AX, AX
+	JZ    prefetched
 
 prefetch:
-	PREFETCHT1 (R11)
-	PREFETCHT1 64(R11)
-	PREFETCHT1 128(R11)
-	PREFETCHT1 192(R11)
-	PREFETCHT1 256(R11)
+	PREFETCHT1 (R12)
+	PREFETCHT1 64(R12)
+	PREFETCHT1 128(R12)
+	PREFETCHT1 192(R12)
+	PREFETCHT1 256(R12)
 	MOVQ       aheadStride+88(FP), R13
 	SHLQ       $0x02, R13
-	ADDQ       R13, R11
-	DECQ       R12
+	ADDQ       R13, R12
+	DECQ       AX
 	JNZ        prefetch
 
 prefetched:
@@ -15070,30 +17160,30 @@ prefetched:
 	VXORPS  Y7, Y7, Y7
 	VXORPS  Y8, Y8, Y8
 	VXORPS  Y9, Y9, Y9
-	MOVB    resume+72(FP), R12
-	TESTB   R12, R12
+	MOVB    resume+72(FP), AL
+	TESTB   AL, AL
 	JZ      product
-	VMOVUPS (AX), Y0
-	VMOVUPS 32(AX), Y1
-	VMOVUPS 64(AX), Y2
-	VMOVUPS 96(AX), Y3
-	VMOVUPS 128(AX), Y4
-	VMOVUPS 160(AX), Y5
-	VMOVUPS 192(AX), Y6
-	VMOVUPS 224(AX), Y7
-	VMOVUPS 256(AX), Y8
-	VMOVUPS -32(AX)(R8*4), Y9
+	VMOVUPS (CX), Y0
+	VMOVUPS 32(CX), Y1
+	VMOVUPS 64(CX), Y2
+	VMOVUPS 96(CX), Y3
+	VMOVUPS 128(CX), Y4
+	VMOVUPS 160(CX), Y5
+	VMOVUPS 192(CX), Y6
+	VMOVUPS 224(CX), Y7
+	VMOVUPS 256(CX), Y8
+	VMOVUPS -32(CX)(R9*4), Y9
 
 product:
-	MOVLQZX (BX), R12
-	CMPQ    R10, R12
+	MOVLQZX (SI), AX
+	CMPQ    R11, AX
 	JEQ     bias
 
 loop:
-	MOVBQZX      (DX)(R10*1), R13
-	VBROADCASTSS (CX)(R10*4), Y10
+	MOVBQZX      (BX)(R11*1), R13
+	VBROADCASTSS (DX)(R11*4), Y10
 	IMUL3Q       $0x00000140, R13, R13
-	ADDQ         SI, R13
+	ADDQ         DI, R13
 	VFMADD231PS  (R13), Y10, Y0
 	VFMADD231PS  32(R13), Y10, Y1
 	VFMADD231PS  64(R13), Y10, Y2
@@ -15104,28 +17194,28 @@ loop:
 	VFMADD231PS  224(R13), Y10, Y7
 	VFMADD231PS  256(R13), Y10, Y8
 	VFMADD231PS  288(R13), Y10, Y9
-	INCQ         R10
-	CMPQ         R10, R12
+	INCQ         R11
+	CMPQ         R11, AX
 	JNE          loop
 
 bias:
-	MOVQ   bias+40(FP), R12
-	TESTQ  R12, R12
+	MOVQ   bias+40(FP), AX
+	TESTQ  AX, AX
 	JZ     activate
-	VADDPS (R12), Y0, Y0
-	VADDPS 32(R12), Y1, Y1
-	VADDPS 64(R12), Y2, Y2
-	VADDPS 96(R12), Y3, Y3
-	VADDPS 128(R12), Y4, Y4
-	VADDPS 160(R12), Y5, Y5
-	VADDPS 192(R12), Y6, Y6
-	VADDPS 224(R12), Y7, Y7
-	VADDPS 256(R12), Y8, Y8
-	VADDPS -32(R12)(R8*4), Y9, Y9
+	VADDPS (AX), Y0, Y0
+	VADDPS 32(AX), Y1, Y1
+	VADDPS 64(AX), Y2, Y2
+	VADDPS 96(AX), Y3, Y3
+	VADDPS 128(AX), Y4, Y4
+	VADDPS 160(AX), Y5, Y5
+	VADDPS 192(AX), Y6, Y6
+	VADDPS 224(AX), Y7, Y7
+	VADDPS 256(AX), Y8, Y8
+	VADDPS -32(AX)(R9*4), Y9, Y9
 
 activate:
-	MOVB   relu+73(FP), R12
-	TESTB  R12, R12
+	MOVB   relu+73(FP), AL
+	TESTB  AL, AL
 	JZ     output
 	VXORPS Y10, Y10, Y10
 	VMAXPS Y0, Y10, Y0
@@ -15140,19 +17230,19 @@ activate:
 	VMAXPS Y9, Y10, Y9
 
 output:
-	VMOVUPS Y0, (AX)
-	VMOVUPS Y1, 32(AX)
-	VMOVUPS Y2, 64(AX)
-	VMOVUPS Y3, 96(AX)
-	VMOVUPS Y4, 128(AX)
-	VMOVUPS Y5, 160(AX)
-	VMOVUPS Y6, 192(AX)
-	VMOVUPS Y7, 224(AX)
-	VMOVUPS Y8, 256(AX)
-	VMOVUPS Y9, -32(AX)(R8*4)
-	ADDQ    R9, AX
-	ADDQ    $0x04, BX
-	DECQ    DI
+	VMOVUPS Y0, (CX)
+	VMOVUPS Y1, 32(CX)
+	VMOVUPS Y2, 64(CX)
+	VMOVUPS Y3, 96(CX)
+	VMOVUPS Y4, 128(CX)
+	VMOVUPS Y5, 160(CX)
+	VMOVUPS Y6, 192(CX)
+	VMOVUPS Y7, 224(CX)
+	VMOVUPS Y8, 256(CX)
+	VMOVUPS Y9, -32(CX)(R9*4)
+	ADDQ    R10, CX
+	ADDQ    $0x04, SI
+	DECQ    R8
 	JNZ     row
 	VZEROUPPER
 	RET
@@ -15160,41 +17250,71 @@ output:
 // func sparse11AVX2(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool, ahead *float32, aheadStride int, aheadRows int)
 // Requires: AVX, FMA3, MMX+
 TEXT ·sparse11AVX2(SB), NOSPLIT, $0-104
-	MOVQ c+0(FP), AX
-	MOVQ values+8(FP), CX
-	MOVQ indexes+16(FP), DX
-	MOVQ ends+24(FP), BX
-	MOVQ b+32(FP), SI
-	MOVQ rows+48(FP), DI
-	MOVQ cols+56(FP), R8
-	MOVQ strideC+64(FP), R9
-	SHLQ $0x02, R9
-	XORQ R10, R10
-	MOVQ ahead+80(FP), R11
+	MOVQ c+0(FP), CX
+	MOVQ values+8(FP), DX
+	MOVQ indexes+16(FP), BX
+	MOVQ ends+24(FP), SI
+	MOVQ b+32(FP), DI
+	MOVQ rows+48(FP), R8
+	MOVQ cols+56(FP), R9
+	MOVQ strideC+64(FP), R10
+	SHLQ $0x02, R10
+	XORQ R11, R11
+	MOVQ ahead+80(FP), R12
 
 row:
-	LEAQ       (AX)(R9*2), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 192(R12)
-	PREFETCHT0 256(R12)
-	PREFETCHT0 320(R12)
-	MOVQ       aheadRows+96(FP), R12
-	TESTQ      R12, R12
-	JZ         prefetched
+	LEAQ (CX)(R10*2), R13
+	LEAQ (R13), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(R13), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 128(R13), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 192(R13), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 256(R13), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 320(R13), AX
+
+	// PREFETCHW (AX)
+	BYTE  $0x0f
+	BYTE  $0x0d
+	BYTE  $0x08
+	MOVQ  aheadRows+96(FP), AX
+	TESTQ AX, AX
+	JZ    prefetched
 
 prefetch:
-	PREFETCHT1 (R11)
-	PREFETCHT1 64(R11)
-	PREFETCHT1 128(R11)
-	PREFETCHT1 192(R11)
-	PREFETCHT1 256(R11)
-	PREFETCHT1 320(R11)
+	PREFETCHT1 (R12)
+	PREFETCHT1 64(R12)
+	PREFETCHT1 128(R12)
+	PREFETCHT1 192(R12)
+	PREFETCHT1 256(R12)
+	PREFETCHT1 320(R12)
 	MOVQ       aheadStride+88(FP), R13
 	SHLQ       $0x02, R13
-	ADDQ       R13, R11
-	DECQ       R12
+	ADDQ       R13, R12
+	DECQ       AX
 	JNZ        prefetch
 
 prefetched:
@@ -15209,31 +17329,31 @@ prefetched:
 	VXORPS  Y8, Y8, Y8
 	VXORPS  Y9, Y9, Y9
 	VXORPS  Y10, Y10, Y10
-	MOVB    resume+72(FP), R12
-	TESTB   R12, R12
+	MOVB    resume+72(FP), AL
+	TESTB   AL, AL
 	JZ      product
-	VMOVUPS (AX), Y0
-	VMOVUPS 32(AX), Y1
-	VMOVUPS 64(AX), Y2
-	VMOVUPS 96(AX), Y3
-	VMOVUPS 128(AX), Y4
-	VMOVUPS 160(AX), Y5
-	VMOVUPS 192(AX), Y6
-	VMOVUPS 224(AX), Y7
-	VMOVUPS 256(AX), Y8
-	VMOVUPS 288(AX), Y9
-	VMOVUPS -32(AX)(R8*4), Y10
+	VMOVUPS (CX), Y0
+	VMOVUPS 32(CX), Y1
+	VMOVUPS 64(CX), Y2
+	VMOVUPS 96(CX), Y3
+	VMOVUPS 128(CX), Y4
+	VMOVUPS 160(CX), Y5
+	VMOVUPS 192(CX), Y6
+	VMOVUPS 224(CX), Y7
+	VMOVUPS 256(CX), Y8
+	VMOVUPS 288(CX), Y9
+	VMOVUPS -32(CX)(R9*4), Y10
 
 product:
-	MOVLQZX (BX), R12
-	CMPQ    R10, R12
+	MOVLQZX (SI), AX
+	CMPQ    R11, AX
 	JEQ     bias
 
 loop:
-	MOVBQZX      (DX)(R10*1), R13
-	VBROADCASTSS (CX)(R10*4), Y11
+	MOVBQZX      (BX)(R11*1), R13
+	VBROADCASTSS (DX)(R11*4), Y11
 	IMUL3Q       $0x00000160, R13, R13
-	ADDQ         SI, R13
+	ADDQ         DI, R13
 	VFMADD231PS  (R13), Y11, Y0
 	VFMADD231PS  32(R13), Y11, Y1
 	VFMADD231PS  64(R13), Y11, Y2
@@ -15245,29 +17365,29 @@ loop:
 	VFMADD231PS  256(R13), Y11, Y8
 	VFMADD231PS  288(R13), Y11, Y9
 	VFMADD231PS  320(R13), Y11, Y10
-	INCQ         R10
-	CMPQ         R10, R12
+	INCQ         R11
+	CMPQ         R11, AX
 	JNE          loop
 
 bias:
-	MOVQ   bias+40(FP), R12
-	TESTQ  R12, R12
+	MOVQ   bias+40(FP), AX
+	TESTQ  AX, AX
 	JZ     activate
-	VADDPS (R12), Y0, Y0
-	VADDPS 32(R12), Y1, Y1
-	VADDPS 64(R12), Y2, Y2
-	VADDPS 96(R12), Y3, Y3
-	VADDPS 128(R12), Y4, Y4
-	VADDPS 160(R12), Y5, Y5
-	VADDPS 192(R12), Y6, Y6
-	VADDPS 224(R12), Y7, Y7
-	VADDPS 256(R12), Y8, Y8
-	VADDPS 288(R12), Y9, Y9
-	VADDPS -32(R12)(R8*4), Y10, Y10
+	VADDPS (AX), Y0, Y0
+	VADDPS 32(AX), Y1, Y1
+	VADDPS 64(AX), Y2, Y2
+	VADDPS 96(AX), Y3, Y3
+	VADDPS 128(AX), Y4, Y4
+	VADDPS 160(AX), Y5, Y5
+	VADDPS 192(AX), Y6, Y6
+	VADDPS 224(AX), Y7, Y7
+	VADDPS 256(AX), Y8, Y8
+	VADDPS 288(AX), Y9, Y9
+	VADDPS -32(AX)(R9*4), Y10, Y10
 
 activate:
-	MOVB   relu+73(FP), R12
-	TESTB  R12, R12
+	MOVB   relu+73(FP), AL
+	TESTB  AL, AL
 	JZ     output
 	VXORPS Y11, Y11, Y11
 	VMAXPS Y0, Y11, Y0
@@ -15283,20 +17403,20 @@ activate:
 	VMAXPS Y10, Y11, Y10
 
 output:
-	VMOVUPS Y0, (AX)
-	VMOVUPS Y1, 32(AX)
-	VMOVUPS Y2, 64(AX)
-	VMOVUPS Y3, 96(AX)
-	VMOVUPS Y4, 128(AX)
-	VMOVUPS Y5, 160(AX)
-	VMOVUPS Y6, 192(AX)
-	VMOVUPS Y7, 224(AX)
-	VMOVUPS Y8, 256(AX)
-	VMOVUPS Y9, 288(AX)
-	VMOVUPS Y10, -32(AX)(R8*4)
-	ADDQ    R9, AX
-	ADDQ    $0x04, BX
-	DECQ    DI
+	VMOVUPS Y0, (CX)
+	VMOVUPS Y1, 32(CX)
+	VMOVUPS Y2, 64(CX)
+	VMOVUPS Y3, 96(CX)
+	VMOVUPS Y4, 128(CX)
+	VMOVUPS Y5, 160(CX)
+	VMOVUPS Y6, 192(CX)
+	VMOVUPS Y7, 224(CX)
+	VMOVUPS Y8, 256(CX)
+	VMOVUPS Y9, 288(CX)
+	VMOVUPS Y10, -32(CX)(R9*4)
+	ADDQ    R10, CX
+	ADDQ    $0x04, SI
+	DECQ    R8
 	JNZ     row
 	VZEROUPPER
 	RET
@@ -15304,41 +17424,71 @@ output:
 // func sparse12AVX2(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool, ahead *float32, aheadStride int, aheadRows int)
 // Requires: AVX, FMA3, MMX+
 TEXT ·sparse12AVX2(SB), NOSPLIT, $0-104
-	MOVQ c+0(FP), AX
-	MOVQ values+8(FP), CX
-	MOVQ indexes+16(FP), DX
-	MOVQ ends+24(FP), BX
-	MOVQ b+32(FP), SI
-	MOVQ rows+48(FP), DI
-	MOVQ cols+56(FP), R8
-	MOVQ strideC+64(FP), R9
-	SHLQ $0x02, R9
-	XORQ R10, R10
-	MOVQ ahead+80(FP), R11
+	MOVQ c+0(FP), CX
+	MOVQ values+8(FP), DX
+	MOVQ indexes+16(FP), BX
+	MOVQ ends+24(FP), SI
+	MOVQ b+32(FP), DI
+	MOVQ rows+48(FP), R8
+	MOVQ cols+56(FP), R9
+	MOVQ strideC+64(FP), R10
+	SHLQ $0x02, R10
+	XORQ R11, R11
+	MOVQ ahead+80(FP), R12
 
 row:
-	LEAQ       (AX)(R9*2), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 192(R12)
-	PREFETCHT0 256(R12)
-	PREFETCHT0 320(R12)
-	MOVQ       aheadRows+96(FP), R12
-	TESTQ      R12, R12
-	JZ         prefetched
+	LEAQ (CX)(R10*2), R13
+	LEAQ (R13), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(R13), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 128(R13), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 192(R13), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 256(R13), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 320(R13), AX
+
+	// PREFETCHW (AX)
+	BYTE  $0x0f
+	BYTE  $0x0d
+	BYTE  $0x08
+	MOVQ  aheadRows+96(FP), AX
+	TESTQ AX, AX
+	JZ    prefetched
 
 prefetch:
-	PREFETCHT1 (R11)
-	PREFETCHT1 64(R11)
-	PREFETCHT1 128(R11)
-	PREFETCHT1 192(R11)
-	PREFETCHT1 256(R11)
-	PREFETCHT1 320(R11)
+	PREFETCHT1 (R12)
+	PREFETCHT1 64(R12)
+	PREFETCHT1 128(R12)
+	PREFETCHT1 192(R12)
+	PREFETCHT1 256(R12)
+	PREFETCHT1 320(R12)
 	MOVQ       aheadStride+88(FP), R13
 	SHLQ       $0x02, R13
-	ADDQ       R13, R11
-	DECQ       R12
+	ADDQ       R13, R12
+	DECQ       AX
 	JNZ        prefetch
 
 prefetched:
@@ -15354,32 +17504,32 @@ prefetched:
 	VXORPS  Y9, Y9, Y9
 	VXORPS  Y10, Y10, Y10
 	VXORPS  Y11, Y11, Y11
-	MOVB    resume+72(FP), R12
-	TESTB   R12, R12
+	MOVB    resume+72(FP), AL
+	TESTB   AL, AL
 	JZ      product
-	VMOVUPS (AX), Y0
-	VMOVUPS 32(AX), Y1
-	VMOVUPS 64(AX), Y2
-	VMOVUPS 96(AX), Y3
-	VMOVUPS 128(AX), Y4
-	VMOVUPS 160(AX), Y5
-	VMOVUPS 192(AX), Y6
-	VMOVUPS 224(AX), Y7
-	VMOVUPS 256(AX), Y8
-	VMOVUPS 288(AX), Y9
-	VMOVUPS 320(AX), Y10
-	VMOVUPS -32(AX)(R8*4), Y11
+	VMOVUPS (CX), Y0
+	VMOVUPS 32(CX), Y1
+	VMOVUPS 64(CX), Y2
+	VMOVUPS 96(CX), Y3
+	VMOVUPS 128(CX), Y4
+	VMOVUPS 160(CX), Y5
+	VMOVUPS 192(CX), Y6
+	VMOVUPS 224(CX), Y7
+	VMOVUPS 256(CX), Y8
+	VMOVUPS 288(CX), Y9
+	VMOVUPS 320(CX), Y10
+	VMOVUPS -32(CX)(R9*4), Y11
 
 product:
-	MOVLQZX (BX), R12
-	CMPQ    R10, R12
+	MOVLQZX (SI), AX
+	CMPQ    R11, AX
 	JEQ     bias
 
 loop:
-	MOVBQZX      (DX)(R10*1), R13
-	VBROADCASTSS (CX)(R10*4), Y12
+	MOVBQZX      (BX)(R11*1), R13
+	VBROADCASTSS (DX)(R11*4), Y12
 	IMUL3Q       $0x00000180, R13, R13
-	ADDQ         SI, R13
+	ADDQ         DI, R13
 	VFMADD231PS  (R13), Y12, Y0
 	VFMADD231PS  32(R13), Y12, Y1
 	VFMADD231PS  64(R13), Y12, Y2
@@ -15392,30 +17542,30 @@ loop:
 	VFMADD231PS  288(R13), Y12, Y9
 	VFMADD231PS  320(R13), Y12, Y10
 	VFMADD231PS  352(R13), Y12, Y11
-	INCQ         R10
-	CMPQ         R10, R12
+	INCQ         R11
+	CMPQ         R11, AX
 	JNE          loop
 
 bias:
-	MOVQ   bias+40(FP), R12
-	TESTQ  R12, R12
+	MOVQ   bias+40(FP), AX
+	TESTQ  AX, AX
 	JZ     activate
-	VADDPS (R12), Y0, Y0
-	VADDPS 32(R12), Y1, Y1
-	VADDPS 64(R12), Y2, Y2
-	VADDPS 96(R12), Y3, Y3
-	VADDPS 128(R12), Y4, Y4
-	VADDPS 160(R12), Y5, Y5
-	VADDPS 192(R12), Y6, Y6
-	VADDPS 224(R12), Y7, Y7
-	VADDPS 256(R12), Y8, Y8
-	VADDPS 288(R12), Y9, Y9
-	VADDPS 320(R12), Y10, Y10
-	VADDPS -32(R12)(R8*4), Y11, Y11
+	VADDPS (AX), Y0, Y0
+	VADDPS 32(AX), Y1, Y1
+	VADDPS 64(AX), Y2, Y2
+	VADDPS 96(AX), Y3, Y3
+	VADDPS 128(AX), Y4, Y4
+	VADDPS 160(AX), Y5, Y5
+	VADDPS 192(AX), Y6, Y6
+	VADDPS 224(AX), Y7, Y7
+	VADDPS 256(AX), Y8, Y8
+	VADDPS 288(AX), Y9, Y9
+	VADDPS 320(AX), Y10, Y10
+	VADDPS -32(AX)(R9*4), Y11, Y11
 
 activate:
-	MOVB   relu+73(FP), R12
-	TESTB  R12, R12
+	MOVB   relu+73(FP), AL
+	TESTB  AL, AL
 	JZ     output
 	VXORPS Y12, Y12, Y12
 	VMAXPS Y0, Y12, Y0
@@ -15432,21 +17582,21 @@ activate:
 	VMAXPS Y11, Y12, Y11
 
 output:
-	VMOVUPS Y0, (AX)
-	VMOVUPS Y1, 32(AX)
-	VMOVUPS Y2, 64(AX)
-	VMOVUPS Y3, 96(AX)
-	VMOVUPS Y4, 128(AX)
-	VMOVUPS Y5, 160(AX)
-	VMOVUPS Y6, 192(AX)
-	VMOVUPS Y7, 224(AX)
-	VMOVUPS Y8, 256(AX)
-	VMOVUPS Y9, 288(AX)
-	VMOVUPS Y10, 320(AX)
-	VMOVUPS Y11, -32(AX)(R8*4)
-	ADDQ    R9, AX
-	ADDQ    $0x04, BX
-	DECQ    DI
+	VMOVUPS Y0, (CX)
+	VMOVUPS Y1, 32(CX)
+	VMOVUPS Y2, 64(CX)
+	VMOVUPS Y3, 96(CX)
+	VMOVUPS Y4, 128(CX)
+	VMOVUPS Y5, 160(CX)
+	VMOVUPS Y6, 192(CX)
+	VMOVUPS Y7, 224(CX)
+	VMOVUPS Y8, 256(CX)
+	VMOVUPS Y9, 288(CX)
+	VMOVUPS Y10, 320(CX)
+	VMOVUPS Y11, -32(CX)(R9*4)
+	ADDQ    R10, CX
+	ADDQ    $0x04, SI
+	DECQ    R8
 	JNZ     row
 	VZEROUPPER
 	RET
@@ -15454,43 +17604,78 @@ output:
 // func sparse13AVX2(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool, ahead *float32, aheadStride int, aheadRows int)
 // Requires: AVX, FMA3, MMX+
 TEXT ·sparse13AVX2(SB), NOSPLIT, $0-104
-	MOVQ c+0(FP), AX
-	MOVQ values+8(FP), CX
-	MOVQ indexes+16(FP), DX
-	MOVQ ends+24(FP), BX
-	MOVQ b+32(FP), SI
-	MOVQ rows+48(FP), DI
-	MOVQ cols+56(FP), R8
-	MOVQ strideC+64(FP), R9
-	SHLQ $0x02, R9
-	XORQ R10, R10
-	MOVQ ahead+80(FP), R11
+	MOVQ c+0(FP), CX
+	MOVQ values+8(FP), DX
+	MOVQ indexes+16(FP), BX
+	MOVQ ends+24(FP), SI
+	MOVQ b+32(FP), DI
+	MOVQ rows+48(FP), R8
+	MOVQ cols+56(FP), R9
+	MOVQ strideC+64(FP), R10
+	SHLQ $0x02, R10
+	XORQ R11, R11
+	MOVQ ahead+80(FP), R12
 
 row:
-	LEAQ       (AX)(R9*2), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 192(R12)
-	PREFETCHT0 256(R12)
-	PREFETCHT0 320(R12)
-	PREFETCHT0 384(R12)
-	MOVQ       aheadRows+96(FP), R12
-	TESTQ      R12, R12
-	JZ         prefetched
+	LEAQ (CX)(R10*2), R13
+	LEAQ (R13), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(R13), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 128(R13), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 192(R13), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 256(R13), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 320(R13), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 384(R13), AX
+
+	// PREFETCHW (AX)
+	BYTE  $0x0f
+	BYTE  $0x0d
+	BYTE  $0x08
+	MOVQ  aheadRows+96(FP), AX
+	TESTQ AX, AX
+	JZ    prefetched
 
 prefetch:
-	PREFETCHT1 (R11)
-	PREFETCHT1 64(R11)
-	PREFETCHT1 128(R11)
-	PREFETCHT1 192(R11)
-	PREFETCHT1 256(R11)
-	PREFETCHT1 320(R11)
-	PREFETCHT1 384(R11)
+	PREFETCHT1 (R12)
+	PREFETCHT1 64(R12)
+	PREFETCHT1 128(R12)
+	PREFETCHT1 192(R12)
+	PREFETCHT1 256(R12)
+	PREFETCHT1 320(R12)
+	PREFETCHT1 384(R12)
 	MOVQ       aheadStride+88(FP), R13
 	SHLQ       $0x02, R13
-	ADDQ       R13, R11
-	DECQ       R12
+	ADDQ       R13, R12
+	DECQ       AX
 	JNZ        prefetch
 
 prefetched:
@@ -15507,33 +17692,33 @@ prefetched:
 	VXORPS  Y10, Y10, Y10
 	VXORPS  Y11, Y11, Y11
 	VXORPS  Y12, Y12, Y12
-	MOVB    resume+72(FP), R12
-	TESTB   R12, R12
+	MOVB    resume+72(FP), AL
+	TESTB   AL, AL
 	JZ      product
-	VMOVUPS (AX), Y0
-	VMOVUPS 32(AX), Y1
-	VMOVUPS 64(AX), Y2
-	VMOVUPS 96(AX), Y3
-	VMOVUPS 128(AX), Y4
-	VMOVUPS 160(AX), Y5
-	VMOVUPS 192(AX), Y6
-	VMOVUPS 224(AX), Y7
-	VMOVUPS 256(AX), Y8
-	VMOVUPS 288(AX), Y9
-	VMOVUPS 320(AX), Y10
-	VMOVUPS 352(AX), Y11
-	VMOVUPS -32(AX)(R8*4), Y12
+	VMOVUPS (CX), Y0
+	VMOVUPS 32(CX), Y1
+	VMOVUPS 64(CX), Y2
+	VMOVUPS 96(CX), Y3
+	VMOVUPS 128(CX), Y4
+	VMOVUPS 160(CX), Y5
+	VMOVUPS 192(CX), Y6
+	VMOVUPS 224(CX), Y7
+	VMOVUPS 256(CX), Y8
+	VMOVUPS 288(CX), Y9
+	VMOVUPS 320(CX), Y10
+	VMOVUPS 352(CX), Y11
+	VMOVUPS -32(CX)(R9*4), Y12
 
 product:
-	MOVLQZX (BX), R12
-	CMPQ    R10, R12
+	MOVLQZX (SI), AX
+	CMPQ    R11, AX
 	JEQ     bias
 
 loop:
-	MOVBQZX      (DX)(R10*1), R13
-	VBROADCASTSS (CX)(R10*4), Y13
+	MOVBQZX      (BX)(R11*1), R13
+	VBROADCASTSS (DX)(R11*4), Y13
 	IMUL3Q       $0x000001a0, R13, R13
-	ADDQ         SI, R13
+	ADDQ         DI, R13
 	VFMADD231PS  (R13), Y13, Y0
 	VFMADD231PS  32(R13), Y13, Y1
 	VFMADD231PS  64(R13), Y13, Y2
@@ -15547,31 +17732,31 @@ loop:
 	VFMADD231PS  320(R13), Y13, Y10
 	VFMADD231PS  352(R13), Y13, Y11
 	VFMADD231PS  384(R13), Y13, Y12
-	INCQ         R10
-	CMPQ         R10, R12
+	INCQ         R11
+	CMPQ         R11, AX
 	JNE          loop
 
 bias:
-	MOVQ   bias+40(FP), R12
-	TESTQ  R12, R12
+	MOVQ   bias+40(FP), AX
+	TESTQ  AX, AX
 	JZ     activate
-	VADDPS (R12), Y0, Y0
-	VADDPS 32(R12), Y1, Y1
-	VADDPS 64(R12), Y2, Y2
-	VADDPS 96(R12), Y3, Y3
-	VADDPS 128(R12), Y4, Y4
-	VADDPS 160(R12), Y5, Y5
-	VADDPS 192(R12), Y6, Y6
-	VADDPS 224(R12), Y7, Y7
-	VADDPS 256(R12), Y8, Y8
-	VADDPS 288(R12), Y9, Y9
-	VADDPS 320(R12), Y10, Y10
-	VADDPS 352(R12), Y11, Y11
-	VADDPS -32(R12)(R8*4), Y12, Y12
+	VADDPS (AX), Y0, Y0
+	VADDPS 32(AX), Y1, Y1
+	VADDPS 64(AX), Y2, Y2
+	VADDPS 96(AX), Y3, Y3
+	VADDPS 128(AX), Y4, Y4
+	VADDPS 160(AX), Y5, Y5
+	VADDPS 192(AX), Y6, Y6
+	VADDPS 224(AX), Y7, Y7
+	VADDPS 256(AX), Y8, Y8
+	VADDPS 288(AX), Y9, Y9
+	VADDPS 320(AX), Y10, Y10
+	VADDPS 352(AX), Y11, Y11
+	VADDPS -32(AX)(R9*4), Y12, Y12
 
 activate:
-	MOVB   relu+73(FP), R12
-	TESTB  R12, R12
+	MOVB   relu+73(FP), AL
+	TESTB  AL, AL
 	JZ     output
 	VXORPS Y13, Y13, Y13
 	VMAXPS Y0, Y13, Y0
@@ -15589,22 +17774,22 @@ activate:
 	VMAXPS Y12, Y13, Y12
 
 output:
-	VMOVUPS Y0, (AX)
-	VMOVUPS Y1, 32(AX)
-	VMOVUPS Y2, 64(AX)
-	VMOVUPS Y3, 96(AX)
-	VMOVUPS Y4, 128(AX)
-	VMOVUPS Y5, 160(AX)
-	VMOVUPS Y6, 192(AX)
-	VMOVUPS Y7, 224(AX)
-	VMOVUPS Y8, 256(AX)
-	VMOVUPS Y9, 288(AX)
-	VMOVUPS Y10, 320(AX)
-	VMOVUPS Y11, 352(AX)
-	VMOVUPS Y12, -32(AX)(R8*4)
-	ADDQ    R9, AX
-	ADDQ    $0x04, BX
-	DECQ    DI
+	VMOVUPS Y0, (CX)
+	VMOVUPS Y1, 32(CX)
+	VMOVUPS Y2, 64(CX)
+	VMOVUPS Y3, 96(CX)
+	VMOVUPS Y4, 128(CX)
+	VMOVUPS Y5, 160(CX)
+	VMOVUPS Y6, 192(CX)
+	VMOVUPS Y7, 224(CX)
+	VMOVUPS Y8, 256(CX)
+	VMOVUPS Y9, 288(CX)
+	VMOVUPS Y10, 320(CX)
+	VMOVUPS Y11, 352(CX)
+	VMOVUPS Y12, -32(CX)(R9*4)
+	ADDQ    R10, CX
+	ADDQ    $0x04, SI
+	DECQ    R8
 	JNZ     row
 	VZEROUPPER
 	RET
@@ -15612,43 +17797,78 @@ output:
 // func sparse14AVX2(c *float32, values *float32, indexes *uint8, ends *int32, b *float32, bias *float32, rows int, cols int, strideC int, resume bool, relu bool, ahead *float32, aheadStride int, aheadRows int)
 // Requires: AVX, FMA3, MMX+
 TEXT ·sparse14AVX2(SB), NOSPLIT, $0-104
-	MOVQ c+0(FP), AX
-	MOVQ values+8(FP), CX
-	MOVQ indexes+16(FP), DX
-	MOVQ ends+24(FP), BX
-	MOVQ b+32(FP), SI
-	MOVQ rows+48(FP), DI
-	MOVQ cols+56(FP), R8
-	MOVQ strideC+64(FP), R9
-	SHLQ $0x02, R9
-	XORQ R10, R10
-	MOVQ ahead+80(FP), R11
+	MOVQ c+0(FP), CX
+	MOVQ values+8(FP), DX
+	MOVQ indexes+16(FP), BX
+	MOVQ ends+24(FP), SI
+	MOVQ b+32(FP), DI
+	MOVQ rows+48(FP), R8
+	MOVQ cols+56(FP), R9
+	MOVQ strideC+64(FP), R10
+	SHLQ $0x02, R10
+	XORQ R11, R11
+	MOVQ ahead+80(FP), R12
 
 row:
-	LEAQ       (AX)(R9*2), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 192(R12)
-	PREFETCHT0 256(R12)
-	PREFETCHT0 320(R12)
-	PREFETCHT0 384(R12)
-	MOVQ       aheadRows+96(FP), R12
-	TESTQ      R12, R12
-	JZ         prefetched
+	LEAQ (CX)(R10*2), R13
+	LEAQ (R13), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 64(R13), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 128(R13), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 192(R13), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 256(R13), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 320(R13), AX
+
+	// PREFETCHW (AX)
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	LEAQ 384(R13), AX
+
+	// PREFETCHW (AX)
+	BYTE  $0x0f
+	BYTE  $0x0d
+	BYTE  $0x08
+	MOVQ  aheadRows+96(FP), AX
+	TESTQ AX, AX
+	JZ    prefetched
 
 prefetch:
-	PREFETCHT1 (R11)
-	PREFETCHT1 64(R11)
-	PREFETCHT1 128(R11)
-	PREFETCHT1 192(R11)
-	PREFETCHT1 256(R11)
-	PREFETCHT1 320(R11)
-	PREFETCHT1 384(R11)
+	PREFETCHT1 (R12)
+	PREFETCHT1 64(R12)
+	PREFETCHT1 128(R12)
+	PREFETCHT1 192(R12)
+	PREFETCHT1 256(R12)
+	PREFETCHT1 320(R12)
+	PREFETCHT1 384(R12)
 	MOVQ       aheadStride+88(FP), R13
 	SHLQ       $0x02, R13
-	ADDQ       R13, R11
-	DECQ       R12
+	ADDQ       R13, R12
+	DECQ       AX
 	JNZ        prefetch
 
 prefetched:
@@ -15666,34 +17886,34 @@ prefetched:
 	VXORPS  Y11, Y11, Y11
 	VXORPS  Y12, Y12, Y12
 	VXORPS  Y13, Y13, Y13
-	MOVB    resume+72(FP), R12
-	TESTB   R12, R12
+	MOVB    resume+72(FP), AL
+	TESTB   AL, AL
 	JZ      product
-	VMOVUPS (AX), Y0
-	VMOVUPS 32(AX), Y1
-	VMOVUPS 64(AX), Y2
-	VMOVUPS 96(AX), Y3
-	VMOVUPS 128(AX), Y4
-	VMOVUPS 160(AX), Y5
-	VMOVUPS 192(AX), Y6
-	VMOVUPS 224(AX), Y7
-	VMOVUPS 256(AX), Y8
-	VMOVUPS 288(AX), Y9
-	VMOVUPS 320(AX), Y10
-	VMOVUPS 352(AX), Y11
-	VMOVUPS 384(AX), Y12
-	VMOVUPS -32(AX)(R8*4), Y13
+	VMOVUPS (CX), Y0
+	VMOVUPS 32(CX), Y1
+	VMOVUPS 64(CX), Y2
+	VMOVUPS 96(CX), Y3
+	VMOVUPS 128(CX), Y4
+	VMOVUPS 160(CX), Y5
+	VMOVUPS 192(CX), Y6
+	VMOVUPS 224(CX), Y7
+	VMOVUPS 256(CX), Y8
+	VMOVUPS 288(CX), Y9
+	VMOVUPS 320(CX), Y10
+	VMOVUPS 352(CX), Y11
+	VMOVUPS 384(CX), Y12
+	VMOVUPS -32(CX)(R9*4), Y13
 
 product:
-	MOVLQZX (BX), R12
-	CMPQ    R10, R12
+	MOVLQZX (SI), AX
+	CMPQ    R11, AX
 	JEQ     bias
 
 loop:
-	MOVBQZX      (DX)(R10*1), R13
-	VBROADCASTSS (CX)(R10*4), Y14
+	MOVBQZX      (BX)(R11*1), R13
+	VBROADCASTSS (DX)(R11*4), Y14
 	IMUL3Q       $0x000001c0, R13, R13
-	ADDQ         SI, R13
+	ADDQ         DI, R13
 	VFMADD231PS  (R13), Y14, Y0
 	VFMADD231PS  32(R13), Y14, Y1
 	VFMADD231PS  64(R13), Y14, Y2
@@ -15708,32 +17928,32 @@ loop:
 	VFMADD231PS  352(R13), Y14, Y11
 	VFMADD231PS  384(R13), Y14, Y12
 	VFMADD231PS  416(R13), Y14, Y13
-	INCQ         R10
-	CMPQ         R10, R12
+	INCQ         R11
+	CMPQ         R11, AX
 	JNE          loop
 
 bias:
-	MOVQ   bias+40(FP), R12
-	TESTQ  R12, R12
+	MOVQ   bias+40(FP), AX
+	TESTQ  AX, AX
 	JZ     activate
-	VADDPS (R12), Y0, Y0
-	VADDPS 32(R12), Y1, Y1
-	VADDPS 64(R12), Y2, Y2
-	VADDPS 96(R12), Y3, Y3
-	VADDPS 128(R12), Y4, Y4
-	VADDPS 160(R12), Y5, Y5
-	VADDPS 192(R12), Y6, Y6
-	VADDPS 224(R12), Y7, Y7
-	VADDPS 256(R12), Y8, Y8
-	VADDPS 288(R12), Y9, Y9
-	VADDPS 320(R12), Y10, Y10
-	VADDPS 352(R12), Y11, Y11
-	VADDPS 384(R12), Y12, Y12
-	VADDPS -32(R12)(R8*4), Y13, Y13
+	VADDPS (AX), Y0, Y0
+	VADDPS 32(AX), Y1, Y1
+	VADDPS 64(AX), Y2, Y2
+	VADDPS 96(AX), Y3, Y3
+	VADDPS 128(AX), Y4, Y4
+	VADDPS 160(AX), Y5, Y5
+	VADDPS 192(AX), Y6, Y6
+	VADDPS 224(AX), Y7, Y7
+	VADDPS 256(AX), Y8, Y8
+	VADDPS 288(AX), Y9, Y9
+	VADDPS 320(AX), Y10, Y10
+	VADDPS 352(AX), Y11, Y11
+	VADDPS 384(AX), Y12, Y12
+	VADDPS -32(AX)(R9*4), Y13, Y13
 
 activate:
-	MOVB   relu+73(FP), R12
-	TESTB  R12, R12
+	MOVB   relu+73(FP), AL
+	TESTB  AL, AL
 	JZ     output
 	VXORPS Y14, Y14, Y14
 	VMAXPS Y0, Y14, Y0
@@ -15752,23 +17972,23 @@ activate:
 	VMAXPS Y13, Y14, Y13
 
 output:
-	VMOVUPS Y0, (AX)
-	VMOVUPS Y1, 32(AX)
-	VMOVUPS Y2, 64(AX)
-	VMOVUPS Y3, 96(AX)
-	VMOVUPS Y4, 128(AX)
-	VMOVUPS Y5, 160(AX)
-	VMOVUPS Y6, 192(AX)
-	VMOVUPS Y7, 224(AX)
-	VMOVUPS Y8, 256(AX)
-	VMOVUPS Y9, 288(AX)
-	VMOVUPS Y10, 320(AX)
-	VMOVUPS Y11, 352(AX)
-	VMOVUPS Y12, 384(AX)
-	VMOVUPS Y13, -32(AX)(R8*4)
-	ADDQ    R9, AX
-	ADDQ    $0x04, BX
-	DECQ    DI
+	VMOVUPS Y0, (CX)
+	VMOVUPS Y1, 32(CX)
+	VMOVUPS Y2, 64(CX)
+	VMOVUPS Y3, 96(CX)
+	VMOVUPS Y4, 128(CX)
+	VMOVUPS Y5, 160(CX)
+	VMOVUPS Y6, 192(CX)
+	VMOVUPS Y7, 224(CX)
+	VMOVUPS Y8, 256(CX)
+	VMOVUPS Y9, 288(CX)
+	VMOVUPS Y10, 320(CX)
+	VMOVUPS Y11, 352(CX)
+	VMOVUPS Y12, 384(CX)
+	VMOVUPS Y13, -32(CX)(R9*4)
+	ADDQ    R10, CX
+	ADDQ    $0x04, SI
+	DECQ    R8
 	JNZ     row
 	VZEROUPPER
 	RET

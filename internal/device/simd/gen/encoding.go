@@ -73,13 +73,15 @@ func addPairProducts(b, a, sum reg.VecPhysical) {
 	emitEVEX("VDPBF16PS", prefixF3, 0x52, b, a, sum, b, a, sum)
 }
 
-// prefetchForWriting fetches a cache line that a loop, which now writes at that place, will reach soon.
-// Any other core that has read the line must give up its copy, which takes long.
-func prefetchForWriting(now Mem) {
-	const lead = 1024 // bytes
+// writingLead is how many bytes ahead a loop prefetches what it writes.
+const writingLead = 1024
+
+// prefetchForWriting fetches a cache line that is about to be written. Any other core that has read
+// the line must give up its copy, which takes long.
+func prefetchForWriting(line Mem) {
 	const escape, opcode, forWriting = 0x0f, 0x0d, 1
 	address := reg.RAX
-	LEAQ(now.Offset(lead), address)
+	LEAQ(line, address)
 	emitBytes("PREFETCHW (AX)", []byte{escape, opcode, modRM(0, forWriting, number(address))}, []Op{address}, nil)
 }
 

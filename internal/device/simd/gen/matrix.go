@@ -80,7 +80,7 @@ func (t tiler) prefetchC() {
 	c := param("c")
 	for range t.sums {
 		for line := 0; line < t.vectors*t.bytes(); line += 64 {
-			PREFETCHT0(Mem{Base: c, Disp: line})
+			prefetchForWriting(Mem{Base: c, Disp: line})
 		}
 		ADDQ(t.strideC, c)
 	}

@@ -25,7 +25,7 @@ func pixels() {
 	VFMADD231PS(v, high, out)
 	store(out, nil, Mem{Base: dst})
 	PREFETCHT0(Mem{Base: next})
-	prefetchForWriting(Mem{Base: dst})
+	prefetchForWriting(Mem{Base: dst, Disp: writingLead})
 	ADDQ(Imm(8), next)
 	ADDQ(Imm(8), src)
 	ADDQ(Imm(32), dst)

@@ -125,7 +125,7 @@ func sparseProduct(w width, vectors int) {
 	below := GP64()
 	LEAQ(Mem{Base: c, Index: strideC, Scale: 2}, below)
 	for line := 0; line < vectors*w.bytes(); line += 64 {
-		PREFETCHT0(Mem{Base: below, Disp: line})
+		prefetchForWriting(Mem{Base: below, Disp: line})
 	}
 	prefetchAhead(ahead, vectors*w.bytes())
 	sums := make([]vector, vectors)

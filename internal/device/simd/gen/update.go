@@ -64,7 +64,7 @@ func update(name string, moments int) {
 			VSQRTPS(squares, squares)
 			return div(g, add(squares, field(epsilon)))
 		}
-		prefetchForWriting(at["out"])
+		prefetchForWriting(at["out"].Offset(writingLead))
 		w := get("w")
 		d := add(mul(get("grad"), field(scale)), mul(field(l2), w))
 		switch name {

@@ -16,7 +16,7 @@ func (p *program) mapOp(o plan.Map) kernel {
 	width := min(maxPiece, inner.Size)
 	pieces := ceilDiv(inner.Size, width) // in a row
 	p.reserveTemp(2 * width)
-	return p.splitFinely(len(out)/inner.Size*pieces, 8+width/4, func(s *scratch, from, to int) {
+	return p.splitFinely(len(out)/inner.Size*pieces, 8+width/2, func(s *scratch, from, to int) {
 		for item := from; item < to; item++ {
 			row := item / pieces
 			start := item % pieces * width

@@ -43,7 +43,7 @@ func (p *program) sumColumns(o plan.Reduce) kernel {
 	lanes := p.set.Lanes
 	strips := max(1, o.Inner/stripCols)
 	pieces := min(strips, ceilDiv(len(p.scratch), o.Outer))
-	return p.split(o.Outer*pieces, o.N*o.Inner/pieces/8, func(s *scratch, from, to int) {
+	return p.split(o.Outer*pieces, o.N*o.Inner/pieces/2, func(s *scratch, from, to int) {
 		for item := from; item < to; item++ {
 			i, piece := item/pieces, item%pieces
 			totals, rows := out[i*o.Inner:], x[i*o.N*o.Inner:]

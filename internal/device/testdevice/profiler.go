@@ -82,7 +82,7 @@ func (p *profiledProgram) Run(stage int, args *plan.Args) error {
 		if err := p.Program.Run(number, args); err != nil {
 			return err
 		}
-		profiler.current.total = time.Since(start)
+		profiler.current.total += time.Since(start)
 		profiler.ops[number].runs = append(profiler.ops[number].runs, profiler.current)
 	}
 	profiler.idle = time.Now()
@@ -101,17 +101,19 @@ func (p *Profiler) countHostTime(stage int) {
 
 // runInTurn is a plan.Scheduler.
 func (p *Profiler) runInTurn(threads, tasks int, task func(thread, index int)) {
+	begin := time.Now()
 	busy := make([]time.Duration, min(threads, tasks))
+	var inTasks time.Duration
 	for i := range tasks {
 		start := time.Now()
 		task(0, i)
 		took := time.Since(start)
-		if len(busy) > 1 {
-			busy[slices.Index(busy, slices.Min(busy))] += took
-			p.current.shared += took
-		}
+		busy[slices.Index(busy, slices.Min(busy))] += took
+		inTasks += took
 	}
 	if len(busy) > 1 {
+		p.current.shared += inTasks
 		p.current.spread += slices.Max(busy)
 	}
+	p.current.total -= time.Since(begin) - inTasks // That was the profiler's own time.
 }

@@ -38,6 +38,21 @@ func randomBlockedConv(random *rand.Rand) plan.Conv {
 	return o
 }
 
+func squareWindow(size, stride, pad int) plan.Window {
+	both := func(n int) [2]int { return [2]int{n, n} }
+	return plan.Window{Size: both(size), Stride: both(stride), Dilation: both(1), Pad: both(pad), PadEnd: both(pad)}
+}
+
+// placeConv lays the operands end to end, and returns the size of that arena.
+func placeConv(o plan.Conv) (placed plan.Conv, size int) {
+	operands := o.Operands()
+	for i, buffer := range []*plan.Buffer{&o.X, &o.Filters, &o.Y} {
+		*buffer = plan.Buffer{Offset: size, Len: operands[i].Need}
+		size += buffer.Len
+	}
+	return o, size
+}
+
 func convCase(o plan.Conv) conformance.Case {
 	return conformance.Case{Tolerance: 3e-5, Build: func(a *conformance.Arena) plan.Op {
 		operands := o.Operands()
@@ -81,12 +96,9 @@ func TestOnlyAPlanWithABlockedConvolutionHasItInItsArithmetic(t *testing.T) {
 		{channels: 16, size: 3, stride: 2, want: ", strided"},
 	} {
 		o := plan.Conv{F: 16, Geometry: plan.Geometry{N: 1, C: c.channels, H: 9, W: 9}}
-		o.Window = plan.Window{Size: [2]int{c.size, c.size}, Stride: [2]int{c.stride, c.stride}, Dilation: [2]int{1, 1}}
-		operands := o.Operands()
-		o.X = plan.Buffer{Len: operands[0].Need}
-		o.Filters = plan.Buffer{Offset: o.X.Len, Len: operands[1].Need}
-		o.Y = plan.Buffer{Offset: o.X.Len + o.Filters.Len, Len: operands[2].Need}
-		_, arithmetic := runPlan(t, 1, make([]float32, o.Y.Offset+o.Y.Len), []plan.Op{o})
+		o.Window = squareWindow(c.size, c.stride, 0)
+		o, size := placeConv(o)
+		_, arithmetic := runPlan(t, 1, make([]float32, size), []plan.Op{o})
 		require.Equal(t, cpu.Open(1).Arithmetic()+c.want, arithmetic)
 	}
 }

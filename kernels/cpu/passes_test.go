@@ -57,7 +57,7 @@ func (a *crowdedArena) randomOp() plan.Op {
 	case 0:
 		o := plan.Conv{Pass: plan.Pass(a.IntN(2)), X: x, Y: out, F: channels, Filters: a.take(9 * channels * channels)}
 		o.N, o.C, o.H, o.W = a.shape.N, channels, 8, 8
-		o.Window = plan.Window{Size: [2]int{3, 3}, Stride: [2]int{1, 1}, Dilation: [2]int{1, 1}, Pad: [2]int{1, 1}, PadEnd: [2]int{1, 1}}
+		o.Window = squareWindow(3, 1, 1)
 		return o
 	case 1:
 		return plan.BatchNorm{

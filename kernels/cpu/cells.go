@@ -18,6 +18,12 @@ type planes struct {
 func (t planes) pixels() int { return t.size[0] * t.size[1] }
 func (t planes) blocks() int { return ceilDiv(t.channels, cellLen) }
 
+// images returns a range of the images.
+func (t planes) images(from, to int) []float32 {
+	size := t.channels * t.pixels()
+	return t.values[from*size : to*size]
+}
+
 // block returns the values from a block's first plane on, and its number of channels.
 func (t planes) block(image, block int) (values []float32, channels int) {
 	first := block * cellLen
@@ -82,13 +88,13 @@ func (m *cellMap) load(loops *simd.Blocked, cells []float32, firstImage, firstBl
 	}
 }
 
-// store copies every block back to the tensor. A pixel that has no cell gets zeros.
-func (m *cellMap) store(loops *simd.Blocked, cells []float32, firstImage int) {
-	for block := range m.tensor.blocks() {
+// store copies such blocks back to the tensor. A pixel that has no cell gets zeros.
+func (m *cellMap) store(loops *simd.Blocked, cells []float32, firstImage, firstBlock, blocks int) {
+	for block := range blocks {
 		from := cells[block*m.blockLen:][:m.blockLen]
 		clear(from[m.blockLen-cellLen:])
 		for image, places := range m.places {
-			to, channels := m.tensor.block(firstImage+image, block)
+			to, channels := m.tensor.block(firstImage+image, firstBlock+block)
 			loops.FromCells(from, places, to[m.firstPixel:], m.tensor.pixels(), channels)
 		}
 	}
@@ -148,18 +154,11 @@ func (l *tileList) in(p simd.CellProduct) *simd.CellProduct {
 	return &p
 }
 
-// tileShape returns the fastest shape for that many blocks. covered gives the number of rows that
-// tiles of some height would compute, with those that are wasted.
-func tileShape(loops *simd.Blocked, blocks int, covered func(height int) int) simd.TileShape {
-	var best simd.TileShape
-	for _, shape := range loops.TileShapes {
-		if blocks%shape.Blocks != 0 {
-			continue
-		}
-		// A slower shape must save a tenth of the work.
-		if best.Rows == 0 || 10*covered(shape.Rows) < 9*covered(best.Rows) {
-			best = shape
-		}
+// cellTileHeight chooses the height of a product's tiles. covered gives the number of rows that tiles
+// of some height would compute, with those that are wasted. Short ones must save a tenth of them.
+func cellTileHeight(covered func(height int) int) int {
+	if 10*covered(simd.ShortTile) < 9*covered(simd.TallTile) {
+		return simd.ShortTile
 	}
-	return best
+	return simd.TallTile
 }

@@ -79,30 +79,23 @@ func (p *program) convForward(c *convolution) kernel {
 }
 
 // finish adds the bias to one image of Y, and applies the activation.
-func (c *convolution) finish(out []float32) {
-	for f := range c.bias {
-		plane := out[f*c.patchCols:][:c.patchCols]
-		c.add(plane, plane, c.bias[f:f+1])
-	}
-	if c.activate != nil {
-		c.activate(out, out, nil)
-	}
-}
+func (c *convolution) finish(out []float32) { c.finishPart(out, 0, c.F, 0, c.outH) }
 
-// finishRows is finish for the rows from top up to bottom.
-func (c *convolution) finishRows(out []float32, top, bottom int) {
-	if bottom-top == c.outH {
-		c.finish(out)
-		return
-	}
-	for f := range c.F {
+// finishPart is finish for a range of the filters, and a range of the rows.
+func (c *convolution) finishPart(out []float32, first, end, top, bottom int) {
+	wholePlanes := bottom-top == c.outH
+	for f := first; f < end; f++ {
 		rows := out[f*c.patchCols:][top*c.outW : bottom*c.outW]
 		if c.bias != nil {
 			c.add(rows, rows, c.bias[f:f+1])
 		}
-		if c.activate != nil {
+		if c.activate != nil && !wholePlanes {
 			c.activate(rows, rows, nil)
 		}
+	}
+	if c.activate != nil && wholePlanes { // They lie end to end, so one call covers them.
+		planes := out[first*c.patchCols : end*c.patchCols]
+		c.activate(planes, planes, nil)
 	}
 }
 

@@ -14,7 +14,7 @@ const minImageValues = 1024
 // mapByImage lets two kinds of Map join a pass: one over whole tensors, such as a residual sum, and
 // one whose B has a value for each channel, such as those of a batch norm in evaluation.
 func (p *program) mapByImage(o plan.Map, batch int) []step {
-	if batch == 0 || o.Out.Len%batch != 0 || o.Out.Len/batch < minImageValues || !p.splitsByImage(batch) {
+	if batch == 0 || o.Out.Len%batch != 0 || o.Out.Len/batch < minImageValues || !p.splitsEvenly(batch) {
 		return nil
 	}
 	f := p.set.Map(o.Func)

@@ -75,6 +75,7 @@ const noPart = -1
 type scratch struct {
 	tile       simd.Tile
 	indirect   simd.IndirectTile
+	ahead      simd.Lookahead
 	packedB    []float32
 	temp       []float32
 	packedPart int      // the columns of B that packedB holds for the running product, or noPart

@@ -4,6 +4,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/trainer/trainer/internal/device/simd"
 	"github.com/trainer/trainer/internal/plan"
 )
 
@@ -16,10 +17,11 @@ import (
 type step struct {
 	whole kernel
 
-	each   func(s *scratch, from, to int) // It takes a range of the images.
-	images int
-	cost   int // of an image, in vector instructions
-	grain  int // It is fastest with this many images at once, or more.
+	each       func(s *scratch, from, to int) // It takes a range of the images.
+	images     int
+	cost       int  // of an image, in vector instructions
+	grain      int  // It is fastest with this many images at once, or more.
+	prefetches bool // It works through its thread's lookahead.
 
 	accesses []access
 }
@@ -127,6 +129,30 @@ func (p *program) bindStage(ops []plan.Op) ([]kernel, error) {
 	return kernels, nil
 }
 
+// toPrefetch lists the tensors that the pass first touches after it has run a step that prefetches, and
+// those that it has touched by then. That step fetches its own images' part of the first, and
+// the next images' part of the second.
+func (steps pass) toPrefetch() (now, next []plan.Buffer) {
+	at := slices.IndexFunc(steps, func(s step) bool { return s.prefetches })
+	if at < 0 {
+		return nil, nil
+	}
+	for i, step := range steps {
+		for _, a := range step.accesses {
+			listed := slices.Contains(now, a.Buffer) || slices.Contains(next, a.Buffer)
+			if listed || !a.byImage || a.Buffer == planePairsMemory {
+				continue
+			}
+			if i > at || i == at && a.written {
+				now = append(now, a.Buffer)
+			} else {
+				next = append(next, a.Buffer)
+			}
+		}
+	}
+	return now, next
+}
+
 // passKernel makes a task of every few images, so that a thread that is ahead can take over some.
 func (p *program) passKernel(steps pass) kernel {
 	images, cost, grain := steps[0].images, 0, 1
@@ -136,23 +162,36 @@ func (p *program) passKernel(steps pass) kernel {
 	}
 	threads := p.threadsFor(float64(images) * float64(cost))
 	grain = min(max(grain, minTaskCost/cost), ceilDiv(images, threads))
+	now, next := steps.toPrefetch()
+	// prefetch lists the parts of some tensors that belong to a task.
+	prefetch := func(ahead *simd.Lookahead, tensors []plan.Buffer, task int) {
+		from, to := min(task*grain, images), min((task+1)*grain, images)
+		for _, tensor := range tensors {
+			size := tensor.Len / images
+			ahead.Add(tensor.In(p.arena)[from*size : to*size])
+		}
+	}
 	task := func(thread, i int) {
+		s := &p.scratch[thread]
+		s.ahead.Clear()
+		prefetch(&s.ahead, now, i)
+		prefetch(&s.ahead, next, i+1)
 		for j := range steps {
-			steps[j].each(&p.scratch[thread], i*grain, min((i+1)*grain, images))
+			steps[j].each(s, i*grain, min((i+1)*grain, images))
 		}
 	}
 	return func() { p.pool.run(threads, ceilDiv(images, grain), task) }
 }
 
-// splitsByImage reports whether that many images keep the threads about evenly busy.
-func (p *program) splitsByImage(images int) bool {
-	return 4*images >= 3*roundUp(images, len(p.scratch))
+// splitsEvenly reports whether that many equal tasks keep the threads about evenly busy.
+func (p *program) splitsEvenly(tasks int) bool {
+	return 4*tasks >= 3*roundUp(tasks, len(p.scratch))
 }
 
 // byImage returns the step for some work on the parts of each image, which it numbers throughout the
 // batch. If there are too few images for the threads, it is a kernel that shares out those parts.
 func (p *program) byImage(s step, parts int, do func(s *scratch, from, to int)) step {
-	if parts == 1 || p.splitsByImage(s.images) {
+	if parts == 1 || p.splitsEvenly(s.images) {
 		s.each = func(s *scratch, from, to int) { do(s, from*parts, to*parts) }
 		return s
 	}

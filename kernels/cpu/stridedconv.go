@@ -131,14 +131,14 @@ func (g grid) cover(height int) (starts, rows []int) {
 
 func (d *strided) slidingPiece(s span) *piece {
 	g := d.gridOf(s)
-	shape := tileShape(d.loops, d.outBlocks, func(height int) int {
+	height := cellTileHeight(func(height int) int {
 		starts, _ := g.cover(height)
 		return len(starts) * height
 	})
-	starts, rows := g.cover(shape.Rows)
-	tileLen := shape.Rows * cellLen
+	starts, rows := g.cover(height)
+	tileLen := height * cellLen
 	phaseLen := len(starts) * tileLen
-	p := &piece{span: s, inMap: g.cellMap(d.in, shape.Rows)}
+	p := &piece{span: s, inMap: g.cellMap(d.in, height)}
 	p.outMap = newCellMap(d.out, s, len(d.phases)*phaseLen, func(image, y, x int) int {
 		y -= s.top
 		pixel := (image*g.count[0]+y/d.outStride[0])*g.count[1] + x/d.outStride[1]
@@ -159,22 +159,16 @@ func (d *strided) slidingPiece(s span) *piece {
 			}
 		}
 		var tiles tileList
-		for block := 0; block < d.outBlocks; block += shape.Blocks {
+		for block := range d.outBlocks {
 			for t, start := range starts {
 				tiles.add(block*p.outMap.blockLen+i*phaseLen+t*tileLen, start, d.pointAt(block, phase.firstPoint, 0))
 			}
 		}
-		products = append(products, tiles.in(simd.CellProduct{
-			TileShape: shape,
-			Runs:      simd.NewOffsets(runs),
-			Depth:     cellLen,
-			BlockB:    d.pointAt(1, 0, 0),
-			BlockC:    p.outMap.blockLen,
-		}))
+		products = append(products, tiles.in(simd.CellProduct{Rows: height, Runs: simd.NewOffsets(runs), Depth: cellLen}))
 	}
 	p.compute = func(m pieceMemory) {
 		for _, product := range products {
-			d.loops.MultiplyCells(product, m.out, m.in, m.points, false)
+			d.loops.MultiplyCells(product, m.out, m.in, m.points, false, m.ahead)
 		}
 	}
 	return p
@@ -191,19 +185,11 @@ func (d *strided) filterGradPiece(s span) *piece {
 			runs = append(runs, int32(g.window(image, y, 0)))
 		}
 	}
-	shape := d.filterGradShape()
 	var tiles tileList
 	for point, shift := range d.phases[0].shifts {
-		d.addFilterGradTiles(&tiles, shape, point, g.tap(shift), p.inMap.blockLen, 0, p.outMap.blockLen)
+		d.addFilterGradTiles(&tiles, point, g.tap(shift), p.inMap.blockLen, 0, p.outMap.blockLen)
 	}
-	product := tiles.in(simd.CellProduct{
-		TileShape:  shape,
-		Transposed: true,
-		Runs:       simd.NewOffsets(runs),
-		Depth:      g.count[1],
-		BlockB:     p.outMap.blockLen,
-		BlockC:     d.pointAt(1, 0, 0),
-	})
-	p.compute = func(m pieceMemory) { d.loops.MultiplyCells(product, m.points, m.in, m.out, m.resume) }
+	product := tiles.in(simd.CellProduct{Transposed: true, Rows: cellLen, Runs: simd.NewOffsets(runs), Depth: g.count[1]})
+	p.compute = func(m pieceMemory) { d.loops.MultiplyCells(product, m.points, m.in, m.out, m.resume, m.ahead) }
 	return p
 }

@@ -133,7 +133,7 @@ func (w winograd) slidingPiece(s span) *piece {
 			// The results of a point take the place of the inputs of the one before it.
 			results, inputs := m.work, m.work[b.pointLen:]
 			w.transformInputs(inputs, b, m.in, p.inMap.blockLen, pitch)
-			w.loops.MultiplyCells(b.CellProduct, results, inputs, m.points, false)
+			w.loops.MultiplyCells(b.CellProduct, results, inputs, m.points, false, m.ahead)
 			for block := range w.outBlocks {
 				to := outSquares(m.out[block*p.outMap.blockLen+b.first*squarePixels*cellLen:])
 				from := pointSquares(results[block*b.blockLen:], b.pointLen)
@@ -145,24 +145,18 @@ func (w winograd) slidingPiece(s span) *piece {
 }
 
 func (w winograd) slidingProduct(squares int) *batchProduct {
-	shape := tileShape(w.loops, w.outBlocks, func(height int) int { return roundUp(squares, height) })
-	b := w.newBatchProduct(roundUp(squares, shape.Rows))
+	rows := cellTileHeight(func(height int) int { return roundUp(squares, height) })
+	b := w.newBatchProduct(roundUp(squares, rows))
 	var tiles tileList
 	for point := range w.points() {
-		for block := 0; block < w.outBlocks; block += shape.Blocks {
-			for row := 0; row < squares; row += shape.Rows {
+		for block := range w.outBlocks {
+			for row := 0; row < squares; row += rows {
 				at := point*b.pointLen + row*cellLen
 				tiles.add(at+block*b.blockLen, at, w.pointAt(block, point, 0))
 			}
 		}
 	}
-	b.CellProduct = tiles.in(simd.CellProduct{
-		TileShape: shape,
-		Runs:      every(b.blockLen, w.inBlocks),
-		Depth:     cellLen,
-		BlockB:    w.pointAt(1, 0, 0),
-		BlockC:    b.blockLen,
-	})
+	b.CellProduct = tiles.in(simd.CellProduct{Rows: rows, Runs: every(b.blockLen, w.inBlocks), Depth: cellLen})
 	b.outCells = every(cellLen, squares)
 	return b
 }
@@ -180,27 +174,19 @@ func (w winograd) filterGradPiece(s span) *piece {
 				to := pointSquares(grads[block*b.blockLen:], b.pointLen)
 				w.loops.Winograd(simd.OutputGradTransform, to, cellLen, from, b.outCells)
 			}
-			w.loops.MultiplyCells(b.CellProduct, m.points, inputs, grads, m.resume || i > 0)
+			w.loops.MultiplyCells(b.CellProduct, m.points, inputs, grads, m.resume || i > 0, m.ahead)
 		}
 	}
 	return p
 }
 
 func (w winograd) filterGradProduct(squares int) *batchProduct {
-	shape := w.filterGradShape()
 	b := w.newBatchProduct(squares)
 	var tiles tileList
 	for point := range w.points() {
-		w.addFilterGradTiles(&tiles, shape, point, point*b.pointLen, b.blockLen, point*b.pointLen, b.blockLen)
+		w.addFilterGradTiles(&tiles, point, point*b.pointLen, b.blockLen, point*b.pointLen, b.blockLen)
 	}
-	b.CellProduct = tiles.in(simd.CellProduct{
-		TileShape:  shape,
-		Transposed: true,
-		Runs:       every(0, 1),
-		Depth:      squares,
-		BlockB:     b.blockLen,
-		BlockC:     w.pointAt(1, 0, 0),
-	})
+	b.CellProduct = tiles.in(simd.CellProduct{Transposed: true, Rows: cellLen, Runs: every(0, 1), Depth: squares})
 	b.outCells = every(squarePixels*cellLen, squares)
 	return b
 }

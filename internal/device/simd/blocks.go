@@ -14,9 +14,8 @@ type Blocked struct {
 	// FromCells sets planes[c*stride+i] = cells[at[i]+c] for each of the first channels.
 	FromCells CellMover
 	// MultiplyCells computes a CellProduct. If resume is set, it continues the sums that c holds.
-	MultiplyCells func(p *CellProduct, c, a, b []float32, resume bool)
-	// TileShapes lists the shapes that MultiplyCells takes, the fastest first. The last has one block.
-	TileShapes []TileShape
+	// Meanwhile it prefetches some of what ahead lists.
+	MultiplyCells func(p *CellProduct, c, a, b []float32, resume bool, ahead *Lookahead)
 	// Winograd applies a transform to one square of cells for each offset in src. It writes the
 	// results next values apart.
 	Winograd func(t Transform, dst Squares, next int, src Squares, at Offsets)
@@ -43,24 +42,29 @@ func NewOffsets(list []int32) Offsets {
 func (o Offsets) Len() int { return len(o.list) }
 
 // First returns the first n offsets.
-func (o Offsets) First(n int) Offsets { return NewOffsets(o.list[:n]) }
+func (o Offsets) First(n int) Offsets {
+	if n == o.Len() {
+		return o
+	}
+	return NewOffsets(o.list[:n])
+}
 
-// A TileShape is a number of cells that fit in registers: Rows in each of Blocks blocks.
-type TileShape struct{ Rows, Blocks int }
+// These are the heights that the tiles of a CellProduct can have. The tall one is faster.
+const (
+	TallTile  = 16
+	ShortTile = 8
+)
 
-// A CellProduct is a list of small matrix products. The t'th computes, for each row i and block j,
+// A CellProduct is a list of small matrix products, called tiles. The t'th computes, for each row i,
 //
-//	cell C[t] + j*BlockC + i*16 = sum over run r and k < Depth of
-//	    a[A[t] + Runs[r] + i*16 + k] x cell B[t] + j*BlockB + (r*Depth+k)*16
+//	cell C[t] + i*16 = sum over run r and k < Depth of a[A[t] + Runs[r] + i*16 + k] x cell B[t] + (r*Depth+k)*16
 //
 // So a row of a is a cell, and the sum is over its channels. If Transposed is set, i and k change
-// places in the index of a. A row is then a channel, and the sum is over cells.
+// places in the index of a. A row is then a channel, the sum is over cells, and the tiles must be tall.
 type CellProduct struct {
-	TileShape
-	Transposed     bool
-	A, B, C, Runs  Offsets
-	Depth          int
-	BlockB, BlockC int
+	A, B, C, Runs Offsets
+	Rows, Depth   int
+	Transposed    bool
 }
 
 // stepsOfA returns the distances in a from one row to the next, and from one k to the next.
@@ -75,7 +79,6 @@ var portableBlocked = &Blocked{
 	ToCells:       toCells,
 	FromCells:     fromCells,
 	MultiplyCells: multiplyCells,
-	TileShapes:    []TileShape{{Rows: 8, Blocks: 1}},
 	Winograd:      winograd,
 }
 
@@ -97,21 +100,19 @@ func fromCells(cells []float32, at Offsets, planes []float32, stride, channels i
 	}
 }
 
-func multiplyCells(p *CellProduct, c, a, b []float32, resume bool) {
+func multiplyCells(p *CellProduct, c, a, b []float32, resume bool, _ *Lookahead) {
 	rowA, stepA := p.stepsOfA()
 	for t := range p.C.list {
 		tileC, tileA, tileB := c[p.C.list[t]:], a[p.A.list[t]:], b[p.B.list[t]:]
-		for j := range p.Blocks {
-			for i := range p.Rows {
-				sums := tileC[j*p.BlockC+i*BlockChannels:][:BlockChannels]
-				if !resume {
-					clear(sums)
-				}
-				for r, run := range p.Runs.list {
-					row, cells := tileA[int(run)+i*rowA:], tileB[j*p.BlockB+r*p.Depth*BlockChannels:]
-					dot8((*[8]float32)(sums), row, stepA, cells, BlockChannels, p.Depth)
-					dot8((*[8]float32)(sums[8:]), row, stepA, cells[8:], BlockChannels, p.Depth)
-				}
+		for i := range p.Rows {
+			sums := tileC[i*BlockChannels:][:BlockChannels]
+			if !resume {
+				clear(sums)
+			}
+			for r, run := range p.Runs.list {
+				row, cells := tileA[int(run)+i*rowA:], tileB[r*p.Depth*BlockChannels:]
+				dot8((*[8]float32)(sums), row, stepA, cells, BlockChannels, p.Depth)
+				dot8((*[8]float32)(sums[8:]), row, stepA, cells[8:], BlockChannels, p.Depth)
 			}
 		}
 	}

@@ -189,34 +189,22 @@ func outputGradTransformAVX512(dst *float32, src *float32, at *int32, count int,
 func filterGradTransformAVX512(dst *float32, src *float32, at *int32, count int, next int, dstRow int, dstCol int, srcRow int, srcCol int)
 
 //go:noescape
-func cells16x1AVX2(c *float32, a *float32, b *float32, atC *int32, atA *int32, atB *int32, runs *int32, tiles int, runCount int, depth int, blockB int, blockC int, resume bool)
+func cellsTallAVX2(c *float32, a *float32, b *float32, atC *int32, atA *int32, atB *int32, runs *int32, tiles int, runCount int, depth int, resume bool, ahead *uintptr, stretches int) (left int)
 
 //go:noescape
-func cells8x1AVX2(c *float32, a *float32, b *float32, atC *int32, atA *int32, atB *int32, runs *int32, tiles int, runCount int, depth int, blockB int, blockC int, resume bool)
+func cellsShortAVX2(c *float32, a *float32, b *float32, atC *int32, atA *int32, atB *int32, runs *int32, tiles int, runCount int, depth int, resume bool, ahead *uintptr, stretches int) (left int)
 
 //go:noescape
-func cells16x1AVX512(c *float32, a *float32, b *float32, atC *int32, atA *int32, atB *int32, runs *int32, tiles int, runCount int, depth int, blockB int, blockC int, resume bool)
+func cellsTransposedAVX2(c *float32, a *float32, b *float32, atC *int32, atA *int32, atB *int32, runs *int32, tiles int, runCount int, depth int, resume bool, ahead *uintptr, stretches int) (left int)
 
 //go:noescape
-func cells8x1AVX512(c *float32, a *float32, b *float32, atC *int32, atA *int32, atB *int32, runs *int32, tiles int, runCount int, depth int, blockB int, blockC int, resume bool)
+func cellsTallAVX512(c *float32, a *float32, b *float32, atC *int32, atA *int32, atB *int32, runs *int32, tiles int, runCount int, depth int, resume bool, ahead *uintptr, stretches int) (left int)
 
 //go:noescape
-func cells8x2AVX512(c *float32, a *float32, b *float32, atC *int32, atA *int32, atB *int32, runs *int32, tiles int, runCount int, depth int, blockB int, blockC int, resume bool)
+func cellsShortAVX512(c *float32, a *float32, b *float32, atC *int32, atA *int32, atB *int32, runs *int32, tiles int, runCount int, depth int, resume bool, ahead *uintptr, stretches int) (left int)
 
 //go:noescape
-func cells16x1TransposedAVX2(c *float32, a *float32, b *float32, atC *int32, atA *int32, atB *int32, runs *int32, tiles int, runCount int, depth int, blockB int, blockC int, resume bool)
-
-//go:noescape
-func cells8x1TransposedAVX2(c *float32, a *float32, b *float32, atC *int32, atA *int32, atB *int32, runs *int32, tiles int, runCount int, depth int, blockB int, blockC int, resume bool)
-
-//go:noescape
-func cells16x1TransposedAVX512(c *float32, a *float32, b *float32, atC *int32, atA *int32, atB *int32, runs *int32, tiles int, runCount int, depth int, blockB int, blockC int, resume bool)
-
-//go:noescape
-func cells8x1TransposedAVX512(c *float32, a *float32, b *float32, atC *int32, atA *int32, atB *int32, runs *int32, tiles int, runCount int, depth int, blockB int, blockC int, resume bool)
-
-//go:noescape
-func cells8x2TransposedAVX512(c *float32, a *float32, b *float32, atC *int32, atA *int32, atB *int32, runs *int32, tiles int, runCount int, depth int, blockB int, blockC int, resume bool)
+func cellsTransposedAVX512(c *float32, a *float32, b *float32, atC *int32, atA *int32, atB *int32, runs *int32, tiles int, runCount int, depth int, resume bool, ahead *uintptr, stretches int) (left int)
 
 //go:noescape
 func planeMomentsAVX2(results *float32, x *float32, planes int, pixels int, count float32)

@@ -20,14 +20,13 @@ func blocked() {
 		moveCells(w, false)
 		winogradTransforms(w)
 	}
-	for _, transposed := range []bool{false, true} {
-		// AVX2 has too few registers for a whole tile, and so takes a few of its rows at a time.
-		cellProduct{avx2, 1, transposed}.emit(6, 5, 5)
-		cellProduct{avx2, 1, transposed}.emit(4, 4)
-		cellProduct{avx512, 1, transposed}.emit(16)
-		cellProduct{avx512, 1, transposed}.emit(8)
-		cellProduct{avx512, 2, transposed}.emit(8)
-	}
+	// AVX2 has too few registers for a whole tile, and so takes a few of its rows at a time.
+	cellProduct{avx2, false}.emit("cellsTall", 6, 5, 5)
+	cellProduct{avx2, false}.emit("cellsShort", 4, 4)
+	cellProduct{avx2, true}.emit("cellsTransposed", 6, 5, 5)
+	cellProduct{avx512, false}.emit("cellsTall", 16)
+	cellProduct{avx512, false}.emit("cellsShort", 8)
+	cellProduct{avx512, true}.emit("cellsTransposed", 16)
 }
 
 // offsetAt loads an int32 into a new register.
@@ -135,62 +134,62 @@ func (w width) transposed(rows []vector) []vector {
 // A cellProduct emits a kernel for simd.CellProduct.
 type cellProduct struct {
 	width
-	blocks     int
 	transposed bool
 }
 
 // emit writes the loop over the tiles. A tile is computed in parts, which have those numbers of rows.
-func (p cellProduct) emit(parts ...int) {
-	rows := 0
-	for _, part := range parts {
-		rows += part
-	}
-	name := fmt.Sprint("cells", rows, "x", p.blocks)
-	if p.transposed {
-		name += "Transposed"
-	}
+func (p cellProduct) emit(name string, parts ...int) {
 	function(name+p.String(),
-		"func(c, a, b *float32, atC, atA, atB, runs *int32, tiles, runCount, depth, blockB, blockC int, resume bool)")
+		"func(c, a, b *float32, atC, atA, atB, runs *int32, tiles, runCount, depth int, resume bool, "+
+			"ahead *uintptr, stretches int) (left int)")
 	tile := GP64()
 	XORQ(tile, tile)
+	ahead := lookahead{param("ahead"), param("stretches")}
 	Label("tile")
 	first := 0
 	for _, part := range parts {
-		p.part(tile, first, part)
+		p.part(tile, ahead, first, part)
 		first += part
 	}
 	INCQ(tile)
 	CMPQ(tile, param("tiles"))
 	JL(LabelRef("tile"))
+	Store(ahead.left, ReturnIndex(0))
 	finish()
 }
 
+// A lookahead is the registers for a simd.Lookahead.
+type lookahead struct{ list, left scalar }
+
+// next takes an address from the list. Once that is empty, it gives one that is about to be read anyway.
+func (l lookahead) next(label string, otherwise scalar) scalar {
+	address := addressOf(Mem{Base: otherwise})
+	TESTQ(l.left, l.left)
+	JZ(LabelRef(label))
+	MOVQ(Mem{Base: l.list}, address)
+	ADDQ(Imm(8), l.list)
+	DECQ(l.left)
+	Label(label)
+	return address
+}
+
 // part computes some rows of a tile, from the first on.
-func (p cellProduct) part(tile scalar, first, rows int) {
+func (p cellProduct) part(tile scalar, ahead lookahead, first, rows int) {
 	label := func(name string) string { return fmt.Sprint(name, first) }
 	start := func(values, list string) scalar {
 		return addressOf(valueAt(param(values), offsetAt(valueAt(param(list), tile))))
 	}
-	perCell := cellValues / int(p.width)
-	// across returns the address of a vector in a row of cells, whose blocks are that many values apart.
-	across := func(row, block scalar, j int) Mem {
-		if j >= perCell {
-			return valueAt(row, block)
-		}
-		return Mem{Base: row, Disp: j * p.bytes()}
-	}
 	c, a, b := start("c", "atC"), start("a", "atA"), start("b", "atB")
-	blockB, blockC := param("blockB"), param("blockC")
 	sums := make([][]vector, rows)
 	for i := range sums {
-		for range p.blocks * perCell {
+		for range cellBytes / p.bytes() {
 			sums[i] = append(sums[i], p.zero())
 		}
 	}
 	eachOfC := func(visit func(at Mem, sum vector)) {
 		for i, row := range sums {
 			for j, sum := range row {
-				visit(across(c, blockC, j).Offset((first+i)*cellBytes), sum)
+				visit(Mem{Base: c, Disp: (first+i)*cellBytes + j*p.bytes()}, sum)
 			}
 		}
 	}
@@ -206,27 +205,42 @@ func (p cellProduct) part(tile scalar, first, rows int) {
 	Label(label("run"))
 	column := addressOf(valueAt(a, offsetAt(Mem{Base: runs})))
 	depth := param("depth")
-	Label(label("step"))
-	rowB := make([]vector, len(sums[0]))
-	for j := range rowB {
-		rowB[j] = p.load(across(b, blockB, j), nil, p.vector())
+	line := ahead.next(label("ahead"), b)
+	step := func(k int) {
+		PREFETCHT1(Mem{Base: line, Disp: k * cellBytes})
+		cell := make([]vector, len(sums[0]))
+		for j := range cell {
+			cell[j] = p.load(Mem{Base: b, Disp: k*cellBytes + j*p.bytes()}, nil, p.vector())
+		}
+		for i, row := range sums {
+			p.addMultiple(row, Mem{Base: column, Disp: (first+i)*rowA + k*stepA}, cell)
+		}
 	}
-	for i, row := range sums {
-		p.addMultiple(row, Mem{Base: column, Disp: (first + i) * rowA}, rowB)
+	for _, unroll := range []int{4, 1} {
+		loop, done := label(fmt.Sprint("by", unroll, "From")), label(fmt.Sprint("after", unroll, "From"))
+		CMPQ(depth, Imm(uint64(unroll)))
+		JL(LabelRef(done))
+		Label(loop)
+		for k := range unroll {
+			step(k)
+		}
+		ADDQ(I32(unroll*stepA), column)
+		ADDQ(I32(unroll*cellBytes), b)
+		ADDQ(I32(unroll*cellBytes), line)
+		SUBQ(Imm(uint64(unroll)), depth)
+		CMPQ(depth, Imm(uint64(unroll)))
+		JGE(LabelRef(loop))
+		Label(done)
 	}
-	ADDQ(Imm(uint64(stepA)), column)
-	ADDQ(Imm(cellBytes), b)
-	DECQ(depth)
-	JNZ(LabelRef(label("step")))
 	ADDQ(Imm(4), runs)
 	DECQ(runCount)
 	JNZ(LabelRef(label("run")))
 	eachOfC(func(at Mem, sum vector) { p.store(sum, nil, at) })
 }
 
-// addMultiple adds one value from memory times the vectors to the sums.
+// addMultiple adds one value from memory times a cell to the sums.
 func (w width) addMultiple(sums []vector, value Mem, vectors []vector) {
-	if w == avx512 && len(sums) == 1 {
+	if w == avx512 {
 		VFMADD231PS_BCST(value, vectors[0], sums[0])
 		return
 	}

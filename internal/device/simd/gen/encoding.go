@@ -106,7 +106,9 @@ func emitTileMove(name string, prefix byte, tile tileRegister, base, stride reg.
 // A displacement is added to an address.
 type displacement uint32
 
-func (d displacement) bytes() []byte { return []byte{byte(d), byte(d >> 8), byte(d >> 16), byte(d >> 24)} }
+func (d displacement) bytes() []byte {
+	return []byte{byte(d), byte(d >> 8), byte(d >> 16), byte(d >> 24)}
+}
 
 func (t tileRegister) load(base, stride reg.GPPhysical, offset displacement) {
 	emitTileMove("TILELOADD", prefixF2, t, base, stride, offset)

@@ -49,7 +49,7 @@ func (b binder) addRing(rows, blocks int) (args []any, err error) {
 			return nil, err
 		}
 	}
-	cursors, err := copyToDevice(b.program, make([]int32, blocks))
+	cursors, err := copyToDevice(b.program, "a step's arguments", make([]int32, blocks))
 	if err != nil {
 		return nil, err
 	}

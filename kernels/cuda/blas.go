@@ -16,6 +16,17 @@ static int (*set_stream)(void *, void *);
 static int (*set_workspace)(void *, void *, size_t);
 static int (*sgemm)(void *handle, int trans_a, int trans_b, int m, int n, int k, const float *alpha,
 	const float *a, int lda, const float *b, int ldb, const float *beta, float *c, int ldc);
+static int (*gemm)(void *handle, int trans_a, int trans_b, int m, int n, int k, const void *alpha,
+	const void *a, int a_type, int lda, const void *b, int b_type, int ldb,
+	const void *beta, void *c, int c_type, int ldc, int compute_type, int algorithm);
+static int (*gemm_batch)(void *handle, int trans_a, int trans_b, int m, int n, int k, const void *alpha,
+	const void *a, int a_type, int lda, long long a_stride, const void *b, int b_type, int ldb, long long b_stride,
+	const void *beta, void *c, int c_type, int ldc, long long c_stride, int count, int compute_type, int algorithm);
+
+// These have the same names in library_types.h and cublas_api.h.
+enum { CUDA_R_32F = 0, CUDA_R_16BF = 14 };
+enum { CUBLAS_COMPUTE_32F = 68, CUBLAS_COMPUTE_32F_FAST_TF32 = 77 };
+enum { CUBLAS_GEMM_DEFAULT = -1 };
 
 // Reports whether the library is usable, and gives its major, minor and patch numbers.
 static int blas_load(const char *name, int version[3]) {
@@ -27,6 +38,8 @@ static int blas_load(const char *name, int version[3]) {
 		(set_stream = dlsym(library, "cublasSetStream_v2")) &&
 		(set_workspace = dlsym(library, "cublasSetWorkspace_v2")) &&
 		(sgemm = dlsym(library, "cublasSgemm_v2")) &&
+		(gemm = dlsym(library, "cublasGemmEx")) &&
+		(gemm_batch = dlsym(library, "cublasGemmStridedBatchedEx")) &&
 		!get_property(0, version) && !get_property(1, version + 1) && !get_property(2, version + 2);
 }
 
@@ -41,14 +54,23 @@ static int blas_open(void **handle, void *stream, uintptr_t workspace, size_t by
 
 static int blas_close(void *handle) { return destroy(handle); }
 
+// Computes count products, whose factors have that type and whose results are float32.
 // cuBLAS is column-major, where our C = A x B reads as C' = B' x A'.
-static int blas_multiply(void *handle, uintptr_t c, uintptr_t a, uintptr_t b,
-		int m, int n, int k, _Bool trans_a, _Bool trans_b) {
+static int blas_multiply(void *handle, uintptr_t c, uintptr_t a, uintptr_t b, int count,
+		int m, int n, int k, _Bool trans_a, _Bool trans_b, int type, int compute_type) {
 	const float one = 1, zero = 0;
-	int stride_a = trans_a ? m : k;
-	int stride_b = trans_b ? k : n;
-	return sgemm(handle, trans_b, trans_a, n, m, k, &one,
-		(float *)b, stride_b, (float *)a, stride_a, &zero, (float *)c, n);
+	int lda = trans_a ? m : k;
+	int ldb = trans_b ? k : n;
+	if (count > 1) {
+		return gemm_batch(handle, trans_b, trans_a, n, m, k, &one,
+			(void *)b, type, ldb, (long long)k * n, (void *)a, type, lda, (long long)m * k,
+			&zero, (void *)c, CUDA_R_32F, n, (long long)m * n, count, compute_type, CUBLAS_GEMM_DEFAULT);
+	}
+	if (type == CUDA_R_32F && compute_type == CUBLAS_COMPUTE_32F) {
+		return sgemm(handle, trans_b, trans_a, n, m, k, &one, (float *)b, ldb, (float *)a, lda, &zero, (float *)c, n);
+	}
+	return gemm(handle, trans_b, trans_a, n, m, k, &one, (void *)b, type, ldb, (void *)a, type, lda,
+		&zero, (void *)c, CUDA_R_32F, n, compute_type, CUBLAS_GEMM_DEFAULT);
 }
 */
 import "C"
@@ -118,24 +140,28 @@ func blasArithmetic() string {
 	return name
 }
 
-// isLarge reports whether op is a product for cuBLAS, or a batch of them.
-func (d *device) isLarge(op plan.Op) bool {
+// suitsBLAS reports whether products should go to cuBLAS, if there is one.
+func (d *device) suitsBLAS(s productShape, precision plan.Precision) bool {
+	return s.multiplications() >= d.large && (precision == plan.Float32 || d.hasTensorCores)
+}
+
+// wantsBLAS is suitsBLAS for any op.
+func (d *device) wantsBLAS(op plan.Op) bool {
 	switch o := op.(type) {
 	case plan.MatMul:
-		return float64(o.M*o.N)*float64(o.K) >= d.large
+		return d.suitsBLAS(matMul{MatMul: o, batch: 1}.shape(), o.Precision)
 	case plan.BatchMatMul:
-		return d.isLarge(o.Product(0))
+		return d.suitsBLAS(fromBatch(o).shape(), o.Precision)
+	case plan.Conv:
+		return d.convSuitsBLAS(o)
 	}
 	return false
 }
 
-// usesBLAS reports whether this program leaves op to cuBLAS.
-func (p *program) usesBLAS(op plan.Op) bool { return p.blas != nil && p.isLarge(op) }
-
 // chooseBLAS starts cuBLAS if the plan has a large product. If it is installed but does
 // not start, the program keeps the reason, and our kernels do the work.
 func (p *program) chooseBLAS(source *plan.Plan) {
-	needed := slices.ContainsFunc(slices.Concat(source.Stages...), p.isLarge)
+	needed := slices.ContainsFunc(slices.Concat(source.Stages...), p.wantsBLAS)
 	if !needed || blasVersion() == "" {
 		return
 	}
@@ -162,9 +188,10 @@ func (p *program) openBLAS() (err error) {
 	if status != 0 {
 		return blasFailed("starting", status)
 	}
-	operand := C.uintptr_t(p.workspace) + blasWorkspace
-	status = C.blas_multiply(p.blas, operand+4, operand, operand, 1, 1, 1, false, false)
-	return cmp.Or(blasFailed("multiplying", status), p.wait())
+	operand := p.workspace + blasWorkspace
+	result := operand + 4
+	trial := blasProduct{productShape: productShape{count: 1, m: 1, n: 1, depth: 1}, c: &result, a: &operand, b: &operand}
+	return cmp.Or(trial.enqueue(p), p.wait())
 }
 
 // closeBLAS frees whatever openBLAS made. The caller holds captureLock.
@@ -180,12 +207,31 @@ func (p *program) closeBLAS() (err error) {
 	return err
 }
 
-// A blasProduct is a command that has cuBLAS compute a plan.MatMul, without its epilogue.
-type blasProduct plan.MatMul
+// A blasProduct is a command that has cuBLAS compute c = a x b, for matrices that lie end to end.
+// The factors are already in the precision, in the form that device/round.cuh gives them.
+type blasProduct struct {
+	productShape
+	c, a, b        *cu.DevicePtr
+	transA, transB bool
+	precision      plan.Precision
+}
+
+func (b binder) addBLAS(o blasProduct) {
+	b.add(o)
+	if o.precision != plan.Float32 {
+		b.usesTensorCores = true
+	}
+}
 
 func (o blasProduct) enqueue(p *program) error {
-	at := func(b plan.Buffer) C.uintptr_t { return C.uintptr_t(p.address(b)) }
-	status := C.blas_multiply(p.blas, at(o.C), at(o.A), at(o.B),
-		C.int(o.M), C.int(o.N), C.int(o.K), C._Bool(o.TransA), C._Bool(o.TransB))
+	var factorType, computeType C.int = C.CUDA_R_32F, C.CUBLAS_COMPUTE_32F
+	switch o.precision {
+	case plan.BF16:
+		factorType = C.CUDA_R_16BF
+	case plan.TF32:
+		computeType = C.CUBLAS_COMPUTE_32F_FAST_TF32
+	}
+	status := C.blas_multiply(p.blas, C.uintptr_t(*o.c), C.uintptr_t(*o.a), C.uintptr_t(*o.b), C.int(o.count),
+		C.int(o.m), C.int(o.n), C.int(o.depth), C._Bool(o.transA), C._Bool(o.transB), factorType, computeType)
 	return blasFailed("multiplying", status)
 }

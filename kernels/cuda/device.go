@@ -59,6 +59,9 @@ type device struct {
 	context cu.CUContext
 	module  cu.Module
 	large   float64 // products of this many multiplications go to cuBLAS, if there is one
+	packing packingLimits
+
+	hasTensorCores bool // for bf16 and TF32
 }
 
 func open(choice string) (kernels.Device, error) {
@@ -70,7 +73,7 @@ func open(choice string) (kernels.Device, error) {
 		major, minor := version/1000, version%1000/10
 		return nil, fmt.Errorf("the NVIDIA driver supports CUDA %d.%d, and 12.0 or later is needed", major, minor)
 	}
-	d := &device{large: largeProduct}
+	d := &device{large: largeProduct, packing: defaultPacking}
 	var err error
 	if d.gpu, err = cu.GetDevice(0); err != nil {
 		return nil, failed("opening the GPU", err)
@@ -78,6 +81,11 @@ func open(choice string) (kernels.Device, error) {
 	if d.name, err = d.gpu.Name(); err != nil {
 		return nil, failed("naming the GPU", err)
 	}
+	capability, err := d.gpu.Attribute(cu.ComputeCapabilityMajor)
+	if err != nil {
+		return nil, failed("asking for the compute capability of "+d.name, err)
+	}
+	d.hasTensorCores = capability >= 8
 	if d.context, err = d.gpu.RetainPrimaryCtx(); err != nil {
 		return nil, failed("creating a context on "+d.name, err)
 	}
@@ -128,8 +136,9 @@ func (d *device) Name() string { return "cuda (" + d.name + ")" }
 func (d *device) Arithmetic() string { return d.ownArithmetic() + blasArithmetic() }
 
 // ownArithmetic includes the GPU's model, because expf and its kin use hardware
-// approximations that may differ between generations.
-func (d *device) ownArithmetic() string { return "cuda/" + d.name }
+// approximations that may differ between generations. Raise the number whenever a kernel
+// changes the order of a sum. The first release's kernels have none.
+func (d *device) ownArithmetic() string { return "cuda 2/" + d.name }
 
 func (d *device) Close() error {
 	return d.inContext(func() error { return apartFromCaptures(d.release) })

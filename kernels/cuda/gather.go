@@ -11,11 +11,11 @@ func (b binder) gather(o plan.Gather) error {
 	if err := b.checkRoomFor(o.Table); err != nil {
 		return err
 	}
-	pixels, err := copyToDevice(b.program, o.Table.Pixels)
+	pixels, err := copyToDevice(b.program, "the data", o.Table.Pixels)
 	if err != nil {
 		return err
 	}
-	labels, err := copyToDevice(b.program, o.Table.Labels)
+	labels, err := copyToDevice(b.program, "the data", o.Table.Labels)
 	if err != nil {
 		return err
 	}

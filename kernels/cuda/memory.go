@@ -55,16 +55,16 @@ func (p *program) alloc(what string, bytes int) (cu.DevicePtr, error) {
 	return ptr, err
 }
 
-// copyToDevice copies data to the GPU for the life of the program.
-func copyToDevice[T uint8 | int32](p *program, data []T) (cu.DevicePtr, error) {
+// copyToDevice copies data to the GPU for the life of the program. what names it, for messages.
+func copyToDevice[T uint8 | int32](p *program, what string, data []T) (cu.DevicePtr, error) {
 	bytes := len(data) * int(unsafe.Sizeof(data[0]))
-	ptr, err := p.alloc("the data", bytes)
+	ptr, err := p.alloc(what, bytes)
 	if err != nil {
 		return 0, err
 	}
 	defer runtime.KeepAlive(data) // until the copy has surely been made
 	if err := cu.MemcpyHtoDAsync(ptr, unsafe.Pointer(&data[0]), int64(bytes), p.stream); err != nil {
-		return 0, failed("copying the data", err)
+		return 0, failed("copying "+what, err)
 	}
 	return ptr, p.wait()
 }

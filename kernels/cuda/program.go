@@ -28,6 +28,10 @@ type program struct {
 	workspace cu.DevicePtr   // cuBLAS's working memory
 	fallback  error          // why cuBLAS is not used, though it is installed and wanted
 
+	usesTensorCores bool
+	scratchMemory   scratchMemory
+	convTables      map[convLayout]*convTables
+
 	// broken is the error of a failed Run. The host and the device may then disagree on
 	// the next slot of args, and the arena may hold half a step, so all later calls fail.
 	broken error
@@ -43,8 +47,7 @@ func (d *device) Load(source *plan.Plan) (plan.Program, error) {
 	if err := source.Check(); err != nil {
 		return nil, err
 	}
-	source = source.RoundingFirst(func(plan.Product) bool { return false })
-	p := &program{device: d, mirrors: map[plan.Buffer]*mirror{}}
+	p := &program{device: d, mirrors: map[plan.Buffer]*mirror{}, convTables: map[convLayout]*convTables{}}
 	if err := d.inContext(p.openQueues); err != nil {
 		return nil, errors.Join(err, p.Close())
 	}
@@ -76,20 +79,24 @@ func (p *program) load(source *plan.Plan) (err error) {
 	p.chooseBLAS(source)
 	for _, ops := range source.Stages {
 		b := binder{program: p, stage: &stage{}}
-		for _, op := range withLossMeans(ops) {
+		for _, op := range withColumnSums(withLossMeans(ops)) {
 			if err := b.bind(op); err != nil {
 				return err
 			}
 		}
 		p.stages = append(p.stages, b.stage)
 	}
-	return nil
+	return p.allocScratch()
 }
 
-// Arithmetic is the device's, without cuBLAS if this program does not use it.
+// Arithmetic is the device's, without cuBLAS if this program does not use it. It also says
+// whether any product is given to tensor cores, which sum in a way of their own.
 func (p *program) Arithmetic() string {
 	if p.blas == nil {
 		return p.ownArithmetic()
+	}
+	if p.usesTensorCores {
+		return p.device.Arithmetic() + ", on tensor cores"
 	}
 	return p.device.Arithmetic()
 }

@@ -14,6 +14,7 @@ type Arena struct {
 	integers []plan.Buffer // the buffers that hold int32 values
 	rand     *rand.Rand
 	args     plan.Args
+	aligned  bool // Every buffer starts at a multiple of 16 bytes.
 }
 
 func newArena() *Arena { return &Arena{rand: rand.New(rand.NewPCG(1, 2))} }
@@ -38,9 +39,12 @@ func fromGuard(v float32) bool {
 
 func guards(n int) []float32 { return slices.Repeat([]float32{guard}, n) }
 
-// Values adds a buffer that holds the given values, at no particular alignment.
+// Values adds a buffer that holds the given values, at no particular alignment unless the case is Aligned.
 func (a *Arena) Values(values ...float32) plan.Buffer {
 	a.values = append(a.values, guards(32+a.rand.IntN(8))...)
+	for a.aligned && len(a.values)%4 != 0 {
+		a.values = append(a.values, guard)
+	}
 	b := plan.Buffer{Offset: len(a.values), Len: len(values)}
 	a.values = append(a.values, values...)
 	a.values = append(a.values, guards(32)...)

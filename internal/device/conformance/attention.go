@@ -27,18 +27,23 @@ func attentions() []Case {
 			if !causal && shape.Length > 100 {
 				continue // It would add only time.
 			}
-			build := func(a *Arena) []plan.Op {
-				forward := shape.Attention
-				n := forward.Batch * forward.Length * forward.Width()
-				forward.Causal = causal
-				forward.X, forward.Y = a.Uniform(3*n, -shape.spread, shape.spread), a.Out(n)
-				backward := forward
-				backward.Y, backward.XGrad = a.In(n), a.Out(3*n)
-				return []plan.Op{forward, backward}
-			}
-			name := fmt.Sprintf("attention %dx%dx%dx%d %v", shape.Batch, shape.Length, shape.Heads, shape.Size, causal)
-			cases = append(cases, Case{Name: name, Tolerance: 5e-5, BuildOps: build})
+			shape.Causal = causal
+			cases = append(cases, attention(shape.Attention, shape.spread))
 		}
 	}
 	return cases
+}
+
+// attention goes forward and backward. Its inputs lie between -spread and spread.
+func attention(shape plan.Attention, spread float32) Case {
+	build := func(a *Arena) []plan.Op {
+		forward := shape
+		n := forward.Batch * forward.Length * forward.Width()
+		forward.X, forward.Y = a.Uniform(3*n, -spread, spread), a.Out(n)
+		backward := forward
+		backward.Y, backward.XGrad = a.In(n), a.Out(3*n)
+		return []plan.Op{forward, backward}
+	}
+	name := fmt.Sprintf("attention %dx%dx%dx%d %v", shape.Batch, shape.Length, shape.Heads, shape.Size, shape.Causal)
+	return Case{Name: name, Tolerance: 5e-5, BuildOps: build}
 }

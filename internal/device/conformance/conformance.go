@@ -21,6 +21,8 @@ type Case struct {
 	Name string
 	// Tolerance is relative to max(1, |expected|). Zero demands the same bits.
 	Tolerance float64
+	// Aligned starts every buffer at a multiple of 16 bytes, where a GPU moves four values at once.
+	Aligned bool
 	// Build makes the case's one op. A case of several sets BuildOps instead, and they run in
 	// order. Either is called more than once, and must build the same each time.
 	Build    func(*Arena) plan.Op
@@ -43,6 +45,7 @@ func Cases() []Case {
 
 func (c Case) build() (*Arena, []plan.Op) {
 	a := newArena()
+	a.aligned = c.Aligned
 	if c.BuildOps != nil {
 		return a, c.BuildOps(a)
 	}

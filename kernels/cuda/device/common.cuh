@@ -16,6 +16,15 @@ constexpr int kThreads = 256;  // the most in a block
 #define KERNEL(name, ...) extern "C" __global__ void __launch_bounds__(kThreads) name(__VA_ARGS__)
 #endif
 
+// A kernel whose blocks have that many threads, and of which a multiprocessor should hold that many
+// blocks. That settles how many registers a thread may have. Left to itself, the compiler aims
+// for a round number of them, and may keep values in local memory to get there.
+#ifdef __CUDACC__
+#define SIZED_KERNEL(threads, blocks, name, ...) extern "C" __global__ void __launch_bounds__(threads, blocks) name(__VA_ARGS__)
+#else
+#define SIZED_KERNEL(threads, blocks, ...) KERNEL(__VA_ARGS__)
+#endif
+
 // The number of this thread in the whole grid.
 __device__ inline long long global_index() { return (long long)blockIdx.x * blockDim.x + threadIdx.x; }
 

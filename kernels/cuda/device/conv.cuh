@@ -1,65 +1,143 @@
-// plan.Conv, over x[n, c, v.in, h.in], the filters w[f, c, v.size, h.size] and y[n, f, v.out, h.out].
+// plan.Conv. Each pass is a product of a plain operand, which gives the rows, by patches of
+// images. The patches are read straight from the images, so the matrix that im2col would make
+// is never stored. All the geometry is in two tables, which convtables.go makes and explains.
+// With an entry d for the depth and an entry e for the column,
 //
-// Each pass is a matrix product, with a block for each 16 x 16 tile. Its operands are read
-// straight from the images, so the matrix that im2col would make is never stored.
+//   out[row * out_stride + e.other] = the sum over d of plain[row * plain_stride + d.other] x images[e.image + d.image]
 #pragma once
-#include "activation.cuh"
 #include "product.cuh"
-#include "window.cuh"
 
-// The value in row k and column `output` of an image's patches[c * taps, v.out * h.out].
-__device__ inline float im2col(const float* x, int c, const WindowAxis& v, const WindowAxis& h, int image, int k,
-                               int output) {
-  int taps = v.size * h.size;
-  int row = v.input_of(output / h.out, k % taps / h.size);
-  int col = h.input_of(output % h.out, k % h.size);
-  return row < 0 || col < 0 ? 0.0f : x[((image * c + k / taps) * v.in + row) * h.in + col];
+// A window or a tap.
+struct alignas(16) ConvEntry {
+  int image;       // Its part of an offset in the images.
+  unsigned edges;  // Its part of the test for padding.
+  unsigned other;  // Its part of an offset in the plain operand, or in the result.
+};
+
+// Some columns of a product, over some of its depth. Each is a range of a table.
+struct alignas(16) ConvJob {
+  unsigned first_col, cols;
+  unsigned first_k, depth;
+  unsigned out_offset;
+  unsigned padding_bits;  // One of these is set in the sum of two entries' edges if they meet in the padding.
+};
+
+#define CONV_TABLE_PARAMS const ConvJob *jobs, const ConvEntry *col_table, const ConvEntry *depth_table
+
+// A row or a column of the patches. Its start may lie outside the images, in their padding.
+struct PatchLine {
+  const float* start;
+  unsigned edges;
+
+  __device__ static PatchLine of(const float* images, const ConvEntry& entry) {
+    return {kept_whole(images + entry.image), entry.edges};
+  }
+
+  // The value where this line meets that of an entry of the other table.
+  __device__ float at(const ConvEntry& entry, unsigned padding_bits) const {
+    return (edges + entry.edges) & padding_bits ? 0.0f : __ldg(start + entry.image);
+  }
+};
+
+// The filters, or for their gradient that of the output.
+template <unsigned Lines, unsigned Depth>
+struct PlainOperand : SliceMover<Lines, Depth, 1> {
+  using Mover = SliceMover<Lines, Depth, 1>;
+  const ConvEntry* depth_entries;
+  const float* row_starts[4];
+
+  __device__ PlainOperand(const float* plain, unsigned stride, unsigned top, unsigned rows, const ConvEntry* depth_entries)
+      : Mover(true), depth_entries(depth_entries + this->k_of(0)) {
+#pragma unroll
+    for (unsigned i = 0; i < 4; i++) row_starts[i] = kept_whole(plain + min(top + 4 * this->quad + i, rows - 1) * stride);
+  }
+
+  __device__ void fetch(unsigned k) {
+    if (!Mover::has_work()) return;
+#pragma unroll
+    for (unsigned j = 0; j < Mover::kHeld; j++) {
+      unsigned offset = (depth_entries + k)[j * Mover::kDown].other;
+#pragma unroll
+      for (unsigned i = 0; i < 4; i++) this->held[j][i] = __ldg(row_starts[i] + offset);
+    }
+  }
+};
+
+// The columns in a Quad are a quarter of a tile apart, so that neighbouring threads have
+// neighbouring columns, both to read and to store.
+template <unsigned Cols>
+__device__ inline unsigned column_of(unsigned quad, unsigned i) {
+  return quad + i * (Cols / 4);
 }
 
-// y, seen as [f, n * outputs], is w[f, c * taps] times the patches of all the images, plus bias[f].
-KERNEL(conv_forward, const float* x, const float* w, float* y, const float* bias, int f, int groups, int activation,
-       GEOMETRY_PARAMS) {
-  __shared__ float slices[2][kDepth][kSide + 1];
-  UNPACK_GEOMETRY;
-  int outputs = v.out * h.out;
-  int depth = c * v.size * h.size;
-  auto read_w = [=](int row, int k) { return w[row * depth + k]; };
-  auto read_x = [=](int col, int k) { return im2col(x, c, v, h, col / outputs, k, col % outputs); };
-  auto store = [=](int row, int col, float sum) {
-    y[(col / outputs * f + row) * outputs + col % outputs] = activate(activation, bias ? sum + bias[row] : sum);
+template <unsigned Lines, unsigned Depth>
+struct PatchOperand : SliceMover<Lines, Depth, 1> {
+  using Mover = SliceMover<Lines, Depth, 1>;
+  static_assert(Lines * Depth >= 4 * kProductThreads, "every thread has work");
+  const ConvEntry* depth_entries;
+  unsigned padding_bits;
+  PatchLine cols[4];
+
+  __device__ PatchOperand(const float* images, bool along_k, const ConvJob& job, const ConvEntry* col_table,
+                          const ConvEntry* depth_entries)
+      : Mover(along_k), depth_entries(depth_entries + this->k_of(0)), padding_bits(job.padding_bits) {
+#pragma unroll
+    for (unsigned i = 0; i < 4; i++) {
+      cols[i] = PatchLine::of(images, col_table[job.first_col + min(column_of<Lines>(this->quad, i), job.cols - 1)]);
+    }
+  }
+
+  __device__ void fetch(unsigned k) {
+#pragma unroll
+    for (unsigned j = 0; j < Mover::kHeld; j++) {
+      ConvEntry entry = (depth_entries + k)[j * Mover::kDown];
+#pragma unroll
+      for (unsigned i = 0; i < 4; i++) this->held[j][i] = cols[i].at(entry, padding_bits);
+    }
+  }
+};
+
+// There is a block for each tile of rows of each job. A job has at most a tile's columns.
+// along_k says that the windows are the depth, as they are for the filters' gradient.
+#define CONV_PARAMS                                                                                          \
+  float *out, const float *plain, const float *images, CONV_TABLE_PARAMS, Divisor tiles_down, unsigned rows, \
+      unsigned out_stride, unsigned plain_stride, int along_k, const float *bias, int activation
+#define CONV_ARGS \
+  out, plain, images, jobs, col_table, depth_table, tiles_down, rows, out_stride, plain_stride, along_k, bias, activation
+
+template <typename Tile, typename Plain, typename Patches>
+__device__ inline void conv(ProductMemory<Plain, Patches>& shared, CONV_PARAMS) {
+  Division place = divide(blockIdx.x, tiles_down);
+  ConvJob job = jobs[place.quotient];
+  unsigned top = place.remainder * Tile::kRows;
+  Plain a(plain, plain_stride, top, rows, depth_table + job.first_k);
+  Patches b(images, along_k, job, col_table, depth_table + job.first_k);
+
+  auto stored_column = [](unsigned i) { return column_of<Tile::kCols>(Tile::stored_quad(), i); };
+  unsigned offsets[4];
+#pragma unroll
+  for (unsigned i = 0; i < 4; i++) offsets[i] = job.out_offset + col_table[job.first_col + min(stored_column(i), job.cols - 1)].other;
+  auto store = [&](unsigned row, Quad values) {
+    if (bias) add_quad(values, repeated(bias[top + row]));
+    activate_quad(activation, values);
+#pragma unroll
+    for (unsigned i = 0; i < 4; i++) {
+      if (stored_column(i) < job.cols) out[(top + row) * out_stride + offsets[i]] = values[i];
+    }
   };
-  product<1>(blockIdx.x, f, n * outputs, depth, true, false, slices, read_w, read_x, store);
+  product<Tile>(shared, a, b, rows - top, job.depth, store);
 }
 
-// x, seen as [c, n * pixels], is w seen as [c, f * taps] times the values of y whose windows cover each pixel.
-KERNEL(conv_input_grad, float* x, const float* w, const float* y, const float* bias, int f, int groups,
-       int activation, GEOMETRY_PARAMS) {
-  __shared__ float slices[2][kDepth][kSide + 1];
-  UNPACK_GEOMETRY;
-  int pixels = v.in * h.in;
-  int taps = v.size * h.size;
-  auto read_w = [=](int plane, int k) { return w[(k / taps * c + plane) * taps + k % taps]; };
-  auto read_y = [=](int at, int k) {
-    int row = v.output_of(at % pixels / h.in, k % taps / h.size);
-    int col = h.output_of(at % h.in, k % h.size);
-    return row < 0 || col < 0 ? 0.0f : y[((at / pixels * f + k / taps) * v.out + row) * h.out + col];
-  };
-  auto store = [=](int plane, int at, float sum) { x[(at / pixels * c + plane) * pixels + at % pixels] = sum; };
-  product<1>(blockIdx.x, c, n * pixels, f * taps, true, false, slices, read_w, read_y, store);
-}
+#define CONV(tile_rows, tile_cols, slice_depth)                       \
+  PRODUCT_KERNEL(conv_##tile_rows##x##tile_cols, CONV_PARAMS) {       \
+    using Plain = PlainOperand<tile_rows, slice_depth>;               \
+    using Patches = PatchOperand<tile_cols, slice_depth>;             \
+    __shared__ ProductMemory<Plain, Patches> shared;                  \
+    conv<Tile<tile_rows, tile_cols, slice_depth>>(shared, CONV_ARGS); \
+  }
 
-// Each group of w[groups, f, c * taps] is y times the transposed patches, over that group's images.
-KERNEL(conv_filter_grad, const float* x, float* w, const float* y, const float* bias, int f, int groups,
-       int activation, GEOMETRY_PARAMS) {
-  __shared__ float slices[2][kDepth][kSide + 1];
-  UNPACK_GEOMETRY;
-  int outputs = v.out * h.out;
-  int filter_size = c * v.size * h.size;
-  int group = blockIdx.x % groups;
-  int first = (long long)n * group / groups;
-  int end = (long long)n * (group + 1) / groups;
-  auto read_y = [=](int row, int k) { return y[((first + k / outputs) * f + row) * outputs + k % outputs]; };
-  auto read_x = [=](int col, int k) { return im2col(x, c, v, h, first + k / outputs, col, k % outputs); };
-  auto store = [=](int row, int col, float sum) { w[(group * f + row) * filter_size + col] = sum; };
-  product<1>(blockIdx.x / groups, f, filter_size, (end - first) * outputs, true, true, slices, read_y, read_x, store);
-}
+CONV(64, 64, 16)
+CONV(16, 256, 16)
+CONV(32, 32, 64)
+CONV(16, 64, 32)
+CONV(16, 16, 128)

@@ -47,6 +47,7 @@ finds write_past_the_end "outside global memory"
 finds shared_overrun "outside shared memory"
 finds shared_unwritten "a read of unwritten shared memory"
 finds stack_overrun "outside the stack"
+finds read_only_load_of_a_write "a read-only load of what this launch wrote"
 
 finds barrier_of_one_warp "divergent barrier"
 finds barrier_of_half_a_warp "divergent barrier"

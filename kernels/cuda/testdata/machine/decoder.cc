@@ -156,7 +156,8 @@ Pair Decoder::pair() {
 Float Decoder::real(bool flush) {
   std::string next = operand();
   // The text of a NaN does not give its bits, so immediate values are taken from the encoding.
-  if (is_number(next) || next.find("INF") != next.npos || next.find("NAN") != next.npos) return {{Word::kImmediate, immediate}, flush};
+  bool is_special = next.find("INF") != next.npos || next.find("NAN") != next.npos;
+  if (is_number(next) || is_special) return {{Word::kImmediate, immediate}, flush};
   bool negated = remove_prefix(next, "-");
   bool absolute = remove_prefix(next, "|") && remove_part(next, "|");
   Word result = parse_word(next);

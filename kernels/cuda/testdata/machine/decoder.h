@@ -28,6 +28,7 @@ class Decoder {
   u32 location;
   u32 immediate;  // the bits in which an instruction keeps an immediate operand
 
+  bool text_has(std::string_view part) const { return text.find(part) != text.npos; }
   [[noreturn]] void refuse(const std::string& why) const;
   // Refuses the instruction if a modifier or an operand has not been taken.
   void finish() const;

@@ -2,7 +2,6 @@
 //
 // SASS_TRACE=1 prints a line for each launch. SASS_NORACE=1 skips the checks of races.h.
 #include <algorithm>
-#include <cinttypes>
 #include <cstdio>
 #include <cstdlib>
 #include <map>
@@ -37,7 +36,8 @@ Call bind(const Kernel& kernel, const std::vector<Parameter>& parameters, void**
   for (size_t i = 0; i < parameters.size(); i++) {
     if (arguments[i] != static_cast<u64*>(arguments[0]) + i) stop("too few arguments, in " + kernel.name);
     i64 slot = *static_cast<i64*>(arguments[i]);
-    if (parameters[i].bytes == 4 && slot != u32(slot) && slot != i32(slot)) stop("an argument does not fit its parameter, in " + kernel.name);
+    bool fits = parameters[i].bytes != 4 || slot == u32(slot) || slot == i32(slot);
+    if (!fits) stop("an argument does not fit its parameter, in " + kernel.name);
     memcpy(&launch.bank[parameters[i].offset], arguments[i], parameters[i].bytes);
   }
   return {[=] { pending = launch; }, {}};
@@ -51,6 +51,12 @@ struct Counts {
   u64 longest_warp = 0;
   u64 most_barriers = 0;
 };
+
+void print_launch(const Kernel& kernel, u32 blocks, u32 threads, const Counts& counts) {
+  fprintf(stderr, "LAUNCH %-17s blocks %5u threads %3u warp_instr %9lu longest_warp %6lu lds_sts %8lu barriers %lu ffma %lu\n",
+          kernel.name.c_str(), blocks, threads, counts.instructions, counts.longest_warp, counts.shared_accesses,
+          counts.most_barriers, counts.multiply_adds);
+}
 
 // Runs a warp until each of its lanes has exited or must wait.
 void run_warp(Warp& warp, Counts& counts) {
@@ -155,10 +161,6 @@ bool run_grid(const Call& call, unsigned blocks, unsigned threads) {
   Counts counts;
   for (; block.index < blocks; block.index++) run_block(block, warps, threads, counts);
 
-  if (is_set("SASS_TRACE")) {
-    fprintf(stderr, "LAUNCH %-17s blocks %5u threads %3u warp_instr %9" PRIu64 " longest_warp %6" PRIu64 " lds_sts %8" PRIu64 " barriers %" PRIu64 " ffma %" PRIu64 "\n",
-            block.kernel->name.c_str(), blocks, threads, counts.instructions, counts.longest_warp, counts.shared_accesses,
-            counts.most_barriers, counts.multiply_adds);
-  }
+  if (is_set("SASS_TRACE")) print_launch(*block.kernel, blocks, threads, counts);
   return true;
 }

@@ -8,7 +8,8 @@ namespace {
 
 // Returns null for an unknown opcode.
 Rule find_rule(const std::string& opcode) {
-  for (const Rules* rules : {&kIntegerRules, &kBitRules, &kPredicateRules, &kFloatRules, &kMemoryRules, &kControlRules, &kWarpRules}) {
+  auto tables = {&kIntegerRules, &kBitRules, &kPredicateRules, &kFloatRules, &kMemoryRules, &kControlRules, &kWarpRules};
+  for (const Rules* rules : tables) {
     auto found = rules->find(opcode);
     if (found != rules->end()) return found->second;
   }

@@ -9,11 +9,13 @@ namespace {
 constexpr char kTwoWrites[] = "race: two writes";
 constexpr char kReadAfterWrite[] = "race: a read of another thread's write";
 constexpr char kWriteAfterRead[] = "race: a write over another thread's read";
+constexpr char kStaleRead[] = "a read-only load of what this launch wrote";
 
 // The compiler may widen a load over words that it then does not use, so this is not an error. Those words hold NaN.
 void warn_of_partial_read(const Kernel& kernel) {
   static std::set<const Kernel*> warned;
-  if (warned.insert(&kernel).second) fprintf(stderr, "SASS: warning: %s reads partly unwritten shared memory\n", kernel.name.c_str());
+  bool first_time = warned.insert(&kernel).second;
+  if (first_time) fprintf(stderr, "SASS: warning: %s reads partly unwritten shared memory\n", kernel.name.c_str());
 }
 
 }  // namespace
@@ -91,7 +93,9 @@ void Races::add_atomic(u64 counter, Stamp atomic) {
     of_warp[warp] = std::max(of_warp[warp], fence.warp_time);
     of_block = std::max(of_block, fence.barrier_time);
   }
-  for (u32 thread = 0; thread < threads_; thread++) before[thread] = std::max({before[thread], of_warp[thread / kLanes], of_block});
+  for (u32 thread = 0; thread < threads_; thread++) {
+    before[thread] = std::max({before[thread], of_warp[thread / kLanes], of_block});
+  }
   blocks_.back().releases.push_back({counter, before});
 }
 
@@ -136,7 +140,7 @@ void Races::read_global(const Warp& warp, const Access& access, Coherence cohere
     Stamp read{now_, u8(warp.index), u8(lane), false, coherence == Coherence::kStrong};
     for (GlobalHistory& history : global_.at(access.addresses[lane], access.bytes)) {
       if (!ordered(history.write, read)) warp.fail(lane, kReadAfterWrite);
-      if (coherence == Coherence::kReadOnly && history.write.time != 0) warp.fail(lane, "a read-only load of what this launch wrote");
+      if (coherence == Coherence::kReadOnly && history.write.time != 0) warp.fail(lane, kStaleRead);
       bool last_read_is_foreign = history.read.time < blocks_.back().begin_time;
       if (last_read_is_foreign && history.first_block_read.time == 0) history.first_block_read = history.read;
       add_read(history.read, read);

@@ -25,7 +25,8 @@ Action logic(Decoder& in) {
   u32 table = in.number();
   in.expect(in.opcode == "ULOP3" ? "!UPT" : "!PT");
   return [=](Warp& warp, Mask lanes) {
-    Lanes<u32> result = each([=](u32 a, u32 b, u32 c) { return look_up(table, a, b, c); }, warp.read(a), warp.read(b), warp.read(c));
+    auto function = [=](u32 a, u32 b, u32 c) { return look_up(table, a, b, c); };
+    Lanes<u32> result = each(function, warp.read(a), warp.read(b), warp.read(c));
     warp.write(to, lanes, result);
     warp.write(nonzero, lanes, result);
   };
@@ -65,7 +66,10 @@ Action funnel_shift(Decoder& in) {
   u32 count_bits = !wraps ? ~0u : wide ? 63 : 31;
   u32 most = wide ? 63 : 32;
   auto shifted = [=](auto shift) {
-    auto function = [=](u32 low, u32 count, u32 high) { return u32(shift(u64{high} << 32 | low, std::min(count & count_bits, most)) >> kept); };
+    auto function = [=](u32 low, u32 count, u32 high) {
+      u64 pair = u64{high} << 32 | low;
+      return u32(shift(pair, std::min(count & count_bits, most)) >> kept);
+    };
     return lanewise(to, function, low, count, high);
   };
   if (left) return shifted([](u64 x, u64 by) { return x << by; });

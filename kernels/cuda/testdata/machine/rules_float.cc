@@ -172,7 +172,7 @@ Action multiply_doubles(Decoder& in) {
 }
 
 Action double_to_float(Decoder& in) {
-  if (in.text.find("F2F.F32.F64") == in.text.npos) in.refuse("unknown conversion");
+  if (!in.text_has(".F32.F64")) in.refuse("unknown conversion");  // The order of the modifiers matters.
   in.has("F32");
   in.has("F64");
   ToFloat to = in.to_float(false);

@@ -20,7 +20,8 @@ Width take_width(Decoder& in) {
 }
 
 INLINE void check_alignment(const Warp& warp, const Access& access) {
-  Mask misaligned = access.lanes & mask_of(each([&](u64 address) { return u32(address) & (access.bytes - 1); }, access.addresses));
+  auto remainder = [&](u64 address) { return u32(address) & (access.bytes - 1); };
+  Mask misaligned = access.lanes & mask_of(each(remainder, access.addresses));
   if (misaligned) warp.fail(first_lane(misaligned), "misaligned address");
 }
 
@@ -56,7 +57,8 @@ struct GlobalMemory {
     Mask unchanged = 0;
     for (u32 lane : LanesOf{access.lanes}) {
       if (!allocation.holds(places[lane], access.bytes)) allocation = allocation_of(places[lane]);
-      if (!allocation.holds(places[lane], access.bytes) && !variables.holds(places[lane], access.bytes)) warp.fail(lane, "outside global memory");
+      bool inside = allocation.holds(places[lane], access.bytes) || variables.holds(places[lane], access.bytes);
+      if (!inside) warp.fail(lane, "outside global memory");
       if (stored && access.bytes == 4 && memcmp(places[lane], &(*stored)[lane], 4) == 0) unchanged |= 1u << lane;
     }
     if (warp.block->races) warp.block->races->global_access(warp, access, coherence, unchanged);
@@ -161,8 +163,9 @@ Action store(Decoder& in) {
 
 // Most loads of constants are of whole words at a fixed address, which any instruction could name as an operand.
 Action load_constant(Decoder& in) {
-  bool fixed_address = in.text.find("][0x") != in.text.npos;
-  if (!fixed_address || in.text.find("LDC.U") != in.text.npos || in.text.find("LDC.S") != in.text.npos) return load<ConstantMemory>(in);
+  bool fixed_address = in.text_has("][0x");
+  bool whole_words = in.text_has("LDC ") || in.text_has("LDC.64 ");
+  if (!fixed_address || !whole_words) return load<ConstantMemory>(in);
   ToWord to = in.to_word();
   if (in.has("64")) return lanewise(ToPair{to.index}, [](u64 x) { return x; }, in.pair());
   return lanewise(to, [](u32 x) { return x; }, in.word());

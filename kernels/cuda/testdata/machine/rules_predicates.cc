@@ -126,7 +126,9 @@ Action unpack_predicates(Decoder& in) {
   Word a = in.word();
   u32 chosen = in.number() & 0x7f;
   return [=](Warp& warp, Mask lanes) {
-    for (u32 p : LanesOf{chosen}) warp.write(ToPredicate{p}, lanes, each([=](u32 x) { return x >> (shift + p) & 1; }, warp.read(a)));
+    for (u32 p : LanesOf{chosen}) {
+      warp.write(ToPredicate{p}, lanes, each([=](u32 x) { return x >> (shift + p) & 1; }, warp.read(a)));
+    }
   };
 }
 

@@ -7,7 +7,9 @@ Action read_special_register(Decoder& in) {
   ToWord to = in.to_word();
   std::string name = in.operand();
   auto from = [=](auto function) -> Action {
-    return [=](Warp& warp, Mask lanes) { warp.write(to, lanes, each([&](u32 lane) { return function(warp, lane); }, lane_numbers())); };
+    return [=](Warp& warp, Mask lanes) {
+      warp.write(to, lanes, each([&](u32 lane) { return function(warp, lane); }, lane_numbers()));
+    };
   };
   if (name == "SR_TID.X") return from([](const Warp& warp, u32 lane) { return warp.thread(lane); });
   if (name == "SR_CTAID.X") return from([](const Warp& warp, u32) { return warp.block->index; });

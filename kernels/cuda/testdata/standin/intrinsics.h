@@ -75,7 +75,10 @@ inline void __threadfence() {}
 inline void __threadfence_system() {}
 inline int atomicAdd(int* address, int value) { return std::exchange(*address, *address + value); }
 inline unsigned atomicAdd(unsigned* address, unsigned value) { return std::exchange(*address, *address + value); }
-inline unsigned atomicInc(unsigned* address, unsigned most) { return std::exchange(*address, *address >= most ? 0 : *address + 1); }
+
+inline unsigned atomicInc(unsigned* address, unsigned most) {
+  return std::exchange(*address, *address >= most ? 0 : *address + 1);
+}
 
 inline void __syncthreads() { suspend(State::kWaitingForBlock); }
 inline void __syncwarp(unsigned mask = ~0u) { exchange(mask, 0); }

@@ -81,7 +81,8 @@ bool release_lanes(Fiber* warp, unsigned lanes) {
   for (unsigned first = 0; first < lanes; first++) {
     if (warp[first].state != State::kWaitingForWarp) continue;
     unsigned mask = warp[first].mask;
-    unsigned arrived = lanes_where(warp, lanes, [=](const Fiber& f) { return f.state == State::kWaitingForWarp && f.mask == mask; });
+    auto waits_with_it = [=](const Fiber& f) { return f.state == State::kWaitingForWarp && f.mask == mask; };
+    unsigned arrived = lanes_where(warp, lanes, waits_with_it);
     if (arrived != (mask & live_lanes)) continue;
     for (unsigned lane = 0; lane < lanes; lane++) {
       if (!(arrived >> lane & 1)) continue;

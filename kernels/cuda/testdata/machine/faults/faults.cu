@@ -39,6 +39,13 @@ KERNEL(stack_overrun) {
   if (values[one + 99] < 0) *counter = 1;
 }
 
+KERNEL(read_only_load_of_a_write) {
+  x[global_thread()] = 1;
+  __syncthreads();
+  int zero = *static_cast<volatile unsigned*>(counter);  // This keeps the load below the barrier.
+  if (__ldg(x + global_thread() + zero) < 0) *counter = 1;
+}
+
 // Barriers, and races within a block.
 
 KERNEL(barrier_of_one_warp) {

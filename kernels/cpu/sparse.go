@@ -13,7 +13,7 @@ const (
 	maxDensity     = 0.6     // the share of values that are not zero, above which the dense product runs
 	densitySamples = 251     // a prime, so that they do not fall in a few columns
 	panelValues    = 8 << 10 // the size of a panel of B that stays in the cache
-	panelCols      = 96      // the usual width of a panel
+	panelVectors   = 12      // the most in a row of a panel, unless it is the only one
 	panelAlign     = 16      // panels start at multiples of this many columns
 	minEntries     = 24      // in a row of a piece, on average, to pay for loading and storing its sums
 	bandRows       = 32
@@ -36,7 +36,7 @@ func (p *program) sparseOrDense(g product, x operands, dense kernel) kernel {
 	strips := g.n / panelAlign
 	panels := 1
 	if g.n > p.set.SparseCols {
-		panels = ceilDiv(g.n, panelCols)
+		panels = ceilDiv(g.n, min(p.set.SparseCols, panelVectors*p.set.Lanes))
 		if panels > 2*len(p.scratch) {
 			panels = min(roundUp(panels, len(p.scratch)), strips/2)
 		}

@@ -22,8 +22,10 @@ const (
 	// window is HTTP/2's flow-control window. It is fixed, because gRPC's estimator costs
 	// a round trip of pings. It also bounds what a peer can make us buffer.
 	window = 8 << 20
-	// ioBuffer takes a small model's gradient in one system call.
-	ioBuffer = 512 << 10
+	// readBuffer can take a small model's gradient in one system call.
+	readBuffer = 512 << 10
+	// writeBuffer is smaller, so that the peer reads the start of a vector while the rest is being copied.
+	writeBuffer = 64 << 10
 
 	// gRPC pings no more often than every 10 s.
 	pingEvery = 10 * time.Second
@@ -60,8 +62,8 @@ func serverOptions(config *tls.Config, log *slog.Logger, pingTimeout time.Durati
 		grpc.ConnectionTimeout(dialTimeout),
 		grpc.StaticStreamWindowSize(window),
 		grpc.StaticConnWindowSize(window),
-		grpc.ReadBufferSize(ioBuffer),
-		grpc.WriteBufferSize(ioBuffer),
+		grpc.ReadBufferSize(readBuffer),
+		grpc.WriteBufferSize(writeBuffer),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: pingEvery, Timeout: pingTimeout}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: pingEvery / 2, PermitWithoutStream: true}),
 	}
@@ -109,8 +111,8 @@ func connect(
 		grpc.WithDefaultCallOptions(grpc.ForceCodecV2(chunkCodec), grpc.MaxCallRecvMsgSize(maxMessage)),
 		grpc.WithStaticStreamWindowSize(window),
 		grpc.WithStaticConnWindowSize(window),
-		grpc.WithReadBufferSize(ioBuffer),
-		grpc.WithWriteBufferSize(ioBuffer),
+		grpc.WithReadBufferSize(readBuffer),
+		grpc.WithWriteBufferSize(writeBuffer),
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingEvery, Timeout: pingTimeout}),
 		grpc.WithConnectParams(grpc.ConnectParams{Backoff: backoff.DefaultConfig, MinConnectTimeout: dialTimeout}),
 	)

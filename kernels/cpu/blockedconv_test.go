@@ -82,6 +82,35 @@ func TestABlockedConvolutionIsRightAndHasTheSameBitsOnAnyThreads(t *testing.T) {
 	}
 }
 
+// Sums of small whole numbers are exact in any order, however long they are.
+func TestALargeBlockedConvolutionIsExactOnWholeNumbers(t *testing.T) {
+	testprocess.NotForRaces(t)
+	random := rand.New(rand.NewPCG(1, 2))
+	for _, shape := range []plan.Conv{
+		{F: 12, Geometry: plan.Geometry{N: 1, C: 12, H: 47, W: 45, Window: squareWindow(3, 1, 1)}}, // It has bands.
+		{F: 12, Geometry: plan.Geometry{N: 1, C: 12, H: 61, W: 59, Window: squareWindow(3, 2, 1)}},
+		{F: 100, Geometry: plan.Geometry{N: 3, C: 120, H: 3, W: 3, Window: squareWindow(3, 1, 1)}}, // It has shares of blocks.
+	} {
+		for _, pass := range []plan.Pass{plan.Forward, plan.InputGrad, plan.FilterGrad} {
+			shape.Pass = pass
+			if pass == plan.FilterGrad {
+				shape.Groups = 1
+			}
+			o, size := placeConv(shape)
+			start := make([]float32, size)
+			for i := range start {
+				start[i] = float32(random.IntN(7) - 3)
+			}
+			want := slices.Clone(start)
+			o.Reference(want, nil)
+			for _, threads := range []int{1, 16} {
+				got, _ := runPlan(t, threads, start, []plan.Op{o})
+				require.True(t, slices.Equal(want, got), "%d threads: %+v", threads, o)
+			}
+		}
+	}
+}
+
 func TestOnlyAPlanWithABlockedConvolutionHasItInItsArithmetic(t *testing.T) {
 	if simd.Best.Blocked == nil {
 		t.Skip("this processor's kernels have no blocked layout")

@@ -67,7 +67,7 @@ func (p *program) conv(o plan.Conv) kernel {
 // convForward computes Y[F,patchCols] = Filters[F,patchRows] x patches for each image.
 func (p *program) convForward(c *convolution) kernel {
 	g := p.prepare(&product{m: c.F, n: c.patchCols, k: c.patchRows})
-	return p.split(c.N, c.imageCost(), func(s *scratch, from, to int) {
+	return p.splitFinely(c.N, c.imageCost(), func(s *scratch, from, to int) {
 		padded, patches := c.workspace(s)
 		for n := from; n < to; n++ {
 			out := c.output(n)
@@ -102,7 +102,7 @@ func (c *convolution) finishPart(out []float32, first, end, top, bottom int) {
 // convInputGrad computes patches = transpose(Filters) x Y for each image, and sums them into X.
 func (p *program) convInputGrad(c *convolution) kernel {
 	g := p.prepare(&product{m: c.patchRows, n: c.patchCols, k: c.F, transA: true})
-	return p.split(c.N, c.imageCost(), func(s *scratch, from, to int) {
+	return p.splitFinely(c.N, c.imageCost(), func(s *scratch, from, to int) {
 		padded, patches := c.workspace(s)
 		for n := from; n < to; n++ {
 			g.multiplyAll(s, &operands{c: patches, a: c.filters, b: c.output(n)})
@@ -115,7 +115,7 @@ func (p *program) convInputGrad(c *convolution) kernel {
 func (p *program) convFilterGrad(c *convolution) kernel {
 	g := p.prepare(&product{m: c.F, n: c.patchRows, k: c.patchCols, transB: true, accumulate: true})
 	size := c.F * c.patchRows
-	return p.split(c.Groups, c.imageCost()*ceilDiv(c.N, c.Groups), func(s *scratch, from, to int) {
+	return p.splitFinely(c.Groups, c.imageCost()*ceilDiv(c.N, c.Groups), func(s *scratch, from, to int) {
 		padded, patches := c.workspace(s)
 		for group := from; group < to; group++ {
 			sum := c.filters[group*size:][:size]

@@ -180,7 +180,7 @@ func (p *program) directForward(c *convolution) kernel {
 	tile := indirectTile(starts)
 	tile.A = c.filters
 	p.reserveTemp(h.paddedLen() + h.copiesLen() + spareLen)
-	return p.split(c.N, c.imageCost(), func(s *scratch, from, to int) {
+	return p.splitFinely(c.N, c.imageCost(), func(s *scratch, from, to int) {
 		padded, copies, spare := h.workspace(s)
 		for n := from; n < to; n++ {
 			h.fill(copies, padded, c.image(n))
@@ -218,7 +218,7 @@ func (p *program) directInputGrad(c *convolution) kernel {
 	tile := indirectTile(starts)
 	tile.Runs = taps
 	p.reserveTemp(h.paddedLen() + h.copiesLen() + spareLen + len(c.filters))
-	return p.split(c.N, c.imageCost(), func(s *scratch, from, to int) {
+	return p.splitFinely(c.N, c.imageCost(), func(s *scratch, from, to int) {
 		padded, copies, rest := h.workspace(s)
 		spare, filters := rest[:spareLen], rest[spareLen:] // These filters are [C,Taps,F].
 		c.set.Transpose(filters, c.F, c.filters, c.patchRows, c.F, c.patchRows)
@@ -244,7 +244,7 @@ func (p *program) directFilterGrad(c *convolution) kernel {
 	rows := c.Size[1] * c.C // for each row of the window
 	sumsLen := c.patchRows * pitch
 	p.reserveTemp(h.paddedLen() + h.copiesLen() + sumsLen + pixelBlock*pitch)
-	return p.split(c.Groups, c.imageCost()*ceilDiv(c.N, c.Groups), func(s *scratch, from, to int) {
+	return p.splitFinely(c.Groups, c.imageCost()*ceilDiv(c.N, c.Groups), func(s *scratch, from, to int) {
 		padded, copies, rest := h.workspace(s)
 		sums, block := rowMajor(rest[:sumsLen], pitch), rowMajor(rest[sumsLen:], pitch)
 		for group := from; group < to; group++ {

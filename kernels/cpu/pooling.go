@@ -19,7 +19,7 @@ func (p *program) pooling(o plan.Pool) kernel {
 	windows := windowsOf(o.Geometry)
 	size := o.H * o.W
 	share := 1 / float32(o.Taps())
-	return p.split(o.N*o.C, 4*len(windows)*o.Taps(), func(_ *scratch, from, to int) {
+	return p.splitFinely(o.N*o.C, 4*len(windows)*o.Taps(), func(_ *scratch, from, to int) {
 		for plane := from; plane < to; plane++ {
 			in := x[plane*size:][:size]
 			out := y[plane*len(windows):][:len(windows)]
@@ -39,7 +39,7 @@ func (p *program) pooling(o plan.Pool) kernel {
 
 func (p *program) maxPool2x2(o plan.Pool, x, y, grad []float32) kernel {
 	inSize, outSize := o.H*o.W, o.OutH()*o.OutW()
-	return p.split(o.N*o.C, inSize, func(_ *scratch, from, to int) {
+	return p.splitFinely(o.N*o.C, inSize, func(_ *scratch, from, to int) {
 		for plane := from; plane < to; plane++ {
 			var planeGrad []float32
 			if grad != nil {
@@ -58,7 +58,7 @@ func (p *program) maxPool2x2(o plan.Pool, x, y, grad []float32) kernel {
 func (p *program) subsample(o plan.Pool, x, y, grad []float32) kernel {
 	size, outH, outW := o.H*o.W, o.OutH(), o.OutW()
 	pitch, stride := o.Stride[0]*o.W, o.Stride[1]
-	return p.split(o.N*o.C, 2*outH*outW, func(_ *scratch, from, to int) {
+	return p.splitFinely(o.N*o.C, 2*outH*outW, func(_ *scratch, from, to int) {
 		for plane := from; plane < to; plane++ {
 			if grad != nil {
 				clear(grad[plane*size:][:size])

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/trainer/trainer/engine/internal/executor"
-	"github.com/trainer/trainer/internal/plan"
 	"github.com/trainer/trainer/internal/training"
 	"github.com/trainer/trainer/internal/training/sparse"
 	"github.com/trainer/trainer/internal/training/store"
@@ -22,7 +21,6 @@ type local struct {
 
 	fused    *executor.Executor // Either this or the store is set.
 	store    *store.Store
-	threads  plan.Threaded // They are nil on a GPU.
 	pool     store.Pool
 	gradient *store.Vector // It has been pushed but not committed.
 	borrowed store.Vector  // Its values belong to the executor.
@@ -61,7 +59,7 @@ func (l *local) Join(context.Context) (training.Spec, int64, error) {
 	for _, values := range state.Vectors() {
 		vectors = append(vectors, l.pool.Copy(values))
 	}
-	config := store.Config{Spec: state.Spec, Share: state.Spec.Share(0, 1), Pool: &l.pool, Threads: l.threads}
+	config := store.Config{Spec: state.Spec, Share: state.Spec.Share(0, 1), Pool: &l.pool, Threads: l.task.Threads}
 	l.store = store.New(config, state.Step, vectors)
 	return state.Spec, state.Step, nil
 }
@@ -73,7 +71,7 @@ func (l *local) loadTables(state *training.State) error {
 			return err
 		}
 	}
-	config := store.TablesConfig{Spec: state.Spec, Threads: l.threads}
+	config := store.TablesConfig{Spec: state.Spec, Threads: l.task.Threads}
 	l.tables = store.NewTables(config, state.Step, tables)
 	return nil
 }

@@ -267,6 +267,7 @@ func (s *setup) loadExecutor() error {
 		s.Logger.Warn(fallback.Error())
 	}
 	s.task.Arithmetic = s.executor.Arithmetic()
+	s.task.Threads = s.executor.Threads()
 	return nil
 }
 

@@ -63,7 +63,7 @@ func Train(ctx context.Context, j Job) (result *Result, err error) {
 		run.updater = j.Cluster.Connect(&s.task)
 		run.variables = s.executor.Variables
 	} else {
-		lone := &local{task: &s.task, threads: s.executor.Threads()}
+		lone := &local{task: &s.task}
 		if s.executor.OwnsWeights() {
 			lone.fused = s.executor
 		}

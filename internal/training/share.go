@@ -82,10 +82,14 @@ func (s Share) Gather(share, flat []float32) {
 	}
 }
 
-// Scatter copies the share into its places in a flat vector.
-func (s Share) Scatter(flat, share []float32) {
+// Scatter copies the share into its places in a part of a flat vector, which starts at index first.
+func (s Share) Scatter(part []float32, first int, share []float32) {
 	for _, stripe := range s.Stripes {
-		copy(flat[stripe.From:stripe.To], share[stripe.At:])
+		from := max(stripe.From, first)
+		to := min(stripe.To, first+len(part))
+		if from < to {
+			copy(part[from-first:to-first], share[stripe.At+from-stripe.From:])
+		}
 	}
 }
 

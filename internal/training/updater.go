@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/trainer/trainer/internal/plan"
 	"github.com/trainer/trainer/internal/training/sparse"
 )
 
@@ -105,6 +106,8 @@ type Task struct {
 	Spec       Spec
 	Arithmetic string // The name of the device's kernels. It is empty for an evaluator.
 	Log        *slog.Logger
+	// Threads are the device's, which are idle while the Updater is called. They may be nil.
+	Threads plan.Threaded
 	// DataDescription is the encoded schema of the training data, or empty.
 	DataDescription string
 	// SpoolDir is the folder for temporary copies of the tables.

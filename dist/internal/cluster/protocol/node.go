@@ -5,6 +5,7 @@ import (
 
 	"github.com/trainer/trainer/dist/internal/cluster/pb"
 	"github.com/trainer/trainer/internal/compiler/graph"
+	"github.com/trainer/trainer/internal/plan"
 	"github.com/trainer/trainer/internal/training"
 	"github.com/trainer/trainer/internal/training/sparse"
 	"github.com/trainer/trainer/internal/training/store"
@@ -18,12 +19,13 @@ type NodeConfig struct {
 	Replicas int   // The number of batches in a step, if Spec leaves that open.
 	Started  int64 // When the process started, in Unix nanoseconds. The later of two chiefs wins.
 
-	// These five are as in training.Task.
+	// These six are as in training.Task.
 	Spec            training.Spec
 	Arithmetic      string
 	DataDescription string
 	SavesMoments    bool
 	Resume          *training.State
+	Threads         plan.Threaded
 	// NewSpool returns a place for a snapshot of a table, whose records have that many vectors.
 	NewSpool func(table graph.Table, vectors int) (sparse.Appender, error)
 

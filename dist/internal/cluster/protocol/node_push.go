@@ -23,9 +23,9 @@ func (n *Node) Push(first int, bucket []float32) {
 		return
 	}
 
+	n.packBucket(first, bucket)
 	for shard, share := range n.shares {
 		s := &w.shards[shard]
-		share.Pack(s.gradient.Values, first, bucket)
 		s.gradient.Filled(share.Codec.Offset(share.Before(first)), share.Codec.Words())
 		mayLeave := isLast || n.sessions[shard].status.GetTakesBackwards()
 		if mayLeave && !s.awaitingAck {

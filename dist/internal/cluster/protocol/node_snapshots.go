@@ -88,7 +88,7 @@ func (n *Node) receiveSnapshot(shard int, m Message) {
 	if m.Snapshot != nil && n.snapshot != nil && n.snapshot.sending > 0 {
 		weights := n.job.spec.Weights
 		for i, vector := range m.Payload {
-			n.shares[shard].Scatter(n.snapshot.state.Values[i*weights:], vector.Values)
+			n.shares[shard].Scatter(n.snapshot.state.Values[i*weights:][:weights], 0, vector.Values)
 		}
 		n.snapshot.sending--
 	}

@@ -77,14 +77,6 @@ func (n *Node) takeWeights() []*store.Vector {
 	return weights
 }
 
-// Assemble copies each shard's weights into a flat vector, and releases them.
-func (n *Node) Assemble(flat []float32, weights []*store.Vector) {
-	for shard, vector := range weights {
-		n.shares[shard].Scatter(flat, vector.Values)
-		vector.Release()
-	}
-}
-
 func (n *Node) dropWeights() {
 	for i := range n.work.shards {
 		n.work.shards[i].weights.Release()

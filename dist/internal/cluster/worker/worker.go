@@ -35,6 +35,7 @@ func (c Config) Connect(task *training.Task) training.Updater {
 	c.Node.DataDescription = task.DataDescription
 	c.Node.Resume = task.Resume
 	c.Node.SavesMoments = task.SavesMoments
+	c.Node.Threads = task.Threads
 	c.Node.NewSpool = spoolIn(task.SpoolDir)
 	return &updater{
 		config:     c,

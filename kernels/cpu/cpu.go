@@ -60,8 +60,7 @@ func (d device) Load(source *plan.Plan) (plan.Program, error) {
 		return nil, err
 	}
 	source = source.RoundingFirst(d.hasKernel)
-	const what = "the model, at this batch size,"
-	if err := memory.Check(what, 4*source.Size); err != nil {
+	if err := checkMemory(4 * source.Size); err != nil {
 		return nil, err
 	}
 	p := &program{
@@ -77,11 +76,20 @@ func (d device) Load(source *plan.Plan) (plan.Program, error) {
 		}
 		p.stages = append(p.stages, stage)
 	}
-	if err := memory.Check(what, 4*source.Size+p.staging.bytes()); err != nil {
+	if err := checkMemory(4*source.Size + p.staging.bytes()); err != nil {
 		return nil, err
 	}
 	p.staging.allocate()
 	return p, nil
+}
+
+// checkMemory passes over a small program, since reading the limits would take longer than loading it.
+func checkMemory(bytes int) error {
+	const small = 1 << 20
+	if uint(bytes) < small {
+		return nil
+	}
+	return memory.Check("the model, at this batch size,", bytes)
 }
 
 func (p *program) Run(stage int, args *plan.Args) error {

@@ -18,6 +18,7 @@ import numpy as np
 ROOT = Path(__file__).resolve().parent.parent
 LAUNCH = re.compile(r"^LAUNCH (\S+) .* warp_instr +(\d+) .* ffma (\d+)$", re.MULTILINE)
 # This matches the kernels of products and convolutions, with those that prepare or finish one.
+# Attention's kernels also compute a softmax. They have their own rows, and are not counted as products.
 PRODUCT = re.compile("matmul|product|conv")
 
 
@@ -66,8 +67,8 @@ def trace_step(job: Job, arch: str, folder: Path) -> list[Launch]:
         subprocess.run(["scripts/build-gpu.sh", program, job.package], cwd=ROOT, check=True, stdout=subprocess.DEVNULL)
     flags = ["--cuda", "0", "--steps", "1", *job.flags.split()]
     command = [f"{ROOT}/scripts/machine-code.sh", arch, str(program), *flags]
-    settings = {"SASS_TRACE": "1", "SASS_NORACE": "1", "SASS_NOCUBLAS": "1"}
-    run = subprocess.run(command, cwd=folder, env=os.environ | settings, capture_output=True, text=True, check=False)
+    settings = {"SASS_NORACE": "1", **os.environ, "SASS_TRACE": "1", "SASS_NOCUBLAS": "1"}
+    run = subprocess.run(command, cwd=folder, env=settings, capture_output=True, text=True, check=False)
     launches = [Launch(kernel, int(issued), int(useful)) for kernel, issued, useful in LAUNCH.findall(run.stderr)]
     updates = [i for i, launch in enumerate(launches) if launch.kernel.startswith("update")]
     if run.returncode != 0 or not updates:

@@ -56,6 +56,19 @@ func perStep(t *testing.T, train trainer, environment, job string) map[string]in
 	return counts
 }
 
+func TestGPUTakesFewLaunchesForASmallModel(t *testing.T) {
+	skipWithoutTheStandIn(t)
+	for job, most := range map[string]int{
+		"--hidden 100 --batch-size 128": 8,  // This is the reference job.
+		"--hidden 16,16":                11, // A layer adds its three products.
+		"--dropout 0.1":                 11, // It adds both passes, and takes the activation's gradient out of a product.
+	} {
+		counts := perStep(t, trainAlone, "", job)
+		require.Equal(t, 1, counts["update"], job)
+		require.LessOrEqual(t, counts["launch"], most, job)
+	}
+}
+
 func TestGPUWorkerWaitsOnceForEachPartThatItSends(t *testing.T) {
 	skipWithoutTheStandIn(t)
 	for name, c := range map[string]struct {

@@ -339,10 +339,10 @@ func maxPool2x2AVX2(y *float32, x *float32, grad *float32, width int, rows int, 
 func maxPool2x2GradAVX2(y *float32, x *float32, grad *float32, width int, rows int, cols int)
 
 //go:noescape
-func transposeStripAVX2(dst *float32, dstStride int, src *float32, srcStride int, blocks int)
+func transposeStripAVX2(dst *float32, dstStride int, src *float32, srcStride int, blocks int, ahead int)
 
 //go:noescape
-func transposeStripAVX512(dst *float32, dstStride int, src *float32, srcStride int, blocks int)
+func transposeStripAVX512(dst *float32, dstStride int, src *float32, srcStride int, blocks int, ahead int)
 
 //go:noescape
 func pixelsAVX2(dst []float32, src []uint8, next *uint8)

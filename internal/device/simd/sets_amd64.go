@@ -194,7 +194,7 @@ var (
 )
 
 // inStrips returns a transposition made of square blocks with that side. It leaves smaller matrices to another.
-func inStrips(side int, strip func(dst *float32, dstStride int, src *float32, srcStride, blocks int), small RowsFunc) RowsFunc {
+func inStrips(side int, strip func(dst *float32, dstStride int, src *float32, srcStride, blocks, ahead int), small RowsFunc) RowsFunc {
 	return func(dst []float32, dstStride int, src []float32, srcStride, rows, cols int) {
 		_ = dst[(cols-1)*dstStride+rows-1]
 		_ = src[(rows-1)*srcStride+cols-1]
@@ -206,9 +206,14 @@ func inStrips(side int, strip func(dst *float32, dstStride int, src *float32, sr
 		// The last strip in each direction overlaps the one before it.
 		for i := 0; i < rows; i += side {
 			i := min(i, rows-side)
-			strip(&dst[i], dstStride, &src[i*srcStride], srcStride, blocks)
+			// Memory past the end of src may be another thread's, which a prefetch would take from its core.
+			ahead := 32 * srcStride
+			if (i+side-1)*srcStride+cols+ahead > len(src) {
+				ahead = 0
+			}
+			strip(&dst[i], dstStride, &src[i*srcStride], srcStride, blocks, ahead)
 			if blocks*side < cols {
-				strip(&dst[(cols-side)*dstStride+i], dstStride, &src[i*srcStride+cols-side], srcStride, 1)
+				strip(&dst[(cols-side)*dstStride+i], dstStride, &src[i*srcStride+cols-side], srcStride, 1, ahead)
 			}
 		}
 	}

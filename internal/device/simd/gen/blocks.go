@@ -80,55 +80,20 @@ func moveCells(w width, toCells bool) {
 			rows[c] = w.zero()
 		}
 		eachChannel(func(at Mem, row vector) { w.load(at, nil, row) })
-		for i, row := range w.transposed(rows) {
+		for i, row := range transposed(rows) {
 			w.store(row, nil, cell(i))
 		}
 	} else {
 		for i := range rows {
 			rows[i] = w.load(cell(i), nil, w.vector())
 		}
-		rows = w.transposed(rows)
+		rows = transposed(rows)
 		eachChannel(func(at Mem, row vector) { w.store(row, nil, at) })
 	}
 	ADDQ(Imm(uint64(w)), pixel)
 	CMPQ(pixel, pixels)
 	JL(LabelRef("square"))
 	finish()
-}
-
-// transposed returns the columns of a square. The first two rounds transpose squares of 4x4
-// within each 128 bits, and the others put those squares in their places.
-func (w width) transposed(rows []vector) []vector {
-	type shuffle func(...Op)
-	with := func(instruction shuffle, order uint64) shuffle {
-		return func(operands ...Op) { instruction(append([]Op{Imm(order)}, operands...)...) }
-	}
-	// round replaces each two rows that are that far apart with two shuffles of them.
-	round := func(distance int, first, second shuffle) {
-		shuffled := make([]vector, len(rows))
-		for i := range rows {
-			if i&distance == 0 {
-				shuffled[i], shuffled[i+distance] = w.vector(), w.vector()
-				first(rows[i+distance], rows[i], shuffled[i])
-				second(rows[i+distance], rows[i], shuffled[i+distance])
-			}
-		}
-		rows = shuffled
-	}
-	round(1, VUNPCKLPS, VUNPCKHPS)
-	round(2, with(VSHUFPS, 0x44), with(VSHUFPS, 0xee))
-	for i := 0; i < len(rows); i += 4 {
-		rows[i+1], rows[i+2] = rows[i+2], rows[i+1]
-	}
-	if w == avx2 {
-		halves := func(o ...Op) { VPERM2F128(o[0], o[1], o[2], o[3]) }
-		round(4, with(halves, 0x20), with(halves, 0x31))
-		return rows
-	}
-	const evenQuarters, oddQuarters = 0x88, 0xdd
-	round(4, with(VSHUFF32X4, evenQuarters), with(VSHUFF32X4, oddQuarters))
-	round(8, with(VSHUFF32X4, evenQuarters), with(VSHUFF32X4, oddQuarters))
-	return rows
 }
 
 // A cellProduct emits a kernel for simd.CellProduct.

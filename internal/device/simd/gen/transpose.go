@@ -6,15 +6,14 @@ import (
 )
 
 // transposeStrip emits the transpose of src[w, w*blocks] into dst[w*blocks, w]. For each square block it
-// interleaves single values, then pairs, then runs of four. It prefetches the strip that lies 32 rows
-// further down, because the rows may be a page apart, which no processor follows by itself.
+// interleaves single values, then pairs, then runs of four. It prefetches the strip that lies ahead values
+// further on, because the rows may be a page apart, which no processor follows by itself.
 func transposeStrip(w width) {
-	function("transposeStrip"+w.String(), "func(dst *float32, dstStride int, src *float32, srcStride, blocks int)")
+	function("transposeStrip"+w.String(), "func(dst *float32, dstStride int, src *float32, srcStride, blocks, ahead int)")
 	dst, dstStride := param("dst"), paramInBytes("dstStride")
 	src, srcStride := param("src"), paramInBytes("srcStride")
 	blocks := param("blocks")
-	ahead := paramInBytes("srcStride")
-	SHLQ(Imm(5), ahead)
+	ahead := paramInBytes("ahead")
 	Label("block")
 	at := GP64()
 	MOVQ(src, at)

@@ -64,7 +64,8 @@ func TestProductsThroughCuBLAS(t *testing.T) {
 	require.NoError(t, p.Fallback())
 	require.NoError(t, p.Close())
 	for _, c := range conformance.Cases() {
-		if strings.HasPrefix(c.Name, "matmul") || strings.HasPrefix(c.Name, "batch-matmul") {
+		isProduct := strings.HasPrefix(c.Name, "matmul") || strings.HasPrefix(c.Name, "batch-matmul")
+		if isProduct && !isNarrow(c.Name) {
 			require.NoError(t, c.Compare(c.Run(t, d)), c.Name)
 		}
 	}

@@ -3,6 +3,7 @@
 package cuda
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -74,10 +75,9 @@ func caseNamed(t *testing.T, name string) conformance.Case {
 	return cases[0]
 }
 
-func narrowProducts() []conformance.Case {
-	return casesNamed(func(name string) bool {
-		return strings.Contains(name, " in bf16") || strings.Contains(name, " in tf32")
-	})
+// isNarrow reports whether a case has a product in less than float32.
+func isNarrow(name string) bool {
+	return strings.Contains(name, " in bf16") || strings.Contains(name, " in tf32")
 }
 
 // A loadOnly device stops each case before it runs.
@@ -88,7 +88,7 @@ func (l loadOnly) Load(source *plan.Plan) (plan.Program, error) {
 	if err != nil {
 		return nil, err
 	}
-	return nil, fmt.Errorf("%w, and closed: %v", errRefused, p.Close())
+	return nil, cmp.Or(p.Close(), errRefused)
 }
 
 // Shapes choose the kernels, so a change to that choice could leave one untested.
@@ -193,7 +193,7 @@ func TestTensorCoresThroughCuBLAS(t *testing.T) {
 	if !r.hasTensorCores {
 		t.Skip("this GPU has no tensor cores for bf16 and TF32")
 	}
-	cases := narrowProducts()
+	cases := casesNamed(isNarrow)
 	random := rand.New(rand.NewPCG(3, 4))
 	for i := range 30 {
 		cases = append(cases, randomConvolution(random, []plan.Precision{plan.BF16, plan.TF32}[i%2]))
@@ -209,10 +209,10 @@ func TestTensorCoresThroughCuBLAS(t *testing.T) {
 	require.Greater(t, mostPieces, 1)
 }
 
-func TestAnOlderGPURoundsInOurKernels(t *testing.T) {
+func TestAnOlderGPURoundsInOurKernelsAndNotInCuBLAS(t *testing.T) {
 	r := recordBLAS(t)
 	r.hasTensorCores = false
-	for _, c := range narrowProducts() {
+	for _, c := range casesNamed(isNarrow) {
 		r.check(t, c)
 		require.Equal(t, r.ownArithmetic(), r.arithmetic, c.Name)
 	}

@@ -14,9 +14,9 @@ const (
 	deepestSlice   = 128
 )
 
-// fullGPU is the least number of a product's blocks that keep a GPU busy, which is two
-// for each multiprocessor of an H100. It is not asked of the card, because it decides the order of sums.
-const fullGPU = 2 * 132
+// fullGPU is the least number of a product's blocks that keep a large GPU busy. Their threads have
+// many independent sums, so it takes fewer than of other kernels.
+const fullGPU = fullGrid / 2
 
 // A tile is the part of a product's result that one block computes, as Tile is in device/product.cuh.
 type tile struct{ rows, cols, sliceDepth int }

@@ -79,7 +79,9 @@ WIDE = Job(
     steps=200, warmup=20, check_steps=30, flops=mlp_flops([784, 1024, 1024, 10], 256))
 GPT = Job(
     "text", "text-same", "--train {data}/text.txt", "{data}/text.txt", start="gpt",
-    steps=70, warmup=10, check_steps=15, flops=gpt_flops(), program="gpt", loss="validation_loss")
+    steps=70, warmup=10, check_steps=15, flops=gpt_flops(), program="gpt", loss="validation_loss",
+    # After so few steps, the order of the batches alone moves the loss by 3%.
+    loss_tolerance=0.05)
 RESNET = Job(
     "cifar", "cifar-128",
     "--train {data}/cifar.npz --model resnet20 --learning-rate 0.05 --momentum 0.9 --weight-decay 0.0001 "

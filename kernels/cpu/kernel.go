@@ -106,8 +106,10 @@ func (p *program) reservePackedB(n int) {
 }
 
 func grow(buffer *[]float32, n int) {
+	// Loops prefetch past their operands, which must not take the next thread's memory from its core.
+	const margin = 1 << 10
 	if len(*buffer) < n {
-		*buffer = memory.Aligned(n)
+		*buffer = memory.Aligned(n + margin)[:n:n]
 	}
 }
 

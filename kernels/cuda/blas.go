@@ -121,8 +121,10 @@ func blasFailed(doing string, status C.int) error {
 	return fmt.Errorf("cuBLAS %s, %s: status %d", blasVersion(), doing, status)
 }
 
+const tf32Variable = "NVIDIA_TF32_OVERRIDE"
+
 // blasVariables change how cuBLAS rounds float32 products, unless they are empty or 0.
-var blasVariables = []string{"NVIDIA_TF32_OVERRIDE", "CUBLAS_EMULATE_SINGLE_PRECISION", "CUBLAS_EMULATION_STRATEGY"}
+var blasVariables = []string{tf32Variable, "CUBLAS_EMULATE_SINGLE_PRECISION", "CUBLAS_EMULATION_STRATEGY"}
 
 // blasArithmetic is cuBLAS's part of an arithmetic's name, or empty if there is no cuBLAS.
 // It has the version because the order of summing may differ between versions.
@@ -218,9 +220,17 @@ type blasProduct struct {
 
 func (b binder) addBLAS(o blasProduct) {
 	b.add(o)
-	if o.precision != plan.Float32 {
+	if runsOnTensorCores(o.precision) {
 		b.usesTensorCores = true
 	}
+}
+
+// runsOnTensorCores reports whether cuBLAS gives them a product in that precision. A user can forbid that for TF32.
+func runsOnTensorCores(precision plan.Precision) bool {
+	if precision == plan.TF32 {
+		return os.Getenv(tf32Variable) != "0"
+	}
+	return precision == plan.BF16
 }
 
 func (o blasProduct) enqueue(p *program) error {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/trainer/trainer/internal/device/conformance"
 	"github.com/trainer/trainer/internal/plan"
 	"github.com/trainer/trainer/internal/support/memory"
 )
@@ -79,4 +80,22 @@ func TestArithmeticRecordsTheVariablesThatChangeCuBLAS(t *testing.T) {
 		t.Setenv(name, "1")
 		require.Contains(t, d.Arithmetic(), name+"=1")
 	}
+}
+
+func TestArithmeticShowsThatTF32IsForbidden(t *testing.T) {
+	r := recordBLAS(t)
+	r.hasTensorCores = true
+	arithmeticIn := func(precision plan.Precision) string {
+		c := conformance.Case{Build: func(a *conformance.Arena) plan.Op {
+			return plan.MatMul{C: a.Out(1), A: a.In(1), B: a.In(1), M: 1, N: 1, K: 1, Precision: precision}
+		}}
+		_, err := c.Compute(loadOnly{r})
+		require.ErrorIs(t, err, errRefused)
+		return r.arithmetic
+	}
+	t.Setenv(tf32Variable, "")
+	require.Contains(t, arithmeticIn(plan.TF32), "on tensor cores")
+	t.Setenv(tf32Variable, "0")
+	require.NotContains(t, arithmeticIn(plan.TF32), "on tensor cores")
+	require.Contains(t, arithmeticIn(plan.BF16), "on tensor cores")
 }

@@ -246,8 +246,7 @@ func (s *setup) loadExecutor() error {
 	_, isQueued := s.Device.(plan.Queued)
 	sumsOnHost := s.task.Spec.Replicas > 1 && !isQueued
 	needsStore := s.Cluster != nil || sumsOnHost || s.task.Spec.Compression != "" || s.task.Spec.Weights == 0
-	var err error
-	s.executor, err = executor.Load(executor.Config{
+	config := executor.Config{
 		Model:     s.traced,
 		Data:      s.data,
 		Batch:     s.BatchSize,
@@ -259,7 +258,16 @@ func (s *setup) loadExecutor() error {
 		Fused:     s.LocalSteps > 0 || !needsStore,
 		// The gradient by a table's rows must reach a shard before any of the rest.
 		Overlaps: s.Cluster != nil && len(s.traced.Tables) == 0,
-	})
+	}
+	var err error
+	s.executor, err = executor.Load(config)
+	sumsOnDevice := config.Fused && s.LocalSteps == 0 && s.task.Spec.Replicas > 1
+	if errors.Is(err, memory.ErrTooBig) && sumsOnDevice {
+		// The model may fit without the sum and the optimizer's moments.
+		s.Logger.Warn("the gradients are summed on the host, which is slower: " + err.Error())
+		config.Fused = false
+		s.executor, err = executor.Load(config)
+	}
 	if err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"errors"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/trainer/trainer/engine/optim"
 	"github.com/trainer/trainer/internal/plan"
+	"github.com/trainer/trainer/internal/support/memory"
 	"github.com/trainer/trainer/internal/training"
 	"github.com/trainer/trainer/kernels"
 	"github.com/trainer/trainer/kernels/cpu"
@@ -124,4 +126,26 @@ func TestPredictingGoesOnAfterAFailedRun(t *testing.T) {
 	got, err := model.Predict(t.Context(), inputs)
 	require.NoError(t, err)
 	require.Equal(t, want.Data(), got.Data())
+}
+
+// A crampedDevice has no room for a plan that updates the weights.
+type crampedDevice struct{ kernels.Device }
+
+func (crampedDevice) Queues() {}
+
+func (d crampedDevice) Load(p *plan.Plan) (plan.Program, error) {
+	for _, op := range slices.Concat(p.Stages...) {
+		if _, updates := op.(plan.Update); updates {
+			return nil, memory.ErrTooBig
+		}
+	}
+	return d.Device.Load(p)
+}
+
+func TestReplicasAreSummedOnTheHostIfTheDeviceLacksRoom(t *testing.T) {
+	j := smallJob(t)
+	j.Replicas = 3
+	want := train(t, j).Model.weights
+	j.Device = crampedDevice{cpu.Open(1)}
+	require.Equal(t, want, train(t, j).Model.weights)
 }

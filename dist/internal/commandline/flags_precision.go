@@ -5,10 +5,10 @@ import (
 	"github.com/trainer/trainer/internal/flags"
 )
 
-var precisionFlag = &flags.Flag[engine.Precision]{
+var precisionFlag = &flags.Flag[string]{
 	Name:    "precision",
 	Group:   trainingGroup,
-	Type:    flags.Enum(engine.Float32, engine.BF16, engine.TF32),
+	Type:    flags.OneOf(string(engine.Float32), string(engine.BF16), string(engine.TF32)),
 	Default: string(engine.Float32),
 	Usage:   "round the operands of products and convolutions to this `FORMAT`: {choices}",
 }

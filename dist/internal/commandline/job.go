@@ -30,7 +30,7 @@ func readJob(r *flags.Reader) engine.Job {
 		},
 		Hooks: []engine.Hook{readProgress(r)},
 	}
-	job.Precision = addedFlag(r, precisionFlag)
+	job.Precision = engine.Precision(addedFlag(r, precisionFlag))
 	job.Augment = readAugmentation(r)
 	job.Freeze = addedFlag(r, freezeFlag)
 	job.InitSkip = addedFlag(r, initSkipFlag)

@@ -87,7 +87,7 @@ var logEveryFlag = &flags.Flag[int64]{
 	Group:   filesGroup,
 	Type:    flags.Int[int64](0, training.MaxSteps),
 	Default: "100",
-	Usage:   "`N` local steps between progress lines; given, they replace a terminal's bar",
+	Usage:   "`N` of this node's steps between progress lines; given, they replace a terminal's bar",
 }
 
 var reportFlag = &flags.Flag[string]{

@@ -1,6 +1,9 @@
 package cpu
 
-import "github.com/trainer/trainer/internal/device/simd"
+import (
+	"github.com/trainer/trainer/internal/device/simd"
+	"github.com/trainer/trainer/internal/support/memory"
+)
 
 // A zero in A adds nothing to a sum of finite values, so a product that skips them
 // has the same bits as one that does not. Images are often mostly zeros, and about
@@ -156,12 +159,27 @@ func (s *sparseProduct) multiplyPanel(t *scratch, from, to, left, right int) {
 			top := band * bandRows
 			c.C = s.c[top*s.n+left:]
 			c.Rows = min(bandRows, s.m-top)
+			if band+1 < to {
+				prefetchStart(&s.pieces[(band+1)*s.blocks+block])
+			}
 			s.set.MultiplySparse(c, &s.pieces[band*s.blocks+block], t.packedB, next.take(c.Rows, to-band))
 			if last {
 				s.epilogue(&s.operands, top, c.Rows, left, c.Cols)
 			}
 		}
 	}
+}
+
+// prefetchStart fetches the first lines of a piece. The processor follows the rest by itself.
+func prefetchStart(piece *simd.SparseRows) {
+	const entries = 128
+	for i := 0; i < min(entries, len(piece.Values)); i += cacheLine {
+		memory.Prefetch(&piece.Values[i])
+	}
+	for i := 0; i < min(entries, len(piece.Indexes)); i += 4 * cacheLine { // An index is one byte.
+		memory.Prefetch(&piece.Indexes[i])
+	}
+	memory.Prefetch(&piece.Ends[0])
 }
 
 // A rectangle is the rows of a matrix that have yet to be prefetched.

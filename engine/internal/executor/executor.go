@@ -117,9 +117,12 @@ func Load(config Config) (*Executor, error) {
 
 // Arithmetic names the kernels that this model uses on its device.
 func (e *Executor) Arithmetic() string {
-	arithmetic := e.Device.Arithmetic()
+	var arithmetic string
 	if program, ok := e.program.(plan.Selective); ok {
+		// The device is not asked, because a GPU would load cuBLAS to answer.
 		arithmetic = program.Arithmetic()
+	} else {
+		arithmetic = e.Device.Arithmetic()
 	}
 	if e.Precision != plan.Float32 {
 		arithmetic += ", in " + e.Precision.String()

@@ -21,5 +21,5 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 write_kernel_source "$work"
 cd "$work"
-"$CUDA_HOME/bin/nvcc" -ccbin "$(command -v g++)" --fatbin -std=c++17 -O3 -fmad=false -Werror all-warnings \
+"$CUDA_HOME/bin/nvcc" -ccbin "$(command -v g++)" --fatbin --threads 0 -std=c++17 -O3 -fmad=false -Werror all-warnings \
   -Xfatbin -compress-all -I"$root/kernels/cuda/device" "${targets[@]}" -o "$output" kernels.cu

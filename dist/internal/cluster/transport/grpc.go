@@ -25,7 +25,8 @@ const (
 	// readBuffer can take a small model's gradient in one system call.
 	readBuffer = 512 << 10
 	// writeBuffer is smaller, so that the peer reads the start of a vector while the rest is being copied.
-	writeBuffer = 64 << 10
+	// With half of this, the extra system calls cost an AMD EPYC more than that gains.
+	writeBuffer = 128 << 10
 
 	// gRPC pings no more often than every 10 s.
 	pingEvery = 10 * time.Second

@@ -98,11 +98,12 @@ def apart(function: Callable[..., None], *arguments: object) -> None:
         sys.exit("could not write the data")
 
 
-def train(trainer: Path, scratch: Path, flags: list[str]) -> dict[str, float]:
+def train(trainer: Path, scratch: Path, flags: list[str], streamed: bool = True) -> dict[str, float]:
     """Train for one epoch, and return what it cost."""
     report = scratch / "report.json"
     command = [str(trainer.resolve()), "--cuda", "-1", "--epochs", "1", "--report", str(report)]
-    command += ["--stream-cache", str(scratch / "cache")]
+    if streamed:
+        command += ["--stream", "--stream-cache", str(scratch / "cache")]
     started = time.monotonic()
     with (scratch / "log.txt").open("w") as log:
         process = subprocess.Popen([*command, *flags], stdout=log, stderr=log)
@@ -129,7 +130,7 @@ def measure_size(a: argparse.Namespace) -> None:
         for megabytes in a.megabytes:
             path = a.scratch / f"{kind}.csv"
             apart(write_table, path, columns, rows, megabytes)
-            flags = ["--stream", "--train", str(path), "--batch-size", "1024", "--validation-size", "50000"]
+            flags = ["--train", str(path), "--batch-size", "1024", "--validation-size", "50000"]
             flags += ["--optimizer", "adagrad", "--learning-rate", "0.05", *model]
             for cache in ["built", "reused"]:
                 facts = {"data": kind, "megabytes": path.stat().st_size // 1_000_000, "cache": cache}
@@ -145,8 +146,8 @@ def measure_sorted(a: argparse.Namespace) -> None:
             for seed in range(1, a.seeds + 1):
                 flags = ["--train", str(a.scratch / f"{order}.csv"), "--test", str(a.scratch / "test.csv")]
                 flags += ["--hidden", "0", "--optimizer", "adam", "--schedule", "cosine", "--batch-size", "256"]
-                flags += ["--learning-rate", "0.03", "--seed", str(seed), f"--stream={streamed}"]
-                accuracy = train(a.trainer, a.scratch, flags)["accuracy"]
+                flags += ["--learning-rate", "0.03", "--seed", str(seed)]
+                accuracy = train(a.trainer, a.scratch, flags, streamed)["accuracy"]
                 facts = {"classes": classes, "file": order, "stream": streamed, "seed": seed, "accuracy": accuracy}
                 print(json.dumps(facts), flush=True)
         shutil.rmtree(a.scratch / "cache")

@@ -18,7 +18,7 @@ import numpy as np
 
 PICTURES_OF_A_CLASS = 100
 RECIPE = "--model resnet20 --augment flip,shift --momentum 0.9 --schedule one-cycle --log-every 1000"
-PRETRAINING = "--train old.npz --learning-rate 0.2 --weight-decay 0.0001 --epochs 3 --save pretrained.safetensors"
+PRETRAINING = "--train old.npz --learning-rate 0.2 --weight-decay 0.0001 --epochs 10 --save pretrained.safetensors"
 FEW = "--train new.npz --batch-size 32 --weight-decay 0.0005"
 NEW_HEAD = f"{FEW} --init pretrained.safetensors --init-skip 13.*"
 FINE_TUNED = {

@@ -4,14 +4,11 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"os"
-	"runtime"
 	"strings"
 	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
-	"golang.org/x/sys/unix"
 )
 
 // The first machine has only a ps, the second a ps and the chief, and the third only workers.
@@ -49,22 +46,12 @@ func TestLongTheSameLaunchOnThreeMachines(t *testing.T) {
 	newNetwork(t, "three", 3).trainsOneJob()
 }
 
-// listen listens inside a host. The thread that enters it ends with its goroutine.
+// listen listens inside a host.
 func (n network) listen(host int, address string) net.Listener {
-	space, err := os.Open("/var/run/netns/" + n.space(host))
-	require.NoError(n.t, err)
 	var listener net.Listener
-	result := make(chan error)
-	go func() {
-		runtime.LockOSThread()
-		err := unix.Setns(int(space.Fd()), unix.CLONE_NEWNET)
-		if err == nil {
-			listener, err = net.Listen("tcp", address)
-		}
-		result <- err
-	}()
-	require.NoError(n.t, <-result)
-	require.NoError(n.t, space.Close())
+	var err error
+	n.inside(host, func() { listener, err = net.Listen("tcp", address) })
+	require.NoError(n.t, err)
 	n.t.Cleanup(func() { _ = listener.Close() })
 	return listener
 }

@@ -4,7 +4,6 @@ import (
 	"net"
 	"os"
 	"os/exec"
-	"runtime"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -12,25 +11,14 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/net/dns/dnsmessage"
-	"golang.org/x/sys/unix"
 )
 
 // listenForQueries opens a name server's port inside a host.
 func (n network) listenForQueries(host int, ip string) net.PacketConn {
-	space, err := os.Open("/run/netns/" + n.space(host))
-	require.NoError(n.t, err)
-	defer func() { _ = space.Close() }()
 	var conn net.PacketConn
-	done := make(chan error)
-	go func() {
-		runtime.LockOSThread() // for good, so that the thread ends with this goroutine
-		err := unix.Setns(int(space.Fd()), unix.CLONE_NEWNET)
-		if err == nil {
-			conn, err = net.ListenPacket("udp", ip+":53")
-		}
-		done <- err
-	}()
-	require.NoError(n.t, <-done)
+	var err error
+	n.inside(host, func() { conn, err = net.ListenPacket("udp", ip+":53") })
+	require.NoError(n.t, err)
 	n.t.Cleanup(func() { _ = conn.Close() })
 	return conn
 }

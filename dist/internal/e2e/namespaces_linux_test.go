@@ -4,11 +4,13 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
 )
 
 // A network is namespaces, in which host i is 192.0.2.i+1.
@@ -53,6 +55,33 @@ func (n network) ip(format string, args ...any) string {
 func (n network) on(host int, args ...string) *process {
 	words := strings.Fields(strings.Join(args, " "))
 	return startCommand(n.t, exec.Command("ip", append([]string{"netns", "exec", n.space(host), program}, words...)...))
+}
+
+// inside runs work in a host's namespace, and then brings the thread back. The thread must not
+// be left to end, because the kernel would then kill every process that it has started for any test.
+func (n network) inside(host int, work func()) {
+	runtime.LockOSThread()
+	home, err := os.Open("/proc/thread-self/ns/net")
+	require.NoError(n.t, err)
+	defer func() { _ = home.Close() }()
+	space, err := os.Open("/run/netns/" + n.space(host))
+	require.NoError(n.t, err)
+	defer func() { _ = space.Close() }()
+
+	require.NoError(n.t, unix.Setns(int(space.Fd()), unix.CLONE_NEWNET))
+	work()
+	require.NoError(n.t, unix.Setns(int(home.Fd()), unix.CLONE_NEWNET))
+	runtime.UnlockOSThread()
+}
+
+func TestLongListeningInsideAHostKillsNoProcess(t *testing.T) {
+	n := newNetwork(t, "threads", 1)
+	sleeper := startCommand(t, exec.Command("sleep", "60"))
+	// The listeners take turns on the threads, of which one started the process.
+	for range 50 {
+		n.listen(0, "192.0.2.1:0")
+	}
+	require.Never(t, func() bool { return !sleeper.running() }, 200*time.Millisecond, 10*time.Millisecond)
 }
 
 // hosts makes a network of two. It returns a function that runs a command in one,

@@ -137,6 +137,10 @@ func (n *Node) pausedForCut() bool {
 	if c.cut == cutHeld || n.snapshot.awaitsCopies() || n.hurriesFetch() {
 		return true
 	}
+	// An interrupted chief leaves once the file is written, so later steps would not be in it.
+	if n.interrupt.received && c.saving {
+		return true
+	}
 	// A cut usually needs this node's batch. But if faster workers did its last one,
 	// they will most likely do this one too, as soon as its lease expires.
 	return c.cut == cutRequested && n.work.wasDuplicate && n.now-c.requestedAt < 2*minLease
